@@ -1,0 +1,297 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// VolumeProvisioningIntent records one CreateVolume request before it is sent,
+// and follows the volume for as long as that lives. Deleting an intent only
+// forgets it: no volume is touched.
+//
+// +genclient
+// +genclient:nonNamespaced
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=volumeintents;volumeintent;vpi
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.claim.namespace`
+// +kubebuilder:printcolumn:name="Claim",type=string,JSONPath=`.spec.claim.name`
+// +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class.name`
+// +kubebuilder:printcolumn:name="Size",type=string,JSONPath=`.spec.size`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Driver",type=string,JSONPath=`.spec.driver`,priority=1
+// +kubebuilder:printcolumn:name="Handle",type=string,JSONPath=`.spec.volumeHandle`,priority=1
+// +kubebuilder:selectablefield:JSONPath=`.spec.driver`
+// +kubebuilder:selectablefield:JSONPath=`.spec.claim.namespace`
+// +kubebuilder:selectablefield:JSONPath=`.spec.claim.uid`
+// +kubebuilder:selectablefield:JSONPath=`.spec.source.uid`
+// +kubebuilder:selectablefield:JSONPath=`.spec.volumeHandle`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
+// +kubebuilder:selectablefield:JSONPath=`.status.reason`
+type VolumeProvisioningIntent struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec holds the request and each fact that cannot be observed again.
+	Spec IntentSpec `json:"spec"`
+
+	// status says where the intent stands and what happens next.
+	// +kubebuilder:default={phase: Pending}
+	// +optional
+	Status IntentStatus `json:"status,omitzero"`
+}
+
+// VolumeProvisioningIntentList is a list of intents.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:object:root=true
+type VolumeProvisioningIntentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []VolumeProvisioningIntent `json:"items"`
+}
+
+// IntentSpec is the record. Operators write only hold and order.
+// ---
+// Values are guarded on their own fields, and only their presence here: each look
+// into so wide an object costs the API server dearly, on every write.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.volumeName) == has(oldSelf.volumeName) && has(self.node) == has(oldSelf.node) && has(self.claim) == has(oldSelf.claim) && has(self.class) == has(oldSelf.class) && has(self.selectedNode) == has(oldSelf.selectedNode) && has(self.source) == has(oldSelf.source) && has(self.secretRef) == has(oldSelf.secretRef) && has(self.template) == has(oldSelf.template) && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && has(self.dataSharing) == has(oldSelf.dataSharing)",message="volumeName, node, claim, class, selectedNode, source, secretRef, template, orphanPolicy and dataSharing are immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.request) ? has(oldSelf.request) : has(self.published) || !has(oldSelf.request)",message="request is immutable, and is dropped only once published"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.volumeHandle) || has(self.volumeHandle) && has(self.volume) == has(oldSelf.volume)",message="volumeHandle and volume are written once"
+// +kubebuilder:validation:XValidation:rule="has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy",message="reclaimPolicy changes only with the PersistentVolume's"
+// +kubebuilder:validation:XValidation:rule="has(self.published) || !has(oldSelf.published)",message="published cannot be taken back"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false) && (has(self.published) ? has(oldSelf.published) && self.published == oldSelf.published : !has(oldSelf.published))",message="discarded cannot be taken back, and a discarded intent is never published"
+// +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) || self.?inDoubt.orValue(false)",message="only a volumeHandle ends doubt"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.heldAs) || has(self.heldAs)",message="heldAs is written once"
+// +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !has(self.published) && !self.?discarded.orValue(false)",message="published and discarded need a volumeHandle"
+type IntentSpec struct {
+	// driver is the name of the CSI driver.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="driver is immutable"
+	Driver string `json:"driver"`
+
+	// origin says how the intent came to be: Provisioned (for a claim), Adopted
+	// (from an existing PersistentVolume), Superseded (a copy of a request that
+	// was given up in doubt) or Audit (found on the backend).
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="origin is immutable"
+	Origin Origin `json:"origin"`
+
+	// clusterID is the UID of the kube-system namespace where the intent was
+	// recorded. In any other cluster its volume is never deleted unasked.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID is immutable"
+	ClusterID types.UID `json:"clusterID"`
+
+	// recordedAt is when the intent was written. An object created well after
+	// that is a restored copy.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="recordedAt is immutable"
+	RecordedAt metav1.MicroTime `json:"recordedAt"`
+
+	// volumeName is the name sent in CreateVolume, which is also that of the
+	// PersistentVolume and the one to look for on the backend. It is unknown for
+	// a volume found by the audit.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volumeName is immutable"
+	VolumeName string `json:"volumeName,omitempty"`
+
+	// node is the node whose sidecar alone may make calls for this intent. It is
+	// set only where each node runs its own sidecar.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="node is immutable"
+	Node string `json:"node,omitempty"`
+
+	// claim is the claim that asked for the volume.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="claim is immutable"
+	Claim *ClaimReference `json:"claim,omitempty"`
+
+	// class is the StorageClass that the request was built from.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="class is immutable"
+	Class *ClassReference `json:"class,omitempty"`
+
+	// selectedNode is the node that the scheduler had chosen for the claim.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="selectedNode is immutable"
+	SelectedNode string `json:"selectedNode,omitempty"`
+
+	// size is the size asked for until the volume is known, and then the volume's.
+	Size resource.Quantity `json:"size"`
+
+	// reclaimPolicy is the class's until there is a PersistentVolume, and then
+	// the last one seen on it.
+	// +kubebuilder:validation:Enum=Delete;Retain;Recycle
+	ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"reclaimPolicy"`
+
+	// orphanPolicy is the class's volumeledger.io/orphan-policy annotation as it
+	// was when the intent was recorded.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="orphanPolicy is immutable"
+	OrphanPolicy OrphanPolicy `json:"orphanPolicy,omitempty"`
+
+	// dataSharing says when the class can map two volumes to the same data:
+	// Always, or ByClaimName for claims of one namespace and name.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataSharing is immutable"
+	DataSharing DataSharing `json:"dataSharing,omitempty"`
+
+	// secretRef names the secret sent with CreateVolume and DeleteVolume. Its
+	// contents are never stored.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="secretRef is immutable"
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// source is the snapshot or claim that the volume is filled from.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="source is immutable"
+	Source *Source `json:"source,omitempty"`
+
+	// request is the rest of the CreateVolume request. It is dropped when the
+	// intent is published, since the call is never repeated after that.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="request is immutable"
+	Request *Request `json:"request,omitempty"`
+
+	// template is what it takes to build the PersistentVolume with no claim and
+	// no class.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="template is immutable"
+	Template *Template `json:"template,omitempty"`
+
+	// inDoubt means that a call may have made a volume that was not reported.
+	// Only a handle ends doubt.
+	// +optional
+	InDoubt bool `json:"inDoubt,omitempty"`
+
+	// volumeHandle is the driver's ID of the volume. It is written once.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volumeHandle is written once"
+	VolumeHandle string `json:"volumeHandle,omitempty"`
+
+	// volume is what else the driver said of the volume. It is written with the handle.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volume is written once"
+	Volume *Volume `json:"volume,omitempty"`
+
+	// published is the one-way mark that the volume has had a PersistentVolume,
+	// and so may hold data.
+	// +optional
+	Published *Publication `json:"published,omitempty"`
+
+	// discarded is the one-way mark that the volume is being deleted.
+	// +optional
+	Discarded bool `json:"discarded,omitempty"`
+
+	// heldAs is a reason to hold the orphan whose evidence does not last.
+	// +kubebuilder:validation:Enum=Stale;SharedData;PersistentVolumeLost;PolicyHold;RetainPolicy
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="heldAs is written once"
+	HeldAs Reason `json:"heldAs,omitempty"`
+
+	// hold is an operator's hold: while it is set, the volume is not deleted as
+	// an orphan. It does not stop the deletion of a Released PersistentVolume.
+	// +optional
+	Hold bool `json:"hold,omitempty"`
+
+	// order is an operator's order, which the sidecar carries out or refuses.
+	// +optional
+	Order *Order `json:"order,omitempty"`
+}
+
+// Origin says how an intent came to be.
+// +kubebuilder:validation:Enum=Provisioned;Adopted;Superseded;Audit
+type Origin string
+
+// The origins of an intent.
+const (
+	OriginProvisioned Origin = "Provisioned"
+	OriginAdopted     Origin = "Adopted"
+	OriginSuperseded  Origin = "Superseded"
+	OriginAudit       Origin = "Audit"
+)
+
+// OrphanPolicy says whether an orphan is deleted or kept for an operator.
+// +kubebuilder:validation:Enum=Delete;Hold
+type OrphanPolicy string
+
+// The orphan policies.
+const (
+	OrphanPolicyDelete OrphanPolicy = "Delete"
+	OrphanPolicyHold   OrphanPolicy = "Hold"
+)
+
+// DataSharing says when two volumes of a class are the same data.
+// +kubebuilder:validation:Enum=Always;ByClaimName
+type DataSharing string
+
+// The ways to share data. The empty value means that a class does not.
+const (
+	DataSharingAlways      DataSharing = "Always"
+	DataSharingByClaimName DataSharing = "ByClaimName"
+)
+
+// ClaimReference identifies one PersistentVolumeClaim.
+type ClaimReference struct {
+	// namespace is the claim's namespace.
+	// +kubebuilder:validation:MaxLength=253
+	Namespace string `json:"namespace"`
+	// name is the claim's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// uid tells the claim from others that had its name.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+}
+
+// ClassReference identifies one StorageClass.
+type ClassReference struct {
+	// name is the class's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// uid tells the class from others that had its name. Adopted intents have none.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+}
+
+// SecretReference names a Secret.
+type SecretReference struct {
+	// namespace is the secret's namespace.
+	// +kubebuilder:validation:MaxLength=253
+	Namespace string `json:"namespace"`
+	// name is the secret's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// Publication identifies the PersistentVolume that a volume has or last had.
+type Publication struct {
+	// name is the PersistentVolume's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// uid tells the PersistentVolume from a restored copy of it.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	UID types.UID `json:"uid"`
+	// shared means that another PersistentVolume had the same handle at the same
+	// time. That one does not take the volume over when this one is retained.
+	// +optional
+	Shared bool `json:"shared,omitempty"`
+}
