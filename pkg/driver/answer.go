@@ -1,0 +1,96 @@
+package driver
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/volume-ledger/volume-ledger/pkg/text"
+)
+
+// Answer is what the outcome of CreateVolume says about the backend.
+type Answer string
+
+const (
+	// Created means that the volume exists.
+	Created Answer = "Created"
+	// Running means that the call may still be at work.
+	Running Answer = "Running"
+	// Refused means that this call created nothing. An earlier one may have.
+	Refused Answer = "Refused"
+	// Failed means that the call is over and the volume may exist: real drivers
+	// create and then answer Internal.
+	Failed Answer = "Failed"
+)
+
+// ErrNotSent marks a call that never left this process.
+var ErrNotSent = errors.New("call not sent")
+
+// Sort classifies the error of a CreateVolume call.
+func Sort(err error) Answer {
+	if errors.Is(err, ErrNotSent) {
+		return Refused
+	}
+	st, ok := status.FromError(err)
+	if !ok {
+		return Running
+	}
+	switch st.Code() {
+	case codes.OK:
+		return Created
+	case codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted:
+		return Running
+	case codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted,
+		codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied:
+		return Refused
+	default:
+		return Failed
+	}
+}
+
+// maxErrorText leaves room for our own words in a message of 1,024 bytes.
+const maxErrorText = 640
+
+// sanitize bounds a driver's error and masks the secrets that it may echo.
+func sanitize(err error, secrets map[string]string) error {
+	if err == nil {
+		return nil
+	}
+	st := status.Convert(err)
+	code := st.Code()
+	// gRPC reports a reply too large to read as ResourceExhausted. That is no
+	// refusal: the driver has done the work.
+	if code == codes.ResourceExhausted && strings.Contains(st.Message(), "larger than max") {
+		code = codes.Internal
+	}
+	return status.Error(code, text.Line(mask(st.Message(), secrets), maxErrorText))
+}
+
+func mask(message string, secrets map[string]string) string {
+	var forms []string
+	for _, value := range secrets {
+		if strings.TrimSpace(value) == "" {
+			continue
+		}
+		quoted := strconv.Quote(value)
+		forms = append(forms, value, strings.TrimSpace(value), quoted[1:len(quoted)-1],
+			base64.StdEncoding.EncodeToString([]byte(value)))
+	}
+	// Longest first, so that a value that begins another does not expose the rest.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	pairs := make([]string, 0, 2*len(forms))
+	for _, form := range forms {
+		pairs = append(pairs, form, "***")
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
+
+func notSent(cause error) error {
+	return fmt.Errorf("%w: %w", ErrNotSent, cause)
+}

@@ -1,0 +1,200 @@
+// Package driver talks to a CSI driver and sorts its answers.
+//
+// Every call has a deadline, at most one call is in flight for a volume name,
+// and no error that leaves this package carries a secret or unbounded text.
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/kubernetes-csi/csi-lib-utils/protosanitizer"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"k8s.io/klog/v2"
+
+	"github.com/volume-ledger/volume-ledger/pkg/text"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// An unpaged ListVolumes can be far larger than gRPC's default of 4 MiB.
+	maxReplyBytes = 64 << 20
+	maxLoggedText = 16 << 10
+)
+
+// Config says how to reach a driver.
+type Config struct {
+	// Socket is the path of the driver's Unix socket.
+	Socket string
+	// Timeout is the deadline of each call.
+	Timeout time.Duration
+	// PerNode asks the driver for its node's topology.
+	PerNode bool
+}
+
+// Client is a connection to a driver. It reconnects when the driver restarts.
+type Client struct {
+	conn       *grpc.ClientConn
+	controller csi.ControllerClient
+	timeout    time.Duration
+	info       Info
+	calls      *callMetrics
+	permit     func() error
+	// inFlight is the set of volume names that have a call.
+	inFlight sync.Map
+}
+
+// Target names the volume that a call changes.
+type Target struct {
+	Name string
+	// Migrated is true for a volume of an in-tree plugin.
+	Migrated bool
+}
+
+// Connect dials the driver, waits until it is ready, and asks what it can do.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	c := &Client{timeout: config.Timeout, permit: func() error { return nil }}
+	conn, err := grpc.NewClient("passthrough:///localhost",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, "unix", config.Socket)
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, MaxDelay: time.Second},
+			MinConnectTimeout: dialTimeout,
+		}),
+		grpc.WithIdleTimeout(0),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
+		grpc.WithUnaryInterceptor(c.intercept),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("dialling %s: %w", config.Socket, err)
+	}
+	c.conn, c.controller = conn, csi.NewControllerClient(conn)
+	if err = c.awaitSocket(ctx, config.Socket); err == nil {
+		if err = c.probe(ctx); err == nil {
+			err = c.identify(ctx, config.PerNode)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return c, nil
+}
+
+func (c *Client) awaitSocket(ctx context.Context, socket string) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	c.conn.Connect()
+	for state := c.conn.GetState(); state != connectivity.Ready; state = c.conn.GetState() {
+		if !c.conn.WaitForStateChange(ctx, state) {
+			return fmt.Errorf("no CSI driver answered on %s within %s; check that the driver is running and that --csi-address names its socket", socket, dialTimeout)
+		}
+	}
+	return nil
+}
+
+// Close drops the connection.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Info returns what the driver said of itself.
+func (c *Client) Info() Info { return c.info }
+
+// Guard sets a check that runs right before each call that changes a volume. It
+// must be set before the first such call.
+func (c *Client) Guard(permit func() error) { c.permit = permit }
+
+// CreateVolume returns a volume whose ID is not empty, or an error for Sort.
+func (c *Client) CreateVolume(ctx context.Context, target Target, req *csi.CreateVolumeRequest) (*csi.Volume, error) {
+	ctx, done, err := c.begin(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	reply, err := c.controller.CreateVolume(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if reply.GetVolume().GetVolumeId() == "" {
+		return nil, status.Error(codes.Internal, "the driver answered OK without a volume ID")
+	}
+	return reply.GetVolume(), nil
+}
+
+// DeleteVolume deletes a backend volume.
+func (c *Client) DeleteVolume(ctx context.Context, target Target, req *csi.DeleteVolumeRequest) error {
+	ctx, done, err := c.begin(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer done()
+	_, err = c.controller.DeleteVolume(ctx, req)
+	return err
+}
+
+// GetCapacity asks how much room there is.
+func (c *Client) GetCapacity(ctx context.Context, req *csi.GetCapacityRequest) (*csi.GetCapacityResponse, error) {
+	return c.controller.GetCapacity(ctx, req)
+}
+
+// ListVolumes reads one page of the backend's volumes.
+func (c *Client) ListVolumes(ctx context.Context, req *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
+	return c.controller.ListVolumes(ctx, req)
+}
+
+// Busy reports whether a call is in flight for a volume name.
+func (c *Client) Busy(name string) bool {
+	_, busy := c.inFlight.Load(name)
+	return busy
+}
+
+type migratedKey struct{}
+
+// begin claims a volume name for one call. It does not wait for a name that is
+// busy, because the checks that the caller made would be old by then.
+func (c *Client) begin(ctx context.Context, target Target) (context.Context, func(), error) {
+	if !c.info.Capabilities.CreateDelete {
+		return nil, nil, notSent(errors.New("the driver lacks the capability CREATE_DELETE_VOLUME"))
+	}
+	if err := c.permit(); err != nil {
+		return nil, nil, notSent(err)
+	}
+	if _, busy := c.inFlight.LoadOrStore(target.Name, struct{}{}); busy {
+		return nil, nil, notSent(fmt.Errorf("another call is in flight for volume %s", target.Name))
+	}
+	return context.WithValue(ctx, migratedKey{}, target.Migrated), func() { c.inFlight.Delete(target.Name) }, nil
+}
+
+func (c *Client) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	var secrets map[string]string
+	if secretive, ok := req.(interface{ GetSecrets() map[string]string }); ok {
+		secrets = secretive.GetSecrets()
+	}
+	log := klog.FromContext(ctx).V(5)
+	loggable := func(message fmt.Stringer) string { return text.Line(mask(message.String(), secrets), maxLoggedText) }
+	if log.Enabled() {
+		log.Info("CSI call", "method", method, "request", loggable(protosanitizer.StripSecrets(req)))
+	}
+
+	start := time.Now()
+	err := sanitize(invoke(ctx, method, req, reply, conn, opts...), secrets)
+
+	migrated, _ := ctx.Value(migratedKey{}).(bool)
+	c.calls.observe(method, migrated, err, time.Since(start))
+	if log.Enabled() {
+		log.Info("CSI reply", "method", method, "reply", loggable(protosanitizer.StripSecrets(reply)), "err", err)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package driver_test
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
+)
+
+// plugin is a driver whose CreateVolume is given by the test.
+type plugin struct {
+	csi.UnimplementedIdentityServer
+	csi.UnimplementedControllerServer
+	create func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error)
+}
+
+func (plugin) Probe(context.Context, *csi.ProbeRequest) (*csi.ProbeResponse, error) {
+	return &csi.ProbeResponse{}, nil
+}
+
+func (plugin) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
+	return &csi.GetPluginInfoResponse{Name: "unit.example.com"}, nil
+}
+
+func (plugin) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
+	service := &csi.PluginCapability_Service{Type: csi.PluginCapability_Service_CONTROLLER_SERVICE}
+	return &csi.GetPluginCapabilitiesResponse{Capabilities: []*csi.PluginCapability{{Type: &csi.PluginCapability_Service_{Service: service}}, {}}}, nil
+}
+
+func (plugin) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapabilitiesRequest) (*csi.ControllerGetCapabilitiesResponse, error) {
+	rpc := &csi.ControllerServiceCapability_RPC{Type: csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME}
+	return &csi.ControllerGetCapabilitiesResponse{Capabilities: []*csi.ControllerServiceCapability{{Type: &csi.ControllerServiceCapability_Rpc{Rpc: rpc}}}}, nil
+}
+
+func (p plugin) CreateVolume(_ context.Context, req *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+	return p.create(req)
+}
+
+func connect(t *testing.T, p plugin) *driver.Client {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "csi") // A test's own folder is too long for a socket.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	socket := filepath.Join(dir, "csi.sock")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	csi.RegisterIdentityServer(server, p)
+	csi.RegisterControllerServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+
+	client, err := driver.Connect(t.Context(), driver.Config{Socket: socket, Timeout: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func TestSort(t *testing.T) {
+	for want, all := range map[driver.Answer][]codes.Code{
+		driver.Created: {codes.OK},
+		driver.Running: {codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted},
+		driver.Refused: {codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted, codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied},
+		driver.Failed:  {codes.Internal, codes.Unknown, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.DataLoss, 99},
+	} {
+		for _, code := range all {
+			if got := driver.Sort(status.Error(code, "")); got != want {
+				t.Errorf("%s is %s, want %s", code, got, want)
+			}
+		}
+	}
+	if got := driver.Sort(errors.New("broken pipe")); got != driver.Running {
+		t.Errorf("a transport error is %s, want Running", got)
+	}
+}
+
+func TestErrorsAreBoundedAndHoldNoSecret(t *testing.T) {
+	const secret = "hunter\"2\n"
+	client := connect(t, plugin{create: func(req *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+		s := req.GetSecrets()["key"]
+		return nil, status.Error(codes.Internal, fmt.Sprintf("raw %s quoted %q encoded %s %s", s, s, base64.StdEncoding.EncodeToString([]byte(s)), strings.Repeat("x", 4000)))
+	}})
+	_, err := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{Secrets: map[string]string{"key": secret, "empty": ""}})
+	if got := err.Error(); !strings.Contains(got, `raw *** quoted "***" encoded *** xxx`) || len(got) > 1024 || status.Code(err) != codes.Internal {
+		t.Errorf("the error is %q", got)
+	}
+}
+
+func TestRepliesThatHideAVolumeAreFailures(t *testing.T) {
+	for name, p := range map[string]plugin{
+		"no volume": {create: func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+			return &csi.CreateVolumeResponse{}, nil
+		}},
+		"too large": {create: func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+			return nil, status.Error(codes.ResourceExhausted, "grpc: trying to send message larger than max (9 vs. 8)")
+		}},
+	} {
+		if _, err := connect(t, p).CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{}); driver.Sort(err) != driver.Failed {
+			t.Errorf("%s: %v is %s, want Failed", name, err, driver.Sort(err))
+		}
+	}
+}
+
+func TestOneCallAtATimeForAName(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	client := connect(t, plugin{create: func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+		close(arrived)
+		<-release
+		return &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: "v"}}, nil
+	}})
+	first := make(chan error)
+	go func() {
+		_, err := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
+		first <- err
+	}()
+	<-arrived
+
+	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, &csi.DeleteVolumeRequest{}); !errors.Is(err, driver.ErrNotSent) {
+		t.Errorf("a second call for the name: %v, want it not sent", err)
+	}
+	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "b"}, &csi.DeleteVolumeRequest{}); status.Code(err) != codes.Unimplemented {
+		t.Errorf("a call for another name: %v, want it to reach the driver", err)
+	}
+	close(release)
+	if err := <-first; err != nil || client.Busy("a") {
+		t.Errorf("after the first call: error %v, busy %t", err, client.Busy("a"))
+	}
+}
+
+func TestGuardStopsCallsThatChangeVolumes(t *testing.T) {
+	client := connect(t, plugin{create: func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
+		return nil, errors.New("the call was sent")
+	}})
+	client.Guard(func() error { return errors.New("the lease has lapsed") })
+
+	_, createErr := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
+	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, &csi.DeleteVolumeRequest{})
+	for _, err := range []error{createErr, deleteErr} {
+		if !errors.Is(err, driver.ErrNotSent) || driver.Sort(err) != driver.Refused {
+			t.Errorf("got %v, want a call that was not sent", err)
+		}
+	}
+}
