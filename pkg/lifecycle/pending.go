@@ -1,0 +1,132 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
+)
+
+const (
+	// MaxCopies bounds the requests that are set aside for one claim. At the
+	// bound the old request is replayed still: a silent leak is worse than a
+	// claim that waits.
+	MaxCopies = 10
+	// runningPatience is how long an outdated request may go on answering
+	// Running. Some drivers say Aborted for ever.
+	runningPatience = 10 * time.Minute
+	// maxCourtesy bounds the wait for another live process to finish its first call.
+	maxCourtesy = time.Minute
+	// nameCheck is how often a taken name is looked at. Another driver's PV is not watched.
+	nameCheck = time.Minute
+)
+
+// pending drives an open intent whose claim waits.
+func (v View) pending() Step {
+	spec := &v.Intent.Spec
+	if v.Named != nil {
+		return v.rest(v.status(v1alpha1.PhasePending, v1alpha1.ReasonNameTaken, v.nameTaken()), v.Now.Add(nameCheck))
+	}
+	if v.Memory.Setback != nil {
+		return v.weighSetback()
+	}
+	if v.backingOff() {
+		status := *v.Intent.Status.DeepCopy()
+		status.SourceIdle = v.sourceIdle()
+		return v.rest(status, v.Memory.RetryAt)
+	}
+	if spec.VolumeHandle != "" {
+		return v.confirmed(Step{Action: CreatePV, Spec: spec})
+	}
+	// In a rolling update without leader election, the process that recorded
+	// the intent is making the call. Overlapping calls make some drivers create twice.
+	if !v.Memory.Certain && !v.Memory.Called && spec.RecordedAt.After(v.Policy.Started) && !spec.InDoubt {
+		if until := v.Intent.CreationTimestamp.Add(v.courtesy()); v.Now.Before(until) {
+			return Step{Action: Rest, Until: until}
+		}
+	}
+	return v.call()
+}
+
+func (v View) courtesy() time.Duration { return min(v.Policy.CallTimeout, maxCourtesy) }
+
+func (v View) nameTaken() string {
+	return fmt.Sprintf("PersistentVolume %s exists and is not this volume, so CreateVolume is not sent for that name.", v.Named.Name)
+}
+
+// call leads up to CreateVolume. The caller has seen no PV of the name and no handle.
+func (v View) call() Step {
+	switch {
+	case v.Intent.Spec.Request == nil:
+		return v.rest(v.status(v.Intent.Status.Phase, v1alpha1.ReasonCreateFailed, "The intent holds no request. Forget it."))
+	case !v.certain() && !v.Intent.Spec.InDoubt:
+		return v.doubt()
+	case !v.Memory.Prepared:
+		return Step{Action: Prepare}
+	case v.certain() && !v.Memory.Called:
+		// Others keep off for the courtesy. After it, an intent that is still as
+		// recorded shows that they have, since each writes doubt before it calls.
+		return Step{Action: Call, IfUnchanged: !v.Confirmed && v.Now.Sub(v.Intent.Spec.RecordedAt.Time) >= v.courtesy()/2}
+	default:
+		return v.confirmed(Step{Action: Call})
+	}
+}
+
+func (v View) doubt() Step {
+	return v.write("a volume may exist", func(spec *v1alpha1.IntentSpec) { spec.InDoubt = true })
+}
+
+// weighSetback closes, supersedes or keeps a request after a failed try.
+func (v View) weighSetback() Step {
+	setback, spec := v.Memory.Setback, &v.Intent.Spec
+	if v.certain() {
+		return closeIntent("the request was refused")
+	}
+	if !spec.InDoubt && spec.VolumeHandle == "" {
+		return v.doubt()
+	}
+	reason, message := describe(setback)
+	if spec.VolumeHandle == "" && v.outdated() {
+		if v.Copies < MaxCopies {
+			return v.setAside("the request is outdated")
+		}
+		message = fmt.Sprintf("The request is outdated, but this claim has %d possible duplicates already; delete or forget some. %s", v.Copies, message)
+	}
+	status := v.status(v1alpha1.PhasePending, reason, message)
+	if setback.Change < Replaced {
+		status.OutdatedAt = nil
+	} else if status.OutdatedAt == nil {
+		status.OutdatedAt = stamp(v.Now)
+	}
+	return v.rest(status, v.Memory.RetryAt)
+}
+
+// outdated reports whether a request in doubt should make way for a fresh one.
+func (v View) outdated() bool {
+	setback, since := v.Memory.Setback, v.Intent.Status.OutdatedAt
+	switch setback.Answer {
+	case driver.Refused:
+		return setback.Change != Unchanged
+	case driver.Failed:
+		return setback.Change >= Replaced
+	default:
+		return setback.Change >= Replaced && since != nil && v.Now.Sub(since.Time) >= runningPatience
+	}
+}
+
+func describe(setback *Setback) (v1alpha1.Reason, string) {
+	failure := setback.Failure
+	switch {
+	case failure.Operation == v1alpha1.OperationReadSecret:
+		return v1alpha1.ReasonSecretMissing, "No call is made until the secret can be read: " + failure.Message
+	case failure.Operation == v1alpha1.OperationProtectSource:
+		return v1alpha1.ReasonSourceUnprotected, "No call is made until the source is held: " + failure.Message
+	case failure.Operation == v1alpha1.OperationCreatePersistentVolume:
+		return v1alpha1.ReasonPublishFailed, "The volume exists, and its PersistentVolume will be tried again: " + failure.Message
+	case setback.Answer == driver.Running:
+		return v1alpha1.ReasonCreating, "The driver has not finished, and will be asked again: " + failure.Message
+	default:
+		return v1alpha1.ReasonCreateFailed, "The same request will be sent again: " + failure.Message
+	}
+}

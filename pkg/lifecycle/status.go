@@ -1,0 +1,84 @@
+package lifecycle
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/text"
+)
+
+// boundErrorLength is what a Bound intent keeps of its first error. There is one
+// such intent for every volume, so it has to be small.
+const boundErrorLength = 120
+
+// status returns the intent's status in a phase, with any new setback counted.
+// It is the only place that sets conditions.
+func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message string) v1alpha1.IntentStatus {
+	status := *v.Intent.Status.DeepCopy()
+	if status.Phase != phase || status.PhaseChangedAt == nil {
+		status.PhaseChangedAt = stamp(v.Now)
+	}
+	status.Phase, status.Reason, status.Message = phase, reason, text.Line(message, v1alpha1.MaxMessageLength)
+	status.ResolveBy, status.DeleteAfter = nil, nil
+	status.SourceIdle = v.sourceIdle() && (!reason.Held() || replayed(reason))
+	if phase != v1alpha1.PhasePending {
+		status.OutdatedAt = nil
+	}
+
+	if setback := v.Memory.Setback; setback != nil {
+		status.Attempts++
+		status.LastError = setback.Failure.DeepCopy()
+		if status.FirstError == nil {
+			status.FirstError = setback.Failure.DeepCopy()
+		}
+	}
+	if phase == v1alpha1.PhaseBound {
+		status.LastError, status.ClaimLostAt = nil, nil
+		if first := status.FirstError; first != nil {
+			first.Message = text.Line(first.Message, boundErrorLength)
+		}
+	}
+
+	set := func(kind string, holds bool) {
+		condition := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: string(reason),
+			ObservedGeneration: v.Intent.Generation, LastTransitionTime: *stamp(v.Now),
+		}
+		if holds {
+			condition.Status = metav1.ConditionTrue
+		}
+		if reason == "" {
+			condition.Reason = string(phase)
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	set(v1alpha1.ConditionSettled, phase == v1alpha1.PhaseBound || phase == v1alpha1.PhaseRetained)
+	if phase == v1alpha1.PhaseOrphaned {
+		set(v1alpha1.ConditionHeld, reason.Held())
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionHeld)
+	}
+	return status
+}
+
+// reported reports whether the status was written for the present spec.
+func reported(intent *Intent) bool {
+	settled := meta.FindStatusCondition(intent.Status.Conditions, v1alpha1.ConditionSettled)
+	return settled != nil && settled.ObservedGeneration == intent.Generation
+}
+
+// rest ends a pass. It asks for no write when the status says nothing new.
+func (v View) rest(status v1alpha1.IntentStatus, wake ...time.Time) Step {
+	step := Step{Action: Rest, Until: v.earliest(append(wake, v.sourceIdleAt())...)}
+	if !equality.Semantic.DeepEqual(status, v.Intent.Status) {
+		step.Status = &status
+	}
+	return step
+}
+
+// stamp rounds as the API server does, so that a stored time compares equal.
+func stamp(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second)} }
