@@ -1,0 +1,181 @@
+package request
+
+import (
+	"context"
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	storagev1beta1 "k8s.io/api/storage/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+type call = csi.CreateVolumeRequest
+
+func mounts(fs string, flags []string, modes ...csi.VolumeCapability_AccessMode_Mode) (all []*csi.VolumeCapability) {
+	for _, mode := range modes {
+		all = append(all, &csi.VolumeCapability{
+			AccessMode: &csi.VolumeCapability_AccessMode{Mode: mode},
+			AccessType: &csi.VolumeCapability_Mount{Mount: &csi.VolumeCapability_MountVolume{FsType: fs, MountFlags: flags}},
+		})
+	}
+	return all
+}
+
+func gold(driver string) func(*world) {
+	return func(w *world) {
+		w.claim.Spec.VolumeAttributesClassName = new("gold")
+		w.live = append(w.live, &storagev1.VolumeAttributesClass{ObjectMeta: metav1.ObjectMeta{Name: "gold"}, DriverName: driver, Parameters: pairs{"iops": "9"}})
+	}
+}
+
+// unserved makes the API server lack the kind T.
+func unserved[T client.Object](w *world) {
+	w.faults.Get = func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+		if _, ok := object.(T); ok {
+			return &meta.NoKindMatchError{}
+		}
+		return c.Get(ctx, key, object)
+	}
+}
+
+func TestCall(t *testing.T) {
+	const writer = csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER
+	const readers, writers = csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY, csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
+	allModes := modes{corev1.ReadWriteMany, corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteOncePod}
+	for name, test := range map[string]struct {
+		given func(*world)
+		want  func(*call)
+	}{
+		"short name":        {func(w *world) { w.VolumeNamePrefix, w.VolumeNameUUIDLength = "v", 10 }, func(c *call) { c.Name = "v-0123456789" }},
+		"length beyond UID": {func(w *world) { w.VolumeNameUUIDLength = 99 }, func(c *call) { c.Name = "pvc-0123456789abcdef0123456789abcdef" }},
+		"access modes": {func(w *world) { w.claim.Spec.AccessModes = allModes },
+			func(c *call) { c.VolumeCapabilities = mounts("", nil, writers, writer, readers, writer) }},
+		"single-node access modes": {func(w *world) { w.claim.Spec.AccessModes, w.Driver.Capabilities.SingleNodeMultiWriter = allModes, true },
+			func(c *call) {
+				c.VolumeCapabilities = mounts("", nil, writers, csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER, readers, csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER)
+			}},
+		"block": {func(w *world) { block(w); w.DefaultFSType = "ext4" },
+			func(c *call) {
+				c.VolumeCapabilities[0].AccessType = &csi.VolumeCapability_Block{Block: &csi.VolumeCapability_BlockVolume{}}
+			}},
+		"fstype and mount options": {func(w *world) {
+			w.DefaultFSType, w.class.Parameters[fsTypeParameter], w.class.MountOptions = "ext4", "xfs", []string{"ro", "noatime"}
+		}, func(c *call) { c.VolumeCapabilities = mounts("xfs", []string{"ro", "noatime"}, writer) }},
+		"empty fstype": {func(w *world) { w.DefaultFSType, w.class.Parameters[fsTypeParameter] = "ext4", "" },
+			func(c *call) { c.VolumeCapabilities = mounts("ext4", nil, writer) }},
+		"legacy keys pass through": {parameters(pairs{"FsType": "xfs", "csiNodeStageSecretName": "s", "csi.storage.k8s.io/node-stage-secret-namespace": "n"}),
+			func(c *call) {
+				c.VolumeCapabilities, c.Parameters = mounts("xfs", nil, writer), pairs{"FsType": "xfs", "csiNodeStageSecretName": "s"}
+			}},
+		"extra metadata": {func(w *world) { w.ExtraCreateMetadata = true }, func(c *call) {
+			c.Parameters = pairs{"csi.storage.k8s.io/pvc/name": "data-web-1", "csi.storage.k8s.io/pvc/namespace": "shop", "csi.storage.k8s.io/pv/name": volumeName}
+		}},
+		"attributes class":           {gold(driverName), func(c *call) { c.MutableParameters = pairs{"iops": "9"} }},
+		"attributes class gated off": {func(w *world) { gold("another")(w); w.AttributesClasses = false }, func(*call) {}},
+		"beta attributes class": {func(w *world) {
+			unserved[*storagev1.VolumeAttributesClass](w)
+			w.claim.Spec.VolumeAttributesClassName = new("old")
+			w.live = append(w.live, &storagev1beta1.VolumeAttributesClass{ObjectMeta: metav1.ObjectMeta{Name: "old"}, DriverName: driverName, Parameters: pairs{"iops": "1"}})
+		}, func(c *call) { c.MutableParameters = pairs{"iops": "1"} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := &call{Name: volumeName, CapacityRange: &csi.CapacityRange{RequiredBytes: gibibyte}, VolumeCapabilities: mounts("", nil, writer), Secrets: pairs{"k": "v"}}
+			test.want(want)
+			same(t, must(CreateVolume(newWorld(test.given).spec(t), pairs{"k": "v"}))(t), want)
+		})
+	}
+}
+
+func TestBuildRefuses(t *testing.T) {
+	for words, given := range map[string]func(*world){
+		"CREATE_DELETE_VOLUME": func(w *world) { w.Driver.Capabilities.CreateDelete = false },
+		"selector":             func(w *world) { w.claim.Spec.Selector = &metav1.LabelSelector{} },
+		"--volume-name-prefix": func(w *world) { w.VolumeNamePrefix = "" },
+		"8Ei":                  func(w *world) { w.claim.Spec.Resources.Requests = storage("100E") },
+		"access mode":          func(w *world) { w.claim.Spec.AccessModes = modes{"Sometimes"} },
+		"only one may":         parameters(pairs{"fstype": "xfs", fsTypeParameter: "xfs"}),
+		`"csi.storage.k8s.io/pv/name" is unknown`: parameters(pairs{"csi.storage.k8s.io/pv/name": "x"}),
+		"gold is for another":                     gold("another"),
+		"MODIFY_VOLUME":                           func(w *world) { gold(driverName)(w); w.Driver.Capabilities.Modify = false },
+		"cannot read VolumeAttributesClass gold":  func(w *world) { gold(driverName)(w); w.live = nil },
+		"cannot have a VolumeAttributesClass":     func(w *world) { gold(gce)(w); inTree(gce, "kubernetes.io/gce-pd")(w) },
+	} {
+		t.Run(words, func(t *testing.T) {
+			_, err := newWorld(given).build(t)
+			fails(t, err, words)
+		})
+	}
+}
+
+func TestMalformedRequestIsNotSent(t *testing.T) {
+	for words, spoil := range map[string]func(*v1alpha1.IntentSpec){
+		"records no":     func(s *v1alpha1.IntentSpec) { s.Request = nil },
+		"access mode":    func(s *v1alpha1.IntentSpec) { s.Request.AccessModes[0] = "UNKNOWN" },
+		"source kind":    func(s *v1alpha1.IntentSpec) { s.Source = &v1alpha1.Source{Kind: "Tape"} },
+		"firstPreferred": func(s *v1alpha1.IntentSpec) { s.Request.Topology = &v1alpha1.Topology{} },
+	} {
+		spec := newWorld().spec(t)
+		spoil(spec)
+		_, err := CreateVolume(spec, nil)
+		fails(t, err, words)
+	}
+}
+
+func TestClassPolicy(t *testing.T) {
+	for value, want := range map[string]v1alpha1.OrphanPolicy{"Delete": "Delete", "Hold": "Hold", "delete": "Hold", "": "Hold"} {
+		spec := newWorld(func(w *world) { w.class.Annotations = pairs{v1alpha1.OrphanPolicyAnnotation: value} }).spec(t)
+		same(t, spec.OrphanPolicy, want)
+	}
+	same(t, newWorld().spec(t).OrphanPolicy, "")
+	for _, test := range [][3]string{
+		{"subDir", "fixed", "Always"}, {"SUBDIR", "${pvc.metadata.name}", "Always"}, {"subDir", "", ""},
+		{"subDir", "${pvc.metadata.name}/${pv.metadata.name}", ""},
+		{"reuseAccessPoint", "true", "Always"}, {"reuseAccessPoint", "false", ""}, {"diskName", "d", "Always"},
+		{"pathPattern", "${.PVC.namespace}-${.PVC.name}", "ByClaimName"}, {"stagePath", "{{ .PVCName }}", "ByClaimName"},
+		{"pathPattern", "${.pvc.namespace}", ""}, {"tagSpecification_1", "n={{ .PVCName }}", ""},
+		{"csi.storage.k8s.io/provisioner-secret-name", "${pvc.name}", ""},
+	} {
+		if _, _, got := ClassPolicy(newWorld(parameters(pairs{test[0]: test[1]})).class); string(got) != test[2] {
+			t.Errorf("%s: %s shares %q, want %q", test[0], test[1], got, test[2])
+		}
+	}
+}
+
+func TestDriftAndFingerprint(t *testing.T) {
+	for name, test := range map[string]struct {
+		change   func(*world)
+		want     Drift
+		sameCall bool
+	}{
+		"claim updated":         {func(w *world) { w.claim.ResourceVersion = "8" }, DriftNone, true},
+		"class recreated alike": {func(w *world) { w.class.UID = "class-2" }, DriftNone, true},
+		"idle flag":             {func(w *world) { w.ImmediateTopology = false }, DriftNone, true},
+		"node in the same zone": {selected("b2"), DriftNone, true},
+		"new zone":              {newZone, DriftMinor, false},
+		"source":                {func(w *world) { cloned(w) }, DriftMinor, false},
+		"new zone and class":    {func(w *world) { newZone(w); w.class.UID = "class-2" }, DriftMajor, false},
+		"new zone and flag":     {func(w *world) { newZone(w); w.ImmediateTopology = false }, DriftMajor, false},
+		"new zone and node":     {func(w *world) { newZone(w); selected("b2")(w) }, DriftMajor, false},
+		"node relabelled":       {func(w *world) { w.cached[2].SetLabels(pairs{"zone": "c"}) }, DriftMajor, false},
+		"attributes class":      {gold(driverName), DriftMajor, false},
+		"mount options":         {func(w *world) { w.class.MountOptions = []string{"ro"} }, DriftMajor, false},
+		"volume name":           {func(w *world) { w.VolumeNamePrefix = "v" }, DriftMajor, false},
+		"provisioner secret":    {parameters(secretPair("provisioner-", "n", "s")), DriftMajor, false},
+		"node secret":           {parameters(secretPair("node-stage-", "n", "s")), DriftMajor, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			old, rebuilt := newWorld(zones, selected("b1")).spec(t), must(newWorld(zones, selected("b1"), test.change).build(t))(t)
+			same(t, Compare(old, rebuilt), test.want)
+			same(t, Fingerprint(old) == Fingerprint(rebuilt), test.sameCall)
+			same(t, len(Fingerprint(rebuilt)), 10)
+		})
+	}
+}
+
+func newZone(w *world) { w.addNode("d1", pairs{"zone": "d"}, "zone") }

@@ -1,0 +1,87 @@
+package request
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// Fingerprint returns ten hex digits that stand for the spec's call and the
+// secret that it is sent with.
+func Fingerprint(spec *v1alpha1.IntentSpec) string {
+	subject := struct {
+		Call      *csi.CreateVolumeRequest
+		SecretRef *v1alpha1.SecretReference
+		Malformed *v1alpha1.Request
+	}{SecretRef: spec.SecretRef}
+	var err error
+	if subject.Call, err = CreateVolume(spec, nil); err != nil {
+		subject.Call, subject.Malformed = &csi.CreateVolumeRequest{Name: spec.VolumeName}, spec.Request
+	}
+	// Unlike protobuf's encodings, this one does not vary from build to build.
+	// Nothing in the subject can fail to encode.
+	data, _ := json.Marshal(subject)
+	return shortHash(data)
+}
+
+// Drift is how far a spec built now is from one built earlier for the same claim.
+type Drift int
+
+const (
+	// DriftNone means that both give the same call and the same PersistentVolume.
+	DriftNone Drift = iota
+	// DriftMinor means that they differ only in the source, or in segments other
+	// than the most preferred, as happens when zones and nodes come and go.
+	DriftMinor
+	// DriftMajor means that they differ because someone changed the class, the
+	// claim or the flags, or because the volume is now wanted elsewhere.
+	DriftMajor
+)
+
+// Compare measures the drift between two specs. One that records no usable
+// request is far from any other.
+func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
+	was, err := CreateVolume(old, nil)
+	if err != nil {
+		return DriftMajor
+	}
+	now, err := CreateVolume(rebuilt, nil)
+	if err != nil || !equality.Semantic.DeepEqual(volumeFacts(old), volumeFacts(rebuilt)) {
+		return DriftMajor
+	}
+	if proto.Equal(was, now) {
+		return DriftNone
+	}
+	if !equality.Semantic.DeepEqual(old.Class, rebuilt.Class) ||
+		old.Request.Settings != rebuilt.Request.Settings ||
+		old.SelectedNode != rebuilt.SelectedNode ||
+		!maps.Equal(firstPreferred(was).GetSegments(), firstPreferred(now).GetSegments()) {
+		return DriftMajor
+	}
+	was.AccessibilityRequirements, was.VolumeContentSource = nil, nil
+	now.AccessibilityRequirements, now.VolumeContentSource = nil, nil
+	if proto.Equal(was, now) {
+		return DriftMinor
+	}
+	return DriftMajor
+}
+
+// volumeFacts keeps what shapes the PersistentVolume and is not in the call.
+func volumeFacts(spec *v1alpha1.IntentSpec) v1alpha1.IntentSpec {
+	template := *spec.Template
+	template.ClaimResourceVersion = ""
+	return v1alpha1.IntentSpec{
+		Driver:        spec.Driver,
+		Claim:         spec.Claim,
+		Class:         &v1alpha1.ClassReference{Name: ptr.Deref(spec.Class, v1alpha1.ClassReference{}).Name},
+		ReclaimPolicy: spec.ReclaimPolicy,
+		SecretRef:     spec.SecretRef,
+		Template:      &template,
+	}
+}

@@ -1,0 +1,159 @@
+package request
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// maxVolumeBytes bounds a volume's context and topology together, so that the
+// handle can always be written to the intent.
+const maxVolumeBytes = 256 << 10
+
+// Result is what an intent records of a volume that exists.
+type Result struct {
+	Handle string
+	Size   resource.Quantity
+	// Volume is nil when there is nothing more to say.
+	Volume *v1alpha1.Volume
+}
+
+// ReadResult checks a driver's answer against the spec. An unusable volume is
+// no error, since it exists and must be recorded: it has a Defect. The only
+// error is an ID that an intent cannot hold.
+func ReadResult(spec *v1alpha1.IntentSpec, volume *csi.Volume) (Result, error) {
+	if err := checkHandle(volume.GetVolumeId()); err != nil {
+		return Result{}, fmt.Errorf("the driver's answer cannot be recorded: %w; report this to the driver's authors", err)
+	}
+	required, usesTopology := spec.Size.Value(), true
+	if spec.Request != nil {
+		required, usesTopology = spec.Request.RequiredBytes, !strings.HasSuffix(spec.Request.Settings, noTopologySuffix)
+	}
+	result := Result{Handle: volume.GetVolumeId(), Size: binarySize(required), Volume: &v1alpha1.Volume{}}
+	capacity := volume.GetCapacityBytes()
+	if capacity > 0 {
+		result.Size = binarySize(capacity)
+	}
+	if len(volume.GetVolumeContext()) > 0 {
+		result.Volume.Context = maps.Clone(volume.GetVolumeContext())
+	}
+	for _, topology := range volume.GetAccessibleTopology() {
+		if usesTopology && len(topology.GetSegments()) > 0 {
+			result.Volume.AccessibleTopology = append(result.Volume.AccessibleTopology, maps.Clone(topology.GetSegments()))
+		}
+	}
+
+	if !storable(result.Volume) || !result.fitInTree(spec) {
+		result.Volume = &v1alpha1.Volume{Defect: v1alpha1.DefectMalformed}
+	}
+	switch {
+	case capacity != 0 && capacity < required:
+		result.Volume.Defect = v1alpha1.DefectTooSmall
+	case spec.Source != nil && volume.GetContentSource() == nil:
+		result.Volume.Defect = v1alpha1.DefectSourceIgnored
+	}
+	result.Volume = unlessEmpty(result.Volume)
+	return result, nil
+}
+
+// fitInTree reports whether the in-tree form, if the spec asks for it, can hold
+// the volume. That form may know the volume by another ID altogether: vSphere's
+// has a file's path. The result then takes that ID, which is the one that
+// DeleteVolume is sent for the PersistentVolume, lest the intent and its own
+// PersistentVolume seem to be two volumes.
+func (r *Result) fitInTree(spec *v1alpha1.IntentSpec) bool {
+	if spec.Template == nil || spec.Template.InTreePlugin == "" {
+		return true
+	}
+	created := *spec
+	created.VolumeHandle, created.Size, created.Volume = r.Handle, r.Size, r.Volume
+	pv, err := PersistentVolume(&created, "")
+	if err != nil {
+		return false
+	}
+	_, handle := Handle(pv)
+	if checkHandle(handle) != nil {
+		return false
+	}
+	if HandleKey(spec.Driver, handle) != HandleKey(spec.Driver, r.Handle) {
+		r.Handle = handle
+	}
+	return true
+}
+
+func checkHandle(handle string) error {
+	if handle == "" {
+		return errors.New("the volume has no ID")
+	}
+	if length := utf8.RuneCountInString(handle); length > v1alpha1.MaxHandleLength {
+		return fmt.Errorf("the volume's ID has %d characters, and the limit is %d", length, v1alpha1.MaxHandleLength)
+	}
+	return nil
+}
+
+// storable reports whether both an intent and a PersistentVolume can hold the description.
+func storable(volume *v1alpha1.Volume) bool {
+	if jsonSize(volume) > maxVolumeBytes {
+		return false
+	}
+	for _, s := range volume.AccessibleTopology {
+		for key, value := range s {
+			if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func unlessEmpty(volume *v1alpha1.Volume) *v1alpha1.Volume {
+	if len(volume.Context) == 0 && len(volume.AccessibleTopology) == 0 && volume.Defect == "" {
+		return nil
+	}
+	return volume
+}
+
+func binarySize(bytes int64) resource.Quantity {
+	return *resource.NewQuantity(bytes, resource.BinarySI)
+}
+
+// Accounts reports whether a PersistentVolume that has the name of an unanswered
+// request leaves no room for a second volume. One that came of another request
+// may not, since some backends keep names unique only within a zone. ours says
+// that a ledger's sidecar created the PersistentVolume.
+func Accounts(pv *corev1.PersistentVolume, ours bool, spec *v1alpha1.IntentSpec) bool {
+	if spec.Request == nil || spec.Request.Topology == nil {
+		return true
+	}
+	// The claim's UID says nothing here: the binder clears it, and admins change it.
+	if ref := pv.Spec.ClaimRef; ours && ref != nil && spec.Template != nil && ref.ResourceVersion == spec.Template.ClaimResourceVersion {
+		return true
+	}
+	topology, badTopology := unpackTopology(spec.Request.Topology)
+	result, badVolume := DescribeVolume(pv)
+	if badTopology != nil || badVolume != nil || len(topology.GetPreferred()) == 0 {
+		return false
+	}
+	if result.Volume == nil || len(result.Volume.AccessibleTopology) == 0 {
+		return true // The volume is in no particular zone.
+	}
+	first := topology.GetPreferred()[0].GetSegments()
+	return slices.ContainsFunc(result.Volume.AccessibleTopology, func(reach v1alpha1.Segment) bool {
+		for key, value := range reach {
+			if first[key] != value {
+				return false
+			}
+		}
+		return true
+	})
+}

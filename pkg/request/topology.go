@@ -1,0 +1,205 @@
+package request
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// maxStoredValues is more topology values than fit in a spec, where even an
+// empty one takes its quotes and a comma.
+const maxStoredValues = maxSpecBytes / 3
+
+// topology returns the requirement for a claim, or nil if none is to be sent.
+func (b *Builder) topology(ctx context.Context, claimName, node string, class *storagev1.StorageClass) (*v1alpha1.Topology, error) {
+	switch {
+	case !b.UsesTopology():
+		return nil, nil
+	case node != "":
+		return b.topologyAround(ctx, node, class)
+	case len(class.AllowedTopologies) == 0 && !b.ImmediateTopology:
+		return nil, nil
+	}
+	requisite, err := requisiteOf(class, func() ([]segment, error) { return b.anyClusterSegments(ctx) })
+	if err != nil || len(requisite) == 0 {
+		return nil, err
+	}
+	return packTopology(requisite, spread(claimName, len(requisite))), nil
+}
+
+// topologyAround returns a requirement that prefers the selected node.
+func (b *Builder) topologyAround(ctx context.Context, node string, class *storagev1.StorageClass) (*v1alpha1.Topology, error) {
+	own, err := b.nodeSegment(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	labels := own.labels()
+	if !admits(allowedTerms(class), labels) {
+		return nil, fmt.Errorf("the selected node %.253q, in %v, is outside the allowedTopologies of StorageClass %s; "+
+			"run the pod on another node, or allow this one using only the driver's topology keys", node, labels, class.Name)
+	}
+	if b.StrictTopology {
+		return packTopology([]segment{own}, 0), nil
+	}
+	requisite, err := requisiteOf(class, func() ([]segment, error) {
+		cluster, err := b.clusterSegments(ctx, own.keys)
+		// The node may be too new for the cache.
+		return append(cluster, own), err
+	})
+	if err != nil || len(requisite) == 0 {
+		return nil, err
+	}
+	return packTopology(requisite, slices.IndexFunc(requisite, func(s segment) bool { return s.contains(labels) })), nil
+}
+
+// requisiteOf returns, in order and once each, the segments that the class
+// allows or, if it does not say, those of the cluster.
+func requisiteOf(class *storagev1.StorageClass, cluster func() ([]segment, error)) ([]segment, error) {
+	segments, fits := expand(allowedTerms(class), maxStoredValues)
+	if !fits {
+		return nil, fmt.Errorf("the allowedTopologies of StorageClass %s have too many combinations for an intent, whose limit is %s; %s",
+			class.Name, maxSpecSize, smallerTopology)
+	}
+	if len(class.AllowedTopologies) == 0 {
+		var err error
+		if segments, err = cluster(); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(segments, compareSegments)
+	return slices.CompactFunc(segments, func(a, b segment) bool { return compareSegments(a, b) == 0 }), nil
+}
+
+// spread picks one of count segments by the claim's name. The claims of a
+// StatefulSet are named TEMPLATE-SET-ORDINAL: one pod's claims land together,
+// and successive pods take successive segments.
+func spread(claimName string, count int) int {
+	var ordinal uint32
+	if dash := strings.LastIndex(claimName, "-"); dash >= 0 {
+		if n, err := strconv.ParseUint(claimName[dash+1:], 10, 32); err == nil {
+			ordinal = uint32(n)
+			claimName = claimName[strings.LastIndex(claimName[:dash], "-")+1 : dash]
+		}
+	}
+	hash := fnv.New32()
+	hash.Write([]byte(claimName))
+	return int((hash.Sum32() + ordinal) % uint32(count))
+}
+
+// nodeSegment returns a node's values for the topology keys that the driver has there.
+func (b *Builder) nodeSegment(ctx context.Context, name string) (segment, error) {
+	if b.Node != "" {
+		if name != b.Node {
+			return segment{}, fmt.Errorf("the claim is for the sidecar on node %.253q, and this is %s", name, b.Node)
+		}
+		return b.localSegment()
+	}
+	var csiNode storagev1.CSINode
+	if found, err := b.getConfirmed(ctx, name, &csiNode); err != nil {
+		return segment{}, fmt.Errorf("reading the CSINode of the selected node %.253q: %w", name, err)
+	} else if !found {
+		return segment{}, fmt.Errorf("node %.253q has no CSINode, so %w", name, ErrReschedule)
+	}
+	var node corev1.Node
+	if found, err := b.getConfirmed(ctx, name, &node); err != nil {
+		return segment{}, fmt.Errorf("reading the selected node %.253q: %w", name, err)
+	} else if !found {
+		return segment{}, fmt.Errorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
+	}
+	keys := b.topologyKeys(&csiNode)
+	if len(keys) == 0 {
+		return segment{}, fmt.Errorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
+	}
+	own, ok := segmentOf(node.Labels, keys)
+	if !ok {
+		return segment{}, fmt.Errorf("node %s lacks a label for one of the topology keys %q; restart the driver's node plugin there to have it set", name, keys)
+	}
+	return own, nil
+}
+
+// getConfirmed reads from the cache, but asks the API server before it reports
+// an object missing: the scheduler can select a node that the cache has yet to see.
+func (b *Builder) getConfirmed(ctx context.Context, name string, object client.Object) (found bool, err error) {
+	key := client.ObjectKey{Name: name}
+	if err = b.Cache.Get(ctx, key, object); apierrors.IsNotFound(err) {
+		// A role that may only list and watch leaves the cache's word to stand.
+		if err = b.Live.Get(ctx, key, object); apierrors.IsForbidden(err) {
+			return false, nil
+		}
+	}
+	return err == nil, client.IgnoreNotFound(err)
+}
+
+func (b *Builder) localSegment() (segment, error) {
+	if len(b.Driver.NodeSegment) == 0 {
+		return segment{}, fmt.Errorf("the driver uses topology, but its NodeGetInfo gave none for node %s; check the driver's configuration", b.Node)
+	}
+	own, _ := segmentOf(b.Driver.NodeSegment, slices.Sorted(maps.Keys(b.Driver.NodeSegment)))
+	return own, nil
+}
+
+func (b *Builder) topologyKeys(csiNode *storagev1.CSINode) []string {
+	for _, registered := range csiNode.Spec.Drivers {
+		if registered.Name == b.Driver.Name {
+			return sortedSet(registered.TopologyKeys)
+		}
+	}
+	return nil
+}
+
+// clusterSegments returns the segment of each node that has all the keys,
+// whether or not the driver runs there.
+func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]segment, error) {
+	if b.Node != "" {
+		own, err := b.localSegment()
+		return []segment{own}, err
+	}
+	var nodes corev1.NodeList
+	if err := b.Cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	var segments []segment
+	for i := range nodes.Items {
+		if s, ok := segmentOf(nodes.Items[i].Labels, keys); ok {
+			segments = append(segments, s)
+		}
+	}
+	return segments, nil
+}
+
+// anyClusterSegments is clusterSegments for when no selected node gives the keys.
+func (b *Builder) anyClusterSegments(ctx context.Context) ([]segment, error) {
+	if b.Node != "" {
+		return b.clusterSegments(ctx, nil)
+	}
+	var csiNodes storagev1.CSINodeList
+	if err := b.Cache.List(ctx, &csiNodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing CSINodes: %w", err)
+	}
+	// Nodes can disagree on the keys while a driver is upgraded. Trying the sets
+	// in their own order keeps the choice steady as nodes come and go.
+	var keySets [][]string
+	for i := range csiNodes.Items {
+		keys := b.topologyKeys(&csiNodes.Items[i])
+		if at, known := slices.BinarySearchFunc(keySets, keys, slices.Compare); !known && len(keys) > 0 {
+			keySets = slices.Insert(keySets, at, keys)
+		}
+	}
+	for _, keys := range keySets {
+		if segments, err := b.clusterSegments(ctx, keys); err != nil || len(segments) > 0 {
+			return segments, err
+		}
+	}
+	return nil, fmt.Errorf("no node has a topology for %s; check that the driver's node plugin runs and has registered", b.Driver.Name)
+}

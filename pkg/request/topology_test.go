@@ -1,0 +1,253 @@
+package request
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// zones has the driver in zones a and b, and a node without it in zone c.
+func zones(w *world) {
+	w.Driver.Capabilities.Topology = true
+	for _, name := range []string{"a1", "b1", "b2"} {
+		w.addNode(name, pairs{"zone": name[:1], "rack": "r"}, "zone")
+	}
+	w.cached = append(w.cached, node("c1", pairs{"zone": "c"}), node("bare", nil))
+}
+
+func selected(node string) func(*world) {
+	return func(w *world) { w.claim.Annotations[SelectedNodeAnnotation] = node }
+}
+
+func strict(w *world) { w.StrictTopology = true }
+
+func perNode(w *world) { w.Node, w.Driver.NodeSegment = "n", pairs{"zone": "z", "rack": "r"} }
+
+// allowed adds terms written like "zone=a|b,rack=r".
+func allowed(terms ...string) func(*world) {
+	return func(w *world) {
+		for _, text := range terms {
+			var t corev1.TopologySelectorTerm
+			for expression := range strings.SplitSeq(text, ",") {
+				key, values, _ := strings.Cut(expression, "=")
+				t.MatchLabelExpressions = append(t.MatchLabelExpressions, corev1.TopologySelectorLabelRequirement{Key: key, Values: strings.Split(values, "|")})
+			}
+			w.class.AllowedTopologies = append(w.class.AllowedTopologies, t)
+		}
+	}
+}
+
+// spell writes each segment as its values, in the order of their keys.
+func spell(topologies []*csi.Topology) string {
+	var words []string
+	for _, topology := range topologies {
+		word := ""
+		for _, key := range slices.Sorted(maps.Keys(topology.GetSegments())) {
+			word += topology.GetSegments()[key]
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+type changes = []func(*world)
+
+func TestTopology(t *testing.T) {
+	for name, test := range map[string]struct {
+		given                     changes
+		requisite, preferred, err string
+	}{
+		"strict":            {changes{selected("b1"), strict, allowed("zone=a|b")}, "b", "b", ""},
+		"strict, outside":   {changes{selected("b1"), strict, allowed("zone=a")}, "", "", "outside the allowedTopologies"},
+		"selected, cluster": {changes{selected("b1")}, "a b c", "b c a", ""},
+		"selected, allowed": {changes{selected("b1"), allowed("zone=x|b", "zone=a|b")}, "a b x", "b x a", ""},
+		"selected, outside": {changes{selected("b1"), allowed("zone=b,rack=r")}, "", "", "outside the allowedTopologies"},
+		"alpha annotation":  {changes{func(w *world) { w.claim.Annotations[AlphaSelectedNodeAnnotation] = "a1" }}, "a b c", "a b c", ""},
+		"allowed":           {changes{allowed("zone=b|a,rack=2|1", "zone=z")}, "z 1a 1b 2a 2b", "1a 1b 2a 2b z", ""},
+		"immediate":         {nil, "a b c", "b c a", ""},
+		"immediate off":     {changes{func(w *world) { w.ImmediateTopology = false }}, "", "", ""},
+		"gate off":          {changes{selected("gone"), func(w *world) { w.Topology = false }}, "", "", ""},
+		"no nodes":          {changes{func(w *world) { w.cached = nil }}, "", "", "no node has a topology"},
+		"stale keys":        {changes{func(w *world) { w.cached = append(w.cached, csiNode("0", "old")) }}, "a b c", "b c a", ""},
+		"no keys":           {changes{selected("x"), func(w *world) { w.addNode("x", nil) }}, "", "", "no topology keys"},
+		"no label":          {changes{selected("x"), func(w *world) { w.addNode("x", nil, "zone") }}, "", "", "lacks a label"},
+		"cache lags": {changes{selected("x"), func(w *world) { w.live = []client.Object{node("x", pairs{"zone": "x"}), csiNode("x", "zone")} }},
+			"a b c x", "x a b c", ""},
+		"per node":            {changes{perNode, selected("n")}, "rz", "rz", ""},
+		"per node, elsewhere": {changes{perNode, selected("a1")}, "", "", "this is n"},
+		"explosion":           {changes{allowed(explosive(70))}, "", "", "limit is 1 MiB"},
+		"oversized":           {changes{allowed(explosive(14))}, "", "", "bytes, and an intent's limit is 1 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec, err := newWorld(append(changes{zones}, test.given...)...).build(t)
+			if fails(t, err, test.err); err == nil {
+				got := must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements()
+				same(t, got == nil, test.requisite == "")
+				same(t, spell(got.GetRequisite()), test.requisite)
+				same(t, spell(got.GetPreferred()), test.preferred)
+			}
+		})
+	}
+}
+
+// explosive is a term with two values for each of its keys.
+func explosive(keys int) string {
+	var expressions []string
+	for i := range keys {
+		expressions = append(expressions, fmt.Sprintf("k%d=left|right", i))
+	}
+	return strings.Join(expressions, ",")
+}
+
+func TestMissingNode(t *testing.T) {
+	answers := func(err error) func(*world) {
+		return func(w *world) {
+			w.faults.Get = func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+				return err
+			}
+		}
+	}
+	down := errors.New("the API server is down")
+	for _, test := range []struct {
+		given func(*world)
+		want  error
+	}{
+		{func(*world) {}, ErrReschedule},
+		{answers(apierrors.NewForbidden(corev1.Resource("csinodes"), "x", down)), ErrReschedule},
+		{answers(down), down},
+		{func(w *world) { w.cached = append(w.cached, csiNode("x", "zone")) }, ErrNodeGone},
+	} {
+		if _, err := newWorld(zones, selected("x"), test.given).build(t); !errors.Is(err, test.want) {
+			t.Errorf("got %v, want %v", err, test.want)
+		}
+	}
+}
+
+func TestSpread(t *testing.T) {
+	const web, count = 1181096325, 1<<31 - 1
+	for name, want := range map[string]int{"web": web, "web-0": web, "data-web-1": web + 1, "a-b-web-7": web + 7, "web-4294967295": web - 1} {
+		same(t, spread(name, count), want)
+	}
+	same(t, spread("web-4294967296", count) == web, false)
+}
+
+func TestCapacityRequest(t *testing.T) {
+	w := newWorld(zones, perNode, allowed("zone=a|z"), parameters(pairs{"type": "ssd", fsTypeParameter: "xfs"}))
+	got, bytes, err := (&Builder{Settings: w.Settings}).CapacityRequest(t.Context(), w.claim, w.class)
+	fails(t, err, "")
+	same(t, bytes, gibibyte)
+	same(t, got, &csi.GetCapacityRequest{
+		VolumeCapabilities: mounts("xfs", nil, csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER),
+		Parameters:         pairs{"type": "ssd"},
+		AccessibleTopology: &csi.Topology{Segments: pairs{"zone": "z"}},
+	})
+	same(t, w.AllowsThisNode(w.class), true)
+	same(t, w.AllowsThisNode(newWorld(allowed("zone=z,rack=other")).class), false)
+}
+
+func TestFiveThousandNodesFit(t *testing.T) {
+	keys := []string{"topology.example.com/node", corev1.LabelTopologyRegion, corev1.LabelTopologyZone}
+	w := newWorld(func(w *world) { w.Driver.Capabilities.Topology = true })
+	builder := w.builder()
+	cache := builder.Cache.(client.Client)
+	fails(t, cache.Create(t.Context(), csiNode("any", keys...)), "")
+	var nodes corev1.NodeList
+	for i := range 5000 {
+		nodes.Items = append(nodes.Items, *node("", pairs{keys[0]: fmt.Sprintf("%063d", i), keys[1]: strings.Repeat("r", 63), keys[2]: strings.Repeat("z", 63)}))
+	}
+	builder.Cache = nodeLister{cache, nodes}
+	spec := must(builder.Build(t.Context(), w.claim, w.class))(t)
+	same(t, len(must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
+	t.Logf("three keys with values of 63 characters take %d bytes", jsonSize(spec))
+}
+
+// nodeLister spares the fake client, which is slow, thousands of nodes.
+type nodeLister struct {
+	client.Reader
+	nodes corev1.NodeList
+}
+
+func (l nodeLister) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if nodes, ok := list.(*corev1.NodeList); ok {
+		*nodes = l.nodes
+		return nil
+	}
+	return l.Reader.List(ctx, list, options...)
+}
+
+func TestRequestSurvivesStorage(t *testing.T) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		fails(t, seed.Set("1"), "")
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(parameters(rapid.MapOf(rapid.StringMatching(`x[a-z]{0,3}`), rapid.String()).Draw(t, "parameters")))
+		w.Driver.Capabilities.Topology, w.ImmediateTopology = true, false
+		w.claim.Name = rapid.StringMatching(`[a-z]{1,3}(-[0-9]{1,11})?`).Draw(t, "claim")
+		w.claim.Spec.Resources.Requests = storage(fmt.Sprint(rapid.Int64Min(1).Draw(t, "bytes")))
+		w.claim.Spec.AccessModes = rapid.SliceOfN(rapid.SampledFrom(modes{corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany}), 1, 4).Draw(t, "modes")
+		w.class.MountOptions = rapid.SliceOf(rapid.String()).Draw(t, "options")
+		if rapid.Bool().Draw(t, "block") {
+			block(w)
+		}
+		allowed(rapid.SliceOfN(rapid.StringMatching(`[ab]=[xyz]?(\|[xyz]){0,2}(,[cd]=[xyz](\|[xyz]){0,2})?`), 0, 5).Draw(t, "terms")...)(w)
+
+		spec := must((&Builder{Settings: w.Settings}).Build(t.Context(), w.claim, w.class))(t)
+		sent := must(CreateVolume(stored(t, spec), nil))(t)
+		same(t, sent, must(CreateVolume(spec, nil))(t))
+		same(t, sent.GetParameters(), w.class.Parameters)
+		same(t, Fingerprint(stored(t, spec)), Fingerprint(spec))
+		same(t, Compare(stored(t, spec), spec), DriftNone)
+
+		var order []*csi.Topology
+		for _, s := range must(requisiteOf(w.class, func() ([]segment, error) { return nil, nil }))(t) {
+			order = append(order, &csi.Topology{Segments: s.labels()})
+		}
+		same(t, sent.GetAccessibilityRequirements().GetRequisite(), order)
+		for i, preferred := range sent.GetAccessibilityRequirements().GetPreferred() {
+			same(t, preferred, order[(i+spread(w.claim.Name, len(order)))%len(order)])
+		}
+	})
+}
+
+// FuzzStoredTopology checks that whatever is stored is refused or sent whole.
+func FuzzStoredTopology(f *testing.F) {
+	f.Add(`{"requisite":[{"keys":["a"],"values":[["1"],["2"]]},{"keys":["a","b"],"values":[["1",""]]}],"firstPreferred":2}`)
+	f.Add(`{"requisite":[{"keys":["a","a"],"values":[["1","2"]]}]}`)
+	f.Add(`{"requisite":[{"keys":["a","b"],"values":[["1"]]}]}`)
+	f.Add(`{"requisite":[{"keys":["a"],"values":[["1"]]}],"firstPreferred":-1}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var topology v1alpha1.Topology
+		if json.Unmarshal([]byte(text), &topology) != nil {
+			return
+		}
+		sent, err := unpackTopology(&topology)
+		if err != nil {
+			return
+		}
+		rest := sent.GetRequisite()
+		for _, run := range topology.Requisite {
+			for _, row := range run.Values {
+				s, _ := segmentOf(rest[0].GetSegments(), run.Keys)
+				same(t, s.values, row)
+				rest = rest[1:]
+			}
+		}
+		same(t, len(rest), 0)
+		same(t, len(sent.GetPreferred()), len(sent.GetRequisite()))
+		same(t, sent.GetPreferred()[0].GetSegments(), sent.GetRequisite()[topology.FirstPreferred].GetSegments())
+	})
+}

@@ -1,0 +1,238 @@
+package request
+
+import (
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+const gce = "pd.csi.storage.gke.io"
+
+func inTree(driver, plugin string) func(*world) {
+	return func(w *world) { w.Driver.Name, w.Driver.InTreePlugin, w.class.Provisioner = driver, plugin, plugin }
+}
+
+func answer(segments ...pairs) *csi.Volume {
+	volume := &csi.Volume{VolumeId: "vol-1"}
+	for _, s := range segments {
+		volume.AccessibleTopology = append(volume.AccessibleTopology, &csi.Topology{Segments: s})
+	}
+	return volume
+}
+
+func (w *world) created(t *testing.T, volume *csi.Volume) *v1alpha1.IntentSpec {
+	t.Helper()
+	spec := w.spec(t)
+	result := must(ReadResult(spec, volume))(t)
+	spec.VolumeHandle, spec.Size, spec.Volume = result.Handle, result.Size, result.Volume
+	return stored(t, spec)
+}
+
+func (w *world) publish(t *testing.T, volume *csi.Volume) *corev1.PersistentVolume {
+	t.Helper()
+	return must(PersistentVolume(w.created(t, volume), "me"))(t)
+}
+
+func in(key string, values ...string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
+}
+
+func affinity(expressions ...corev1.NodeSelectorRequirement) *corev1.VolumeNodeAffinity {
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: expressions}}}}
+}
+
+func TestPersistentVolumeAndItsAdoption(t *testing.T) {
+	w := newWorld(zones, gold(driverName), parameters(secretPair("", "n", "default")))
+	for _, kind := range []string{"provisioner", "controller-publish", "node-stage", "node-publish", "controller-expand", "controller-modify"} {
+		maps.Copy(w.class.Parameters, secretPair(kind+"-", "n", kind))
+	}
+	w.DefaultFSType, w.ControllerPublishReadOnly, w.claim.Spec.AccessModes = "xfs", true, modes{corev1.ReadOnlyMany}
+	w.class.MountOptions, w.class.ReclaimPolicy = []string{"noatime"}, new(corev1.PersistentVolumeReclaimRetain)
+	volume := answer(pairs{"zone": "b", "rack": "r"}, pairs{})
+	volume.CapacityBytes, volume.VolumeContext = 2*gibibyte, pairs{"pool": "p"}
+	secret := func(name string) *corev1.SecretReference { return &corev1.SecretReference{Namespace: "n", Name: name} }
+
+	pv := w.publish(t, volume)
+	same(t, pv, &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: volumeName, Finalizers: []string{"external-provisioner.volume.kubernetes.io/finalizer"}, Annotations: pairs{
+			"pv.kubernetes.io/provisioned-by":                            driverName,
+			"volume.kubernetes.io/provisioner-deletion-secret-name":      "provisioner",
+			"volume.kubernetes.io/provisioner-deletion-secret-namespace": "n",
+			"volume.kubernetes.io/controller-modify-secret-name":         "controller-modify",
+			"volume.kubernetes.io/controller-modify-secret-namespace":    "n",
+		}},
+		Spec: corev1.PersistentVolumeSpec{
+			ClaimRef: &corev1.ObjectReference{Kind: "PersistentVolumeClaim", APIVersion: "v1", Namespace: "shop", Name: "data-web-1", UID: claimUID, ResourceVersion: "7"},
+			Capacity: storage("2Gi"), AccessModes: modes{corev1.ReadOnlyMany}, VolumeMode: new(corev1.PersistentVolumeFilesystem),
+			StorageClassName: "fast", VolumeAttributesClassName: new("gold"), PersistentVolumeReclaimPolicy: "Retain", MountOptions: []string{"noatime"},
+			NodeAffinity: affinity(in("rack", "r"), in("zone", "b")),
+			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{
+				Driver: driverName, VolumeHandle: "vol-1", FSType: "xfs", ReadOnly: true,
+				VolumeAttributes:           pairs{"pool": "p", "storage.kubernetes.io/csiProvisionerIdentity": "me"},
+				ControllerPublishSecretRef: secret("controller-publish"), ControllerExpandSecretRef: secret("controller-expand"),
+				NodeStageSecretRef: secret("node-stage"), NodePublishSecretRef: secret("node-publish"), NodeExpandSecretRef: secret("default"),
+			}},
+		},
+	})
+
+	want := w.created(t, volume)
+	want.Origin, want.Published = v1alpha1.OriginAdopted, &v1alpha1.Publication{Name: volumeName, UID: "pv-1"}
+	want.Request, want.Class.UID, want.Template.ClaimResourceVersion, pv.UID = nil, "", "", "pv-1"
+	same(t, must(w.Adopt(pv))(t), *want)
+	pv.Spec.CSI.Driver = "another"
+	_, err := w.Adopt(pv)
+	fails(t, err, "a volume of another")
+}
+
+func TestAffinityNeedsTopologyButNoRequirement(t *testing.T) {
+	volume := answer(pairs{"zone": "b"})
+	same(t, newWorld(zones, func(w *world) { w.ImmediateTopology = false }).publish(t, volume).Spec.NodeAffinity, affinity(in("zone", "b")))
+	same(t, newWorld(zones, func(w *world) { w.Topology = false }).publish(t, volume).Spec.NodeAffinity, nil)
+	same(t, newWorld().publish(t, volume).Spec.NodeAffinity, nil)
+}
+
+func TestReadResult(t *testing.T) {
+	spec := newWorld(zones).spec(t)
+	same(t, must(ReadResult(spec, answer()))(t), Result{Handle: "vol-1", Size: binarySize(gibibyte)})
+	for _, test := range []struct {
+		volume *csi.Volume
+		want   v1alpha1.Defect
+	}{
+		{&csi.Volume{VolumeId: "v", CapacityBytes: gibibyte - 1}, v1alpha1.DefectTooSmall},
+		{&csi.Volume{VolumeId: "v", CapacityBytes: -1}, v1alpha1.DefectTooSmall},
+		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", maxVolumeBytes)}}, v1alpha1.DefectMalformed},
+		{answer(pairs{"no spaces": "a"}), v1alpha1.DefectMalformed},
+		{answer(pairs{"zone": "no spaces"}), v1alpha1.DefectMalformed},
+	} {
+		created := newWorld(zones).created(t, test.volume)
+		same(t, created.Volume, &v1alpha1.Volume{Defect: test.want})
+		_, err := PersistentVolume(created, "me")
+		fails(t, err, string(test.want))
+	}
+	same(t, cloned(newWorld()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
+	_, err := ReadResult(spec, &csi.Volume{VolumeId: strings.Repeat("x", v1alpha1.MaxHandleLength+1)})
+	fails(t, err, "limit is 4096")
+}
+
+func TestHandWrittenAffinity(t *testing.T) {
+	exists := corev1.NodeSelectorRequirement{Key: "ssd", Operator: corev1.NodeSelectorOpExists}
+	same(t, affinitySegments(affinity(in("zone", "a", "b", "c"), in("zone", "a", "b"), exists)), []v1alpha1.Segment{{"zone": "a"}, {"zone": "b"}})
+	same(t, affinitySegments(affinity(exists)), nil)
+}
+
+func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
+	for _, test := range [][3]string{
+		{gce, "gce-pd", "projects/p/zones/us-east1-b/disks/d"},
+		{"ebs.csi.aws.com", "aws-ebs", "vol-0abc"},
+		{"disk.csi.azure.com", "azure-disk", "/subscriptions/s/resourceGroups/G/providers/Microsoft.Compute/disks/d"},
+		{"file.csi.azure.com", "azure-file", "group#account#share###shop"},
+		{"cinder.csi.openstack.org", "cinder", "id"},
+		{"csi.vsphere.vmware.com", "vsphere-volume", "first-class-disk"},
+		{"pxd.portworx.com", "portworx-volume", "id"},
+	} {
+		t.Run(test[1], func(t *testing.T) {
+			w := newWorld(inTree(test[0], "kubernetes.io/"+test[1]))
+			spec := w.created(t, &csi.Volume{VolumeId: test[2], VolumeContext: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
+			pv := must(PersistentVolume(spec, "me"))(t)
+			same(t, pv.Spec.CSI, nil)
+			same(t, pv.Annotations[ProvisionedByAnnotation], w.class.Provisioner)
+			same(t, w.OwnsVolume(pv) && w.ServesClass(w.class), true)
+			driver, handle := Handle(pv)
+			same(t, HandleKey(driver, handle), HandleKey(test[0], spec.VolumeHandle))
+
+			adopted := must(w.Adopt(pv))(t)
+			same(t, adopted.Template.InTreePlugin, w.class.Provisioner)
+			_, again := Handle(must(RestoredVolume(&v1alpha1.VolumeProvisioningIntent{Spec: adopted}, "me"))(t))
+			same(t, again, handle)
+		})
+	}
+}
+
+func TestInTreeClassIsTranslated(t *testing.T) {
+	w := newWorld(zones, inTree(gce, "kubernetes.io/gce-pd"), parameters(pairs{"fsType": "xfs", "zone": "us-east1-b"}))
+	sent := must(CreateVolume(w.spec(t), nil))(t)
+	same(t, sent.GetParameters(), nil)
+	same(t, sent.GetVolumeCapabilities()[0].GetMount().GetFsType(), "xfs")
+	same(t, firstPreferred(sent).GetSegments(), pairs{"topology.gke.io/zone": "us-east1-b"})
+	same(t, w.created(t, answer()).Volume.Defect, v1alpha1.DefectMalformed)
+}
+
+func TestHandleKey(t *testing.T) {
+	for driver, handles := range map[string][3]string{
+		gce:                  {"projects/p/zones/z/disks/d", "projects/UNSPECIFIED/zones/UNSPECIFIED/disks/d", "projects/p/zones/z/disks/e"},
+		"ebs.csi.aws.com":    {"vol-1", "aws://us-east-1a/vol-1", "vol-2"},
+		"disk.csi.azure.com": {"/G/disks/d", "/g/Disks/D", "/G/disks/e"},
+		driverName:           {"a", "a", "A"},
+	} {
+		same(t, HandleKey(driver, handles[0]), HandleKey(driver, handles[1]))
+		same(t, HandleKey(driver, handles[0]) == HandleKey(driver, handles[2]), false)
+	}
+}
+
+func TestRestoredVolume(t *testing.T) {
+	intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Name: "found"}, Spec: *newWorld().created(t, answer())}
+	pv := must(RestoredVolume(intent, "me"))(t)
+	same(t, []string{pv.Name, string(pv.Spec.PersistentVolumeReclaimPolicy), pv.Spec.StorageClassName}, []string{"found", "Retain", "fast"})
+	same(t, pv.Spec.ClaimRef, nil)
+
+	order := &v1alpha1.Restore{Claim: &v1alpha1.ClaimReference{Namespace: "n", Name: "c"}, FSType: "xfs"}
+	intent.Spec = v1alpha1.IntentSpec{Driver: driverName, Origin: v1alpha1.OriginAudit, VolumeHandle: "v", Order: &v1alpha1.Order{Restore: order}}
+	_, err := RestoredVolume(intent, "me")
+	fails(t, err, "size is unknown")
+	order.Size = new(binarySize(gibibyte))
+	_, err = RestoredVolume(intent, "me")
+	fails(t, err, "mode is unknown")
+	order.VolumeMode = corev1.PersistentVolumeBlock
+	pv = must(RestoredVolume(intent, "me"))(t)
+	same(t, []string{pv.Spec.ClaimRef.Name, pv.Spec.CSI.FSType, string(pv.Spec.AccessModes[0])}, []string{"c", "", "ReadWriteOnce"})
+	same(t, pv.Annotations, pairs{ProvisionedByAnnotation: driverName})
+}
+
+func TestOwnership(t *testing.T) {
+	const plugin, migratedTo = "kubernetes.io/gce-pd", "pv.kubernetes.io/migrated-to"
+	const ga, beta = "volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"
+	w := newWorld(inTree(gce, plugin))
+	for _, test := range []struct {
+		annotations   pairs
+		source        string
+		claim, volume bool
+	}{
+		{nil, "", false, false},
+		{pairs{beta: gce}, gce, true, true},
+		{pairs{ga: "another", beta: gce, ProvisionedByAnnotation: "another"}, gce, false, false},
+		{pairs{ga: plugin, ProvisionedByAnnotation: plugin}, "", false, true},
+		{pairs{ga: plugin, migratedTo: gce}, "", true, true},
+		{pairs{migratedTo: gce}, "another", false, false},
+	} {
+		pv := &corev1.PersistentVolume{}
+		pv.Annotations, w.claim.Annotations = test.annotations, test.annotations
+		if test.source != "" {
+			pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: test.source}
+		}
+		same(t, []bool{w.ServesClaim(w.claim), w.OwnsVolume(pv)}, []bool{test.claim, test.volume})
+	}
+	same(t, newWorld().OwnsVolume(&corev1.PersistentVolume{}), false)
+	w.claim.Annotations = pairs{corev1.BetaStorageClassAnnotation: "old"}
+	same(t, ClassName(w.claim), "old")
+}
+
+func TestReachesVolume(t *testing.T) {
+	for zone, want := range map[string]bool{"z": true, "a": false} {
+		pv := newWorld(zones).publish(t, answer(pairs{"zone": zone}))
+		same(t, newWorld(perNode).ReachesVolume(pv), want)
+		same(t, newWorld().ReachesVolume(pv), true)
+	}
+	same(t, newWorld(perNode).ReachesVolume(newWorld().publish(t, answer())), true)
+}
+
+func TestIdentity(t *testing.T) {
+	same(t, Identity(time.Unix(5, 1_000_042), "d", ""), "5001-42-d")
+	same(t, Identity(time.Unix(5, 0), "d", "n"), "5000-0-d-n")
+}
