@@ -1,0 +1,178 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+// caches are filled by hand.
+type caches struct {
+	cache.Informers
+	byKind map[reflect.Type]toolscache.SharedIndexInformer
+}
+
+func (c caches) GetInformer(_ context.Context, example client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{}, example, 0, toolscache.Indexers{})
+	c.byKind[reflect.TypeOf(example)] = informer
+	return informer, nil
+}
+
+// pager lists its PVs one to a page, after an empty one. Every other read of it gives fault.
+type pager struct {
+	volumes []corev1.PersistentVolume
+	fault   error
+}
+
+func (p pager) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return p.fault
+}
+
+func (p pager) List(_ context.Context, list client.ObjectList, options ...client.ListOption) error {
+	page, ok := list.(*corev1.PersistentVolumeList)
+	if !ok {
+		return p.fault
+	}
+	var at int
+	if token := new(client.ListOptions).ApplyOptions(options).Continue; token != "" {
+		at, _ = strconv.Atoi(token) // It is one of ours.
+		page.Items = p.volumes[at-1 : at]
+	}
+	if at < len(p.volumes) {
+		page.Continue = strconv.Itoa(at + 1)
+	}
+	return nil
+}
+
+// readerOf has the objects in its caches as the sieve leaves them, and lists the PVs whole.
+func readerOf(t *testing.T, settings request.Settings, objects ...client.Object) *Reader {
+	t.Helper()
+	informers, live := caches{byKind: map[reflect.Type]toolscache.SharedIndexInformer{}}, &pager{}
+	r, err := NewReader(t.Context(), informers, live, settings)
+	for _, object := range objects {
+		if pv, ok := object.(*corev1.PersistentVolume); ok {
+			live.volumes = append(live.volumes, *pv)
+		}
+		if cached := object.DeepCopyObject(); SieveFor(settings)(cached) {
+			err = errors.Join(err, informers.byKind[reflect.TypeOf(object)].GetIndexer().Add(cached))
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func provisioned(provisioner string, claim corev1.ObjectReference) *corev1.PersistentVolume {
+	pv := volume("pv", settings.Driver.Name, "handle")
+	pv.Annotations, pv.Spec.ClaimRef = map[string]string{request.ProvisionedByAnnotation: provisioner}, &claim
+	return &pv
+}
+
+func TestEveryPVOfAVolumeIsFound(t *testing.T) {
+	const gce = "pd.csi.storage.gke.io"
+	id := request.VolumeID{Driver: gce, Handle: "projects/p/zones/a/disks/d"}
+	inTree := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "in-tree"}}
+	inTree.Spec.GCEPersistentDisk = &corev1.GCEPersistentDiskVolumeSource{PDName: "d"}
+	disowned := volume("disowned", gce, id.Handle)
+	disowned.Annotations = map[string]string{request.ProvisionedByAnnotation: "another"}
+
+	for pv, want := range map[*corev1.PersistentVolume]int{
+		inTree:    1,
+		&disowned: 1,
+		new(volume("respelt", gce, "projects/42/zones/a/disks/d")): 1,
+		new(volume("zone-b", gce, "projects/p/zones/b/disks/d")):   0,
+		new(volume("foreign", "other", id.Handle)):                 0,
+	} {
+		r := readerOf(t, request.Settings{Driver: driver.Info{Name: gce}}, pv)
+		findings, err := r.Census(t.Context(), Question{Volume: id})
+		if cached := len(r.Holders(id)); err != nil || cached != want || len(findings.Holders) != want {
+			t.Errorf("%s: %d cached, %d listed, error %v; want %d", pv.Name, cached, len(findings.Holders), err, want)
+		}
+	}
+}
+
+func TestNamesakes(t *testing.T) {
+	ours := settings.Driver.Name
+	question := Question{Volume: request.VolumeID{Driver: ours, Handle: "orphan"}, Claim: types.NamespacedName{Namespace: "shop", Name: "data"}}
+	for name, c := range map[string]struct {
+		pv   *corev1.PersistentVolume
+		want bool
+	}{
+		"of a claim of that name": {provisioned(ours, corev1.ObjectReference{Namespace: "shop", Name: "data"}), true},
+		"of another claim":        {provisioned(ours, corev1.ObjectReference{Namespace: "shop", Name: "logs"}), false},
+		"of another namespace":    {provisioned(ours, corev1.ObjectReference{Namespace: "blog", Name: "data"}), false},
+		"made by hand":            {new(volume("pv", ours, "handle")), true},
+		"of another driver":       {new(volume("pv", "other", "handle")), false},
+	} {
+		if findings, err := readerOf(t, settings, c.pv).Census(t.Context(), question); err != nil || findings.Namesake != c.want {
+			t.Errorf("a PV %s: namesake %t, error %v; want %t", name, findings.Namesake, err, c.want)
+		}
+	}
+}
+
+func TestFailedReadIsNoAbsence(t *testing.T) {
+	r := &Reader{settings: settings, live: pager{fault: errors.New("the API server is down")}}
+	_, claimErr := r.LiveClaim(t.Context(), types.NamespacedName{Namespace: "shop", Name: "data"})
+	_, volumeErr := r.LiveVolume(t.Context(), "pv")
+	_, classErr := r.Census(t.Context(), Question{Class: "fast"})
+	if claimErr == nil || volumeErr == nil || classErr == nil {
+		t.Errorf("the errors for a claim, a PV and a class are %v, %v and %v", claimErr, volumeErr, classErr)
+	}
+}
+
+func TestAttached(t *testing.T) {
+	attaching := settings
+	attaching.Driver.Capabilities.Publish = true
+	named := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "named"}}
+	named.Spec.Source.PersistentVolumeName = new("used")
+	r := readerOf(t, attaching, named, &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "inline"}})
+	if !r.Attached("used") || r.Attached("idle") || readerOf(t, settings).Attached("used") {
+		t.Error("want only the PV with an attachment attached, and only for a driver that attaches")
+	}
+}
+
+func TestRivalUntil(t *testing.T) {
+	created := time.Unix(1000, 0)
+	wrote := func(fields string) func(*corev1.PersistentVolume) {
+		return func(pv *corev1.PersistentVolume) {
+			pv.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: v1alpha1.FieldManager, FieldsV1: metav1.NewFieldsV1(fields)}}
+		}
+	}
+	for name, c := range map[string]struct {
+		edit  func(*corev1.PersistentVolume)
+		rival bool
+	}{
+		"another provisioner's":     {func(*corev1.PersistentVolume) {}, true},
+		"theirs, which we patched":  {wrote(`{"f:metadata":{}}`), true},
+		"ours":                      {wrote(`{"f:spec":{}}`), false},
+		"ours by the ledger's word": {func(pv *corev1.PersistentVolume) { pv.Name = "recorded" }, false},
+		"made by hand":              {func(pv *corev1.PersistentVolume) { pv.Annotations = nil }, false},
+	} {
+		pv := provisioned(settings.Driver.Name, corev1.ObjectReference{})
+		pv.CreationTimestamp = metav1.NewTime(created)
+		c.edit(pv)
+		var want time.Time
+		if c.rival {
+			want = created.Add(time.Second) // The end of the second that the PV was made in.
+		}
+		if got := readerOf(t, settings, pv).RivalUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {
+			t.Errorf("a PV that is %s: got %s, want %s", name, got, want)
+		}
+	}
+}

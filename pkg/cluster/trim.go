@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+const (
+	bindCompletedAnnotation = "pv.kubernetes.io/bind-completed"
+	migratedToAnnotation    = "pv.kubernetes.io/migrated-to"
+)
+
+// These stand in for the original fields in all cached objects, so none may be changed.
+var (
+	boundAnnotations = map[string]string{bindCompletedAnnotation: "yes"}
+	createdByLedger  = []metav1.ManagedFieldsEntry{{Manager: v1alpha1.FieldManager}}
+)
+
+// SieveFor keeps the objects that bear on one driver, and of those the fields
+// that the loops read. Nothing but an intent may be written back from the cache.
+func SieveFor(settings request.Settings) Sieve {
+	common := newCommon(settings.Driver.Name)
+	return func(object runtime.Object) bool {
+		switch o := object.(type) {
+		case *corev1.PersistentVolumeClaim:
+			return trimClaim(settings, o)
+		case *corev1.PersistentVolume:
+			if !trimVolume(settings, o) {
+				return false
+			}
+			common.shareVolume(o)
+		case *v1alpha1.VolumeProvisioningIntent:
+			o.ManagedFields = nil
+			common.shareIntent(o)
+		case *corev1.Node:
+			*o = corev1.Node{ObjectMeta: withLabels(identity(o.ObjectMeta), o.Labels)}
+		case *storagev1.VolumeAttachment:
+			source := storagev1.VolumeAttachmentSource{PersistentVolumeName: o.Spec.Source.PersistentVolumeName}
+			*o = storagev1.VolumeAttachment{ObjectMeta: identity(o.ObjectMeta), Spec: storagev1.VolumeAttachmentSpec{Source: source}}
+			return source.PersistentVolumeName != nil
+		case metav1.Object:
+			o.SetManagedFields(nil)
+		}
+		return true
+	}
+}
+
+func identity(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
+		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
+	}
+}
+
+func withLabels(meta metav1.ObjectMeta, labels map[string]string) metav1.ObjectMeta {
+	meta.Labels = labels
+	return meta
+}
+
+// HasSourceFinalizer reports whether we or csi-provisioner hold a claim as a source.
+func HasSourceFinalizer(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.Contains(claim.Finalizers, v1alpha1.SourceFinalizer) || slices.Contains(claim.Finalizers, request.UpstreamSourceFinalizer)
+}
+
+func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) bool {
+	_, cloning := CloneSource(claim)
+	keep := settings.ServesClaim(claim) || HasSourceFinalizer(claim) || cloning
+	if claim.Spec.VolumeName == "" {
+		claim.ManagedFields = nil
+		return keep
+	}
+	meta := identity(claim.ObjectMeta)
+	if HasSourceFinalizer(claim) {
+		meta.Finalizers = claim.Finalizers
+	}
+	if metav1.HasAnnotation(claim.ObjectMeta, bindCompletedAnnotation) {
+		meta.Annotations = boundAnnotations
+	}
+	*claim = corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: claim.Spec.VolumeName}}
+	return keep
+}
+
+func trimVolume(settings request.Settings, pv *corev1.PersistentVolume) bool {
+	if driver, _ := request.Handle(pv); driver != settings.Driver.Name && !settings.OwnsVolume(pv) {
+		return false
+	}
+	ours := CreatedByLedger(pv)
+	pv.ManagedFields = nil
+	if ours {
+		pv.ManagedFields = createdByLedger
+	}
+	if pv.Spec.CSI == nil {
+		return true // Translating an in-tree PV takes most of it.
+	}
+
+	meta := identity(pv.ObjectMeta)
+	meta.Finalizers, meta.ManagedFields, meta.Annotations = pv.Finalizers, pv.ManagedFields, ownerAnnotations(pv.Annotations)
+	spec := corev1.PersistentVolumeSpec{
+		Capacity:                      pv.Spec.Capacity,
+		PersistentVolumeReclaimPolicy: pv.Spec.PersistentVolumeReclaimPolicy,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{
+			CSI: &corev1.CSIPersistentVolumeSource{Driver: pv.Spec.CSI.Driver, VolumeHandle: pv.Spec.CSI.VolumeHandle},
+		},
+	}
+	if ref := pv.Spec.ClaimRef; ref != nil {
+		spec.ClaimRef = &corev1.ObjectReference{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}
+	}
+	if settings.Node != "" {
+		spec.NodeAffinity = pv.Spec.NodeAffinity
+	}
+	*pv = corev1.PersistentVolume{ObjectMeta: meta, Spec: spec, Status: pv.Status}
+	return true
+}
+
+// ownerAnnotations keeps the annotations that say whose a PV is.
+func ownerAnnotations(all map[string]string) map[string]string {
+	var kept map[string]string
+	for _, key := range []string{request.ProvisionedByAnnotation, migratedToAnnotation} {
+		if value, ok := all[key]; ok {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}
