@@ -1,0 +1,73 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+const (
+	pageSize = 500
+	// These two end a listing whose tokens are ever new.
+	maxVolumes     = 250_000
+	maxBarrenPages = 1000
+)
+
+var errTokenLoop = errors.New("the driver's page tokens go round in a loop")
+
+// listing holds the volumes of one complete ListVolumes, by the key of their handle.
+type listing map[string]*csi.Volume
+
+type lister interface {
+	ListVolumes(context.Context, *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error)
+}
+
+// list starts again when a token goes stale, as the CSI specification asks. Its
+// last try sets no page size, since a driver may then need no tokens at all.
+func list(ctx context.Context, from lister, driver string) (listed listing, err error) {
+	for _, size := range []int32{pageSize, pageSize, 0} {
+		listed, err = listOnce(ctx, from, driver, size)
+		if status.Code(err) != codes.Aborted && !errors.Is(err, errTokenLoop) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ListVolumes: %w", err)
+	}
+	return listed, nil
+}
+
+func listOnce(ctx context.Context, from lister, driver string, size int32) (listing, error) {
+	listed, tokens := listing{}, sets.New[string]()
+	for token, barren := "", 0; ; {
+		page, err := from.ListVolumes(ctx, &csi.ListVolumesRequest{MaxEntries: size, StartingToken: token})
+		if err != nil {
+			return nil, err
+		}
+		known := len(listed)
+		for _, entry := range page.GetEntries() {
+			if id := entry.GetVolume().GetVolumeId(); id != "" {
+				listed[request.HandleKey(driver, id)] = entry.GetVolume()
+			}
+		}
+		if len(listed) == known {
+			barren++
+		}
+		switch token = page.GetNextToken(); {
+		case len(listed) > maxVolumes:
+			return nil, fmt.Errorf("the driver lists more than %d volumes", maxVolumes)
+		case token == "":
+			return listed, nil
+		case tokens.Has(token), barren > maxBarrenPages:
+			return nil, errTokenLoop
+		}
+		tokens.Insert(token)
+	}
+}

@@ -1,0 +1,84 @@
+package capacity
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+)
+
+// The labels are csi-provisioner's to the letter, so each of us adopts the other's objects.
+const (
+	driverLabel    = "csi.storage.k8s.io/drivername"
+	managedByLabel = "csi.storage.k8s.io/managed-by"
+	managerName    = "external-provisioner"
+)
+
+func objectLabels(driver, node string) labels.Set {
+	return labels.Set{driverLabel: driver, managedByLabel: managedBy(node)}
+}
+
+// managedBy tells the sidecars of different nodes apart, within a label's length.
+func managedBy(node string) string {
+	if node == "" {
+		return managerName
+	}
+	full := managerName + "-" + node
+	if len(full) <= validation.DNS1035LabelMaxLength {
+		return full
+	}
+	tail := "-" + shortHash(managerName) + "-" + node
+	if room := validation.DNS1035LabelMaxLength - len(tail); room > 0 {
+		return managerName[:room] + tail
+	}
+	return managerName + "-" + shortHash(full)
+}
+
+func shortHash(s string) string {
+	hash := fnv.New32a()
+	hash.Write([]byte(s))
+	return fmt.Sprintf("%08x", hash.Sum32())
+}
+
+const targetIndex = "target"
+
+func indexByTarget(object any) ([]string, error) {
+	return []string{string(targetOf(object.(*storagev1.CSIStorageCapacity)))}, nil
+}
+
+// targetOf gives an object whose selector we would not write a target that no goal has.
+func targetOf(object *storagev1.CSIStorageCapacity) target {
+	if object.NodeTopology == nil || len(object.NodeTopology.MatchExpressions) > 0 {
+		return "malformed"
+	}
+	return newTarget(object.StorageClassName, object.NodeTopology.MatchLabels)
+}
+
+// revised returns a copy with the driver's figures and the owner, each if there is one.
+func revised(object *storagev1.CSIStorageCapacity, answer *csi.GetCapacityResponse, owner *metav1.OwnerReference) *storagev1.CSIStorageCapacity {
+	object = object.DeepCopy()
+	if answer != nil {
+		object.Capacity, object.MaximumVolumeSize = quantity(answer.GetAvailableCapacity()), nil
+		if largest := answer.GetMaximumVolumeSize(); largest != nil {
+			object.MaximumVolumeSize = quantity(largest.GetValue())
+		}
+	}
+	if owner != nil && !slices.ContainsFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == owner.UID }) {
+		// An object can have one controller, and the last one's pod or ReplicaSet is on its way out.
+		others := slices.DeleteFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) })
+		object.OwnerReferences = append(others, *owner)
+	}
+	return object
+}
+
+// quantity reads an overcommitted pool's negative figure as zero, which the API server accepts.
+func quantity(bytes int64) *resource.Quantity {
+	return resource.NewQuantity(max(bytes, 0), resource.BinarySI)
+}

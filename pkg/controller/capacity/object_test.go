@@ -1,0 +1,36 @@
+package capacity
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+func TestManagedByFitsALabel(t *testing.T) {
+	for length, want := range map[int]string{
+		0:   `^external-provisioner$`,
+		42:  `^external-provisioner-n{42}$`,
+		43:  `^external-p-[0-9a-f]{8}-n{43}$`,
+		52:  `^e-[0-9a-f]{8}-n{52}$`,
+		53:  `^external-provisioner-[0-9a-f]{8}$`,
+		253: `^external-provisioner-[0-9a-f]{8}$`,
+	} {
+		if got := managedBy(strings.Repeat("n", length)); !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("a node name of %d characters gives %q, want %s", length, got, want)
+		}
+	}
+}
+
+func TestRevisedFollowsTheDriversFigures(t *testing.T) {
+	object := revised(&storagev1.CSIStorageCapacity{}, &csi.GetCapacityResponse{AvailableCapacity: 4 << 30, MaximumVolumeSize: wrapperspb.Int64(1 << 30)}, nil)
+	if kept := revised(object, nil, nil); kept.Capacity.String() != "4Gi" || kept.MaximumVolumeSize.String() != "1Gi" {
+		t.Errorf("with no new answer the figures are %s and %s", kept.Capacity, kept.MaximumVolumeSize)
+	}
+	if full := revised(object, &csi.GetCapacityResponse{AvailableCapacity: -1}, nil); !full.Capacity.IsZero() || full.MaximumVolumeSize != nil {
+		t.Errorf("for an overcommitted pool the figures are %s and %s", full.Capacity, full.MaximumVolumeSize)
+	}
+}

@@ -1,0 +1,121 @@
+package capacity
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// target names what one object describes, as "<class> <key>=<value>,...".
+type target string
+
+func newTarget(class string, segment v1alpha1.Segment) target {
+	return target(class + " " + labels.Set(segment).String())
+}
+
+// goal is a class and a segment that should have an object.
+type goal struct {
+	class   *storagev1.StorageClass
+	segment v1alpha1.Segment
+}
+
+// affectedBy reports whether a volume may have used this goal's space. Classes
+// often draw on one pool, so where the place is known, the class does not count.
+func (g goal) affectedBy(class string, topology []v1alpha1.Segment) bool {
+	if len(topology) == 0 {
+		return g.class.Name == class
+	}
+	return slices.ContainsFunc(topology, func(place v1alpha1.Segment) bool {
+		return !labels.Conflicts(labels.Set(place), labels.Set(g.segment))
+	})
+}
+
+// plan works out which objects should exist, and queues those that this changes.
+func (c *Controller) plan(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	// Nothing is published before the first plan, and so before the existing objects are known.
+	if !c.informer.HasSynced() && !cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced) {
+		return reconcile.Result{}, nil
+	}
+	var classes storagev1.StorageClassList
+	if err := c.cached.List(ctx, &classes); err != nil {
+		return reconcile.Result{}, fmt.Errorf("listing storage classes: %w", err)
+	}
+	segments, err := c.segments(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	changed, first := c.board.setGoals(goals(c.config.Driver.Info().Name, c.config.Options.ForImmediateBinding, classes.Items, segments))
+	c.enqueue(changed)
+	if first {
+		for _, object := range c.informer.GetStore().List() {
+			c.objectChanged(object)
+		}
+	}
+	return reconcile.Result{}, nil
+}
+
+func (c *Controller) segments(ctx context.Context) ([]v1alpha1.Segment, error) {
+	info := c.config.Driver.Info()
+	if c.config.Node != "" {
+		return []v1alpha1.Segment{info.NodeSegment}, nil
+	}
+	var csiNodes storagev1.CSINodeList
+	if err := c.cached.List(ctx, &csiNodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing CSINodes: %w", err)
+	}
+	var nodes corev1.NodeList
+	if err := c.cached.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	return nodeSegments(info.Name, csiNodes.Items, nodes.Items), nil
+}
+
+// nodeSegments returns the segment of each node that runs the driver. A node
+// whose labels lag behind its CSINode is left out until they arrive.
+func nodeSegments(driver string, csiNodes []storagev1.CSINode, nodes []corev1.Node) []v1alpha1.Segment {
+	keys := map[string][]string{}
+	for _, csiNode := range csiNodes {
+		for _, registered := range csiNode.Spec.Drivers {
+			if registered.Name == driver {
+				keys[csiNode.Name] = registered.TopologyKeys
+			}
+		}
+	}
+	var segments []v1alpha1.Segment
+	for _, node := range nodes {
+		segment, complete := v1alpha1.Segment{}, true
+		for _, key := range keys[node.Name] {
+			value, found := node.Labels[key]
+			segment[key], complete = value, complete && found
+		}
+		if complete && len(segment) > 0 {
+			segments = append(segments, segment)
+		}
+	}
+	return segments
+}
+
+func goals(driver string, forImmediate bool, classes []storagev1.StorageClass, segments []v1alpha1.Segment) map[target]goal {
+	all := map[target]goal{}
+	for _, class := range classes {
+		// The scheduler has no say in where an Immediate volume goes.
+		immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
+		if class.Provisioner != driver || immediate && !forImmediate {
+			continue
+		}
+		for _, segment := range segments {
+			all[newTarget(class.Name, segment)] = goal{class: &class, segment: segment}
+		}
+	}
+	return all
+}

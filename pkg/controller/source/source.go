@@ -1,0 +1,200 @@
+// Package source holds and releases the source claims of clones.
+//
+// A source carries our finalizer exactly while an unsettled intent names it. The
+// finalizer is derived from the intents alone, so no crash can strand it.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
+	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+// idleCheck is how often a terminating source is looked at while it is held.
+// An intent turns idle with time, and between two calls, which no event marks.
+const idleCheck = time.Second
+
+// ErrGone means that a source can no longer be held.
+var ErrGone = errors.New("the source claim is gone or being deleted")
+
+// Hold puts the finalizer on the source of a stored intent. It writes even if
+// the finalizer is there: a release decided before this intent existed must
+// then fail on the claim's version.
+func Hold(ctx context.Context, env *controller.Env, intent *lifecycle.Intent) error {
+	key, _ := ledger.SourceKey(intent)
+	backoff := retry.DefaultBackoff
+	backoff.Steps, backoff.Factor, backoff.Jitter = 10, 1.6, 1
+	return retry.RetryOnConflict(backoff, func() error {
+		claim, err := env.Cluster.LiveClaim(ctx, key)
+		if err != nil {
+			return err
+		}
+		if claim == nil || claim.UID != intent.Spec.Source.UID || claim.DeletionTimestamp != nil && !cluster.HasSourceFinalizer(claim) {
+			return fmt.Errorf("%w: %s", ErrGone, key)
+		}
+		// A terminating claim takes no new finalizer. csi-provisioner's then serves as ours.
+		if claim.DeletionTimestamp == nil {
+			controllerutil.AddFinalizer(claim, v1alpha1.SourceFinalizer)
+		}
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.SourceAnnotation, string(intent.UID))
+		return env.Client.Update(ctx, claim)
+	})
+}
+
+func held(claim *corev1.PersistentVolumeClaim) bool {
+	return controllerutil.ContainsFinalizer(claim, v1alpha1.SourceFinalizer)
+}
+
+type reconciler struct {
+	*controller.Env
+	// foreign remembers the claims of other drivers. csi-provisioner leaves its
+	// finalizer on every source it has had, and each would cost reads at every revisit.
+	foreign *controller.Map[types.NamespacedName, types.UID]
+}
+
+// Setup adds the source loop to a manager.
+func Setup(mgr manager.Manager, env *controller.Env, workers int) error {
+	return builder.ControllerManagedBy(mgr).Named("sources").
+		WithOptions(env.Options(workers, env.APIRetry())).
+		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
+			var requests []reconcile.Request
+			if cluster.HasSourceFinalizer(claim) {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(claim)})
+			}
+			if source, ok := cluster.CloneSource(claim); ok {
+				requests = append(requests, reconcile.Request{NamespacedName: source})
+			}
+			return requests
+		})).
+		WatchesRawSource(controller.Watch(mgr, &lifecycle.Intent{}, func(intent *lifecycle.Intent) []reconcile.Request {
+			if source, ok := ledger.SourceKey(intent); ok {
+				return []reconcile.Request{{NamespacedName: source}}
+			}
+			return nil
+		})).
+		Complete(reconciler{Env: env, foreign: &controller.Map[types.NamespacedName, types.UID]{}})
+}
+
+func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	claim, intents := r.Cluster.Claim(req.NamespacedName), r.Ledger.OfSource(req.NamespacedName)
+	if uid, known := r.foreign.Get(req.NamespacedName); known && claim != nil && claim.UID == uid {
+		return reconcile.Result{}, nil
+	}
+	r.foreign.Delete(req.NamespacedName)
+	// The cache has a claim of a hand-made PV only while that is held.
+	if claim == nil && len(intents) == 0 || claim != nil && r.settled(claim, intents) {
+		return revisit(claim), nil
+	}
+
+	// The claim is read first. An intent that the list then misses has yet to
+	// write to the claim, and so makes the update below fail, or follows it.
+	claim, err := r.Cluster.LiveClaim(ctx, req.NamespacedName)
+	if claim == nil {
+		return reconcile.Result{}, err
+	}
+	if ours, err := r.ours(ctx, claim); !ours {
+		if err == nil && claim.Spec.VolumeName != "" && cluster.HasSourceFinalizer(claim) {
+			r.foreign.Set(req.NamespacedName, claim.UID)
+		}
+		return reconcile.Result{}, err
+	}
+	if intents, err = r.Ledger.Select(ctx, v1alpha1.FieldSourceUID, string(claim.UID)); err != nil {
+		return reconcile.Result{}, err
+	}
+	if r.settled(claim, intents) {
+		return revisit(claim), nil
+	}
+	claim.Finalizers = r.finalizers(claim, intents)
+	if !held(claim) {
+		delete(claim.Annotations, v1alpha1.SourceAnnotation)
+	}
+	switch err := r.Client.Update(ctx, claim); {
+	case ledger.Outdated(err):
+		return reconcile.Result{RequeueAfter: r.APIRetry()}, nil
+	case err != nil:
+		return reconcile.Result{}, fmt.Errorf("updating the finalizers of the source claim: %w", err)
+	default:
+		return revisit(claim), nil
+	}
+}
+
+func revisit(claim *corev1.PersistentVolumeClaim) reconcile.Result {
+	if claim != nil && claim.DeletionTimestamp != nil && cluster.HasSourceFinalizer(claim) {
+		return reconcile.Result{RequeueAfter: idleCheck}
+	}
+	return reconcile.Result{}
+}
+
+func (r reconciler) settled(claim *corev1.PersistentVolumeClaim, intents []*lifecycle.Intent) bool {
+	return slices.Equal(claim.Finalizers, r.finalizers(claim, intents))
+}
+
+// finalizers returns those that a claim should have.
+func (r reconciler) finalizers(claim *corev1.PersistentVolumeClaim, intents []*lifecycle.Intent) []string {
+	terminating := claim.DeletionTimestamp != nil
+	var pinned, called bool
+	for _, intent := range intents {
+		if intent.Spec.Source.UID == claim.UID && lifecycle.PinsSource(intent, terminating, r.idle(intent)) {
+			pinned = true
+			called = called || intent.Spec.InDoubt || r.Notes.Intent(intent).HoldsSource
+		}
+	}
+	// csi-provisioner's finalizer stands for a call that it may have left running.
+	wanted := pinned || slices.ContainsFunc(r.Cluster.Clones(client.ObjectKeyFromObject(claim)), func(clone *corev1.PersistentVolumeClaim) bool {
+		note, _ := r.Notes.Claim(clone.UID)
+		return !terminating || !note.Invalid && note.Rebuffs == 0 && !clone.CreationTimestamp.After(claim.DeletionTimestamp.Time)
+	})
+	finalizers := slices.DeleteFunc(slices.Clone(claim.Finalizers), func(finalizer string) bool {
+		return finalizer == v1alpha1.SourceFinalizer && !pinned || finalizer == request.UpstreamSourceFinalizer && !wanted
+	})
+	// The intent loop takes the first hold. This puts back one that was stripped.
+	if called && !terminating && !held(claim) {
+		finalizers = append(finalizers, v1alpha1.SourceFinalizer)
+	}
+	return finalizers
+}
+
+// idle takes another node's word, but for our own intents goes by what this
+// process has seen: the status may be from before a call that a crash cut off.
+func (r reconciler) idle(intent *lifecycle.Intent) bool {
+	policy := r.Policy()
+	if intent.Spec.Node != policy.Node {
+		return intent.Status.SourceIdle
+	}
+	return r.Notes.Intent(intent).Memory.Idle(time.Now(), policy.GracePeriod) && !r.Driver.Busy(intent.Spec.VolumeName)
+}
+
+// ours reports whether a claim's volume is this driver's. Any other sidecar
+// cannot see the intents that hold it.
+func (r reconciler) ours(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
+	pv := r.Cluster.Volume(claim.Spec.VolumeName)
+	if pv == nil {
+		var err error
+		if pv, err = r.Cluster.LiveVolume(ctx, claim.Spec.VolumeName); err != nil {
+			return false, err
+		}
+	}
+	if pv == nil {
+		return r.Builder.ServesClaim(claim), nil
+	}
+	return r.Cluster.Serves(pv), nil
+}

@@ -1,0 +1,98 @@
+package preflight
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// Needs says which of the features that take extra rights are in use.
+type Needs struct {
+	// Topology is true if Nodes and CSINodes are watched.
+	Topology bool
+	// Attachments is true for a driver that attaches volumes.
+	Attachments bool
+	// Clones is true for a driver that clones volumes.
+	Clones bool
+	// CrossNamespace is true if sources may be in other namespaces.
+	CrossNamespace bool
+	// PerNode is true if each node runs its own sidecar.
+	PerNode bool
+	// LeaseNamespace and CapacityNamespace are empty if the feature is off.
+	LeaseNamespace, CapacityNamespace string
+	// LeaseName lets a role that names the one Lease pass.
+	LeaseName string
+}
+
+// Permission is one verb on one resource.
+type Permission struct {
+	Verb, Group, Resource, Subresource string
+	// Namespace is empty for the whole cluster, and Name for every object.
+	Namespace, Name string
+	// Ledger is true if our chart grants the right. The others are those of
+	// csi-provisioner, which the driver's own role grants.
+	Ledger bool
+}
+
+// String describes the permission as in "update leases.coordination.k8s.io in namespace storage".
+func (p Permission) String() string { return p.Verb + " " + p.object() }
+
+func (p Permission) object() string {
+	s := schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()
+	if p.Subresource != "" {
+		s += "/" + p.Subresource
+	}
+	if p.Name != "" {
+		s += " named " + p.Name
+	}
+	if p.Namespace != "" {
+		s += " in namespace " + p.Namespace
+	}
+	return s
+}
+
+// Permissions lists the rights without which the sidecar does not start. Those
+// on secrets, snapshots and attributes classes are not among them: only the
+// claims that use such an object fail without, each with an event.
+func (n Needs) Permissions() []Permission {
+	const storage, coordination = "storage.k8s.io", "coordination.k8s.io"
+	var all []Permission
+	need := func(p Permission, verbs ...string) {
+		for _, p.Verb = range verbs {
+			all = append(all, p)
+		}
+	}
+	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural}, "get", "list", "watch", "create", "update", "delete")
+	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural, Subresource: "status"}, "update")
+	need(Permission{Ledger: true, Resource: "persistentvolumeclaims"}, "get")
+	need(Permission{Ledger: true, Resource: "persistentvolumes"}, "get")
+	need(Permission{Ledger: true, Resource: "namespaces", Name: "kube-system"}, "get")
+
+	need(Permission{Resource: "persistentvolumes"}, "list", "watch", "create", "patch", "delete")
+	need(Permission{Resource: "persistentvolumeclaims"}, "list", "watch")
+	need(Permission{Group: storage, Resource: "storageclasses"}, "list", "watch")
+	need(Permission{Resource: "events"}, "create", "patch")
+	// Claims are written to protect a source, and to set or clear the selected node.
+	if n.Clones || n.Topology || n.PerNode {
+		need(Permission{Resource: "persistentvolumeclaims"}, "update")
+	}
+	if n.Topology {
+		need(Permission{Ledger: true, Group: storage, Resource: "csinodes"}, "get")
+		need(Permission{Group: storage, Resource: "csinodes"}, "list", "watch")
+		need(Permission{Resource: "nodes"}, "list", "watch")
+	}
+	if n.Attachments {
+		need(Permission{Group: storage, Resource: "volumeattachments"}, "list", "watch")
+	}
+	if n.CrossNamespace {
+		need(Permission{Group: "gateway.networking.k8s.io", Resource: "referencegrants"}, "list", "watch")
+	}
+	if n.LeaseNamespace != "" {
+		need(Permission{Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace, Name: n.LeaseName}, "get", "update")
+		need(Permission{Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace}, "create")
+	}
+	if n.CapacityNamespace != "" {
+		need(Permission{Group: storage, Resource: "csistoragecapacities", Namespace: n.CapacityNamespace}, "list", "watch", "create", "update", "delete")
+	}
+	return all
+}

@@ -1,0 +1,162 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
+	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/audit"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/capacity"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/claim"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/cleanup"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/intent"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/leftover"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/placement"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/source"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/volume"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/metrics"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+// revisitPeriod bounds the harm of a wake-up that no watch delivers. A revisit
+// that finds nothing to do makes no request.
+const revisitPeriod = 15 * time.Minute
+
+// lead runs the loops. rivalUntil is when another provisioner last had the lease.
+func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
+	mgr, err := s.newManager()
+	if err != nil {
+		return err
+	}
+	env, err := s.newEnv(ctx, mgr, rivalUntil)
+	if err != nil {
+		return err
+	}
+	if err := s.addOptionalLoops(ctx, mgr, env); err != nil {
+		return err
+	}
+	err = errors.Join(
+		claim.Setup(mgr, env),
+		intent.Setup(mgr, env),
+		cleanup.Setup(mgr, env),
+		volume.Setup(mgr, env),
+		source.Setup(mgr, env, s.opts.CloningProtectionThreads),
+		// The manager runs this, like the loops, once every cache has synced.
+		mgr.Add(manager.RunnableFunc(func(context.Context) error {
+			env.Policy()
+			klog.InfoS("Started provisioning", "driver", s.settings.Driver.Name)
+			return nil
+		})),
+	)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func (s *sidecar) newManager() (manager.Manager, error) {
+	return manager.New(s.api.unlimited, manager.Options{
+		Scheme:         s.api.scheme,
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return s.api.mapper, nil },
+		Metrics:        metricsserver.Options{BindAddress: "0"},
+		// The first list of a very large cluster takes as long as it takes.
+		Controller: config.Controller{CacheSyncTimeout: time.Hour},
+		Cache: cache.Options{
+			SyncPeriod:  new(revisitPeriod),
+			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings)),
+			ByObject: map[client.Object]cache.ByObject{
+				&lifecycle.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
+			},
+		},
+	})
+}
+
+func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, rivalUntil time.Time) (*controller.Env, error) {
+	o, name, now := s.opts, s.settings.Driver.Name, time.Now()
+	env := &controller.Env{
+		Client:   s.api.core,
+		Driver:   s.driver,
+		Builder:  &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
+		Events:   s.events,
+		Metrics:  metrics.New(ctrlmetrics.Registry, name),
+		Notes:    controller.NewNotes(),
+		Traffic:  &controller.Traffic{},
+		Backoff:  lifecycle.Backoff{Start: o.RetryStart, Max: o.RetryMax},
+		Workers:  o.Workers,
+		Identity: request.Identity(now, name, s.settings.Node),
+	}
+	var err error
+	if env.Cluster, err = cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings); err != nil {
+		return nil, err
+	}
+	if env.Ledger, err = ledger.New(ctx, mgr.GetCache(), s.api.intents, name, s.clusterID); err != nil {
+		return nil, err
+	}
+	if s.watchesNodes() {
+		for _, kind := range []client.Object{&corev1.Node{}, &storagev1.CSINode{}} {
+			if _, err := mgr.GetCache().GetInformer(ctx, kind, cache.BlockUntilSynced(false)); err != nil {
+				return nil, fmt.Errorf("watching %T: %w", kind, err)
+			}
+		}
+	}
+	env.SetPolicy(lifecycle.Policy{
+		ClusterID:      s.clusterID,
+		Node:           s.settings.Node,
+		GracePeriod:    o.Orphan.GracePeriod,
+		ResolveTimeout: o.Orphan.ResolveTimeout,
+		OrphanPolicy:   o.Orphan.Policy,
+		CallTimeout:    o.Timeout,
+		Started:        now,
+		RivalUntil:     rivalUntil,
+	})
+	return env, nil
+}
+
+func (s *sidecar) addOptionalLoops(ctx context.Context, mgr manager.Manager, env *controller.Env) error {
+	o := s.opts
+	var capacities *capacity.Controller
+	if o.Capacity.Enabled {
+		var err error
+		capacities, err = capacity.Setup(ctx, mgr, capacity.Config{Driver: s.driver, Options: o.Capacity, Node: s.settings.Node, REST: s.api.unlimited})
+		if err != nil {
+			return err
+		}
+	}
+	env.VolumeChanged = capacities.VolumeChanged
+
+	errs := []error{audit.Setup(mgr, audit.Config{
+		Driver: s.driver, Live: env.Client, Record: env.Ledger.Record, Events: s.events.Recorder(),
+		Node: s.settings.Node, Reaches: s.settings.ReachesVolume,
+		Interval: o.Audit.Interval, MaxUntracked: o.Audit.MaxUntracked,
+	})}
+	if o.Node.Enabled && o.Node.ImmediateBinding {
+		errs = append(errs, placement.Setup(mgr, placement.Config{
+			Builder: env.Builder, Driver: s.driver, Client: env.Client,
+			BaseDelay: o.Node.BaseDelay, MaxDelay: o.Node.MaxDelay, Workers: o.Workers,
+		}))
+	}
+	if s.settings.Driver.Capabilities.Snapshot {
+		errs = append(errs, leftover.Setup(mgr, leftover.Config{Driver: s.settings.Driver.Name, Client: env.Client, Interval: o.SnapshotSweepInterval}))
+	}
+	return errors.Join(errs...)
+}
