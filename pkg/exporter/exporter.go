@@ -1,0 +1,136 @@
+// Package exporter turns the ledger into Prometheus metrics. It only reads, and
+// it needs no sidecar: what a dead or replaced sidecar fails to report, it works
+// out from claims and PersistentVolumes.
+//
+// Invariant: a figure is served only while the exporter is following the API
+// server. When it cannot see, it says so, and never says zero.
+package exporter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// A list is read one page at a time, and the client's default of five a second would make that slow.
+	pagesPerSecond = 50
+)
+
+type exporter struct {
+	drivers []string
+	intents *mirror[*ledgerv1.VolumeProvisioningIntent, intent]
+	volumes *mirror[*corev1.PersistentVolume, volume]
+	claims  *mirror[*corev1.PersistentVolumeClaim, claim]
+
+	// mu lets one scrape at a time carry noticed forward.
+	mu      sync.Mutex
+	noticed map[types.UID]time.Time
+}
+
+// Run serves /metrics, /healthz and /readyz until ctx ends. The ledger is
+// expected to cover the named drivers, and any other that has an intent.
+func Run(ctx context.Context, config *rest.Config, listener net.Listener, drivers []string) error {
+	e, err := newExporter(config, drivers)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: e.handler(), ReadHeaderTimeout: headerTimeout}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	running.Go(func() { e.intents.run(ctx) })
+	running.Go(func() { e.volumes.run(ctx) })
+	running.Go(func() { e.claims.run(ctx) })
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve metrics: %w", err)
+	}
+	return nil
+}
+
+func newExporter(config *rest.Config, drivers []string) (*exporter, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst = pagesPerSecond, pagesPerSecond
+	ledger, err := ledgerclient.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("build the client for intents: %w", err)
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("build the client for volumes and claims: %w", err)
+	}
+	return &exporter{
+		drivers: drivers,
+		intents: newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), trimIntent),
+		volumes: newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume),
+		claims:  newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), trimClaim),
+	}, nil
+}
+
+func (e *exporter) handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(e, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// A restart mends nothing that the mirrors do not mend themselves, so liveness ignores them.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := errors.Join(e.intents.err(), e.volumes.err(), e.claims.err()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+// Describe implements prometheus.Collector.
+func (e *exporter) Describe(descs chan<- *prometheus.Desc) {
+	for _, gauge := range Gauges() {
+		descs <- gauge.desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (e *exporter) Collect(metrics chan<- prometheus.Metric) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+
+	intents, haveIntents := e.intents.snapshot()
+	volumes, haveVolumes := e.volumes.snapshot()
+	claims, haveClaims := e.claims.snapshot()
+	if !haveIntents || !haveVolumes || !haveClaims {
+		metrics <- syncedGauge.sample(0)
+		return
+	}
+	c := takeCensus(view{
+		now: time.Now(), drivers: e.drivers, noticed: e.noticed,
+		intents: intents, volumes: volumes, claims: claims,
+	})
+	e.noticed = c.noticed
+	metrics <- syncedGauge.sample(1)
+	c.collect(metrics)
+}

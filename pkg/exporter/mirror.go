@@ -1,0 +1,194 @@
+package exporter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+)
+
+const (
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+// source is the part of a typed client that a mirror uses.
+type source[L any] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+type listObject interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+// mirror keeps a small record R of each object O of one resource.
+//
+// An informer would not do. Once synced it reports so for ever, even with the
+// CRD deleted, and it may hold a whole list in memory before trimming it.
+type mirror[O metav1.Object, R any] struct {
+	resource string
+	list     func(context.Context, metav1.ListOptions) (listObject, error)
+	watch    cache.WatchFuncWithContext
+	trim     func(O) *R
+
+	mu sync.Mutex
+	// Records are replaced and never edited, so snapshots can share them.
+	records map[types.UID]*R
+	// blind says why records cannot be trusted, if so.
+	blind error
+}
+
+func newMirror[L listObject, O metav1.Object, R any](resource string, from source[L], trim func(O) *R) *mirror[O, R] {
+	return &mirror[O, R]{
+		resource: resource,
+		list: func(ctx context.Context, options metav1.ListOptions) (listObject, error) {
+			return from.List(ctx, options)
+		},
+		watch: from.Watch,
+		trim:  trim,
+		blind: fmt.Errorf("%s have not been read yet", resource),
+	}
+}
+
+func (m *mirror[O, R]) err() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.blind
+}
+
+func (m *mirror[O, R]) snapshot() (_ map[types.UID]*R, current bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.records), m.blind == nil
+}
+
+func (m *mirror[O, R]) run(ctx context.Context) {
+	backoff := wait.Backoff{Duration: firstRetry, Cap: lastRetry, Factor: 2, Jitter: 0.2, Steps: int(lastRetry / firstRetry)}
+	// The condition never fails, and the end of ctx is how this is meant to stop.
+	_ = backoff.DelayWithReset(clock.RealClock{}, 2*lastRetry).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		err := m.follow(ctx)
+		// An expired watch is routine. The next list is moments away, and tells if anything is wrong.
+		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
+			m.lose(ctx, err)
+		}
+		return false, nil
+	})
+}
+
+// follow lists and then watches, until that fails.
+func (m *mirror[O, R]) follow(ctx context.Context) error {
+	records, version, err := m.readAll(ctx)
+	if err != nil {
+		return err
+	}
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	// Left to itself, the watcher would retry a refused watch in silence.
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			w, err := m.watch(ctx, options)
+			if err != nil {
+				fail(err)
+				return watch.NewEmptyWatch(), nil
+			}
+			// Only now: a role may allow the list and not the watch.
+			if records != nil {
+				m.replace(ctx, records)
+				records = nil
+			}
+			return w, nil
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		if object, ok := event.Object.(O); ok {
+			m.apply(event.Type, object)
+		}
+	}
+	return cmp.Or(context.Cause(ctx), errors.New("the watch ended"))
+}
+
+func (m *mirror[O, R]) readAll(ctx context.Context) (records map[types.UID]*R, version string, err error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := m.list(ctx, options)
+		if err == nil {
+			version = page.GetResourceVersion()
+		}
+		return page, err
+	})
+	pages.PageBufferSize = 0
+	records = map[types.UID]*R{}
+	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if object, ok := item.(O); ok {
+			records[object.GetUID()] = m.trim(object)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	return records, version, nil
+}
+
+func (m *mirror[O, R]) replace(ctx context.Context, records map[types.UID]*R) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.blind != nil {
+		klog.FromContext(ctx).Info("Following the API server", "resource", m.resource, "objects", len(records))
+	}
+	m.records, m.blind = records, nil
+}
+
+func (m *mirror[O, R]) apply(event watch.EventType, object O) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if event == watch.Deleted {
+		delete(m.records, object.GetUID())
+	} else {
+		m.records[object.GetUID()] = m.trim(object)
+	}
+}
+
+func (m *mirror[O, R]) lose(ctx context.Context, cause error) {
+	mend := "check that the API server can be reached"
+	switch {
+	case apierrors.IsNotFound(cause):
+		mend = "the CRD is missing: install the volume-ledger chart"
+	case apierrors.IsForbidden(cause):
+		mend = "bind the chart's ClusterRole volume-ledger-exporter to this account"
+	case apierrors.IsUnauthorized(cause):
+		mend = "check this account's credentials"
+	}
+	blind := fmt.Errorf("read %s: %w; %s", m.resource, cause, mend)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.blind == nil || m.blind.Error() != blind.Error() {
+		klog.FromContext(ctx).Error(blind, "Serving no ledger metrics until this is mended")
+	}
+	m.records, m.blind = nil, blind
+}
