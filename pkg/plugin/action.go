@@ -1,0 +1,253 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+const defaultTimeout = 2 * time.Minute
+
+// action is what differs between the commands that change intents. They all
+// select, plan, list, confirm, write and report in the same way.
+type action struct {
+	// verb is the command's name.
+	verb string
+	// plan decides what to do with one intent. An error is the refusal, with the mend.
+	plan func(record, *survey) (step, error)
+	// caution is printed under the listing.
+	caution string
+	// destroys means that the volumes go, with whatever they hold.
+	destroys bool
+	// orders means that a sidecar does the work, and can be waited for.
+	orders bool
+	// oneOnly are flags that describe a single volume.
+	oneOnly []string
+	// validate, if set, checks the command's own flags before the cluster is read.
+	validate func(timeout time.Duration) error
+}
+
+// step is the plan for one intent.
+type step struct {
+	// effect tells the operator what will happen.
+	effect string
+	// onlyIfAsked keeps the step out of a selection by driver or age alone.
+	onlyIfAsked bool
+	// data replaces the record's own verdict, if set.
+	data *dataRisk
+	// write changes the intent. It is nil where there is nothing to change, and
+	// returns no intent where it deletes it.
+	write func(context.Context, *cluster) (*intent, error)
+	// done is reported for a step that ends with its write.
+	done string
+	// judge, if set, reads the sidecar's answer to the order that was written.
+	judge func(written *intent, seen sighting) verdict
+	// check, if set, tries what can be tried before anything is changed.
+	check func(context.Context, *cluster) error
+	// finish, if set, completes a step that has succeeded so far, and says what it did.
+	finish func(context.Context, *cluster) (string, error)
+}
+
+// item is a selected intent with its step.
+type item struct {
+	record
+	step
+}
+
+func (i item) risk() dataRisk {
+	if i.step.data != nil {
+		return *i.step.data
+	}
+	return i.record.data()
+}
+
+// consent holds the flags by which an operator agrees to a change, or only looks at it.
+type consent struct {
+	yes, dryRun bool
+	format      format
+}
+
+func (c *consent) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Go ahead without asking")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "List what would be done, and change nothing")
+	c.format.addFlag(cmd)
+}
+
+// actionRun is one invocation of an action.
+type actionRun struct {
+	action
+	consent
+	*session
+	filter  filter
+	timeout time.Duration
+}
+
+func (a action) attach(s *session, cmd *cobra.Command) *cobra.Command {
+	run := &actionRun{action: a, session: s}
+	run.filter.addFlags(cmd, s)
+	run.addFlags(cmd)
+	if a.orders {
+		cmd.Flags().DurationVar(&run.timeout, "timeout", defaultTimeout, "How long to wait for the sidecar; 0 leaves the order and returns")
+	}
+	cmd.Use = a.verb + " (NAME | pvc/NAME)... | [--driver DRIVER] [--reason REASON] [--older-than AGE]"
+	cmd.ValidArgsFunction = s.completeTargets(func(r record) bool { return r.phase() != ledgerv1.PhaseBound || r.Spec.Hold })
+	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
+		if err := run.checkUsage(cmd, targets); err != nil {
+			return err
+		}
+		return run.run(cmd.Context(), targets)
+	}
+	return cmd
+}
+
+func (a *actionRun) checkUsage(cmd *cobra.Command, targets []string) error {
+	switch {
+	case len(targets) == 0 && !a.filter.isSet():
+		return fmt.Errorf("say what to %s: give names, or at least one of --driver, --reason and --older-than", a.verb)
+	case len(targets) > 0 && a.filter.isSet():
+		return errors.New("give names or filters, not both")
+	case a.timeout < 0:
+		return errors.New("--timeout must not be negative")
+	}
+	for _, flag := range a.oneOnly {
+		if cmd.Flags().Changed(flag) && len(targets) != 1 {
+			return fmt.Errorf("--%s describes one volume: give exactly one name with it", flag)
+		}
+	}
+	return nil
+}
+
+func (a *actionRun) run(ctx context.Context, targets []string) error {
+	if a.validate != nil {
+		if err := a.validate(a.timeout); err != nil {
+			return err
+		}
+	}
+	c, found, err := a.look(ctx, a.filter.driver)
+	if err != nil {
+		return err
+	}
+	log := newOutcomes(a.format.narration(a.session), a.ErrOut)
+	items, err := a.choose(ctx, c, found, targets, log)
+	if err != nil {
+		return err
+	}
+	if len(items) > 0 {
+		a.list(log.out, items, found.now)
+		if err := a.proceed(ctx, c, items, log); err != nil {
+			return err
+		}
+	}
+	if err := a.format.print(a.Out, log); err != nil {
+		return err
+	}
+	return log.err()
+}
+
+func (a *actionRun) proceed(ctx context.Context, c *cluster, items []item, log *outcomes) error {
+	if a.dryRun {
+		for _, i := range items {
+			log.record(i.outcome(resultPlanned, i.effect))
+		}
+		return nil
+	}
+	if !a.yes {
+		question, answers := fmt.Sprintf("Go ahead and %s %s? [y/N]", a.verb, count(len(items), "intent")), []string{"y", "yes"}
+		if a.destroys {
+			question = fmt.Sprintf("Delete %s from the backend? [y/N]", count(len(items), "volume"))
+			if slices.ContainsFunc(items, canHoldData) {
+				question, answers = fmt.Sprintf("Type %q to destroy %s, data included:", a.verb, count(len(items), "volume")), []string{a.verb}
+			}
+		}
+		if err := a.confirm(ctx, question, answers...); err != nil {
+			return err
+		}
+	}
+	return carryOut(ctx, c, items, a.timeout, log)
+}
+
+func canHoldData(i item) bool { return i.risk().Verdict != dataNo }
+
+// choose plans each selected intent. A refusal is a failure where the operator
+// asked for that intent by name or by reason, and otherwise only leaves it out.
+func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targets []string, log *outcomes) ([]item, error) {
+	records, err := a.selectRecords(found, targets, c.namespace, log)
+	if err != nil {
+		return nil, err
+	}
+	var items []item
+	for _, r := range records {
+		asked := len(targets) > 0 || a.filter.namesReason(r.reason())
+		planned, err := a.plan(r, found)
+		if err == nil && planned.check != nil {
+			err = planned.check(ctx, c)
+		}
+		i := item{r, planned}
+		switch {
+		case err != nil && asked:
+			log.add(i.outcome(resultFailed, err.Error()))
+		case err != nil && r.inService(), planned.onlyIfAsked && !asked:
+			// A broad filter matches every healthy volume, and listing those would bury the rest.
+		case err != nil:
+			log.add(i.outcome(resultSkipped, err.Error()))
+		case planned.write == nil && planned.finish == nil:
+			if asked {
+				log.add(i.outcome(resultUnchanged, planned.done))
+			}
+		case a.destroys && !asked && canHoldData(i):
+			log.add(i.outcome(resultSkipped, fmt.Sprintf("it can hold data, as %s; name it, or select it with --reason %s", i.risk().Why, r.reason())))
+		default:
+			items = append(items, i)
+		}
+	}
+	return items, nil
+}
+
+func (a *actionRun) selectRecords(found *survey, targets []string, namespace string, log *outcomes) ([]record, error) {
+	if len(targets) == 0 {
+		return a.filter.apply(found)
+	}
+	var records []record
+	for _, target := range targets {
+		r, err := found.findOne(target, namespace)
+		if err != nil {
+			log.add(outcome{Name: target, Result: resultFailed, Message: err.Error()})
+		} else if !slices.Contains(records, r) {
+			records = append(records, r)
+		}
+	}
+	return records, nil
+}
+
+func (a *actionRun) list(out io.Writer, items []item, now time.Time) {
+	rows := [][]string{{"NAME", "DRIVER", "REASON", "CLAIM", "SIZE", "AGE", "HOLDS DATA", "EFFECT"}}
+	var risky int
+	for _, i := range items {
+		rows = append(rows, []string{
+			i.Name, i.Spec.Driver, string(i.reason()), i.claimName(), byteSize(i.Spec.Size.Value()),
+			age(i.since(), now), string(i.risk().Verdict), i.effect,
+		})
+		if canHoldData(i) {
+			risky++
+		}
+	}
+	writeTable(out, rows)
+	if a.destroys && risky > 0 {
+		say(out, "WARNING: %d of %s CAN HOLD DATA, which cannot be brought back:", risky, count(len(items), "volume"))
+		for _, i := range items {
+			if canHoldData(i) {
+				say(out, "  %s: %s", i.Name, i.risk().Why)
+			}
+		}
+	}
+	if a.caution != "" {
+		fmt.Fprintln(out, a.caution)
+	}
+}

@@ -1,0 +1,145 @@
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+func newDelete(s *session) *cobra.Command {
+	var handle string
+	cmd := &cobra.Command{
+		Short: "Order volumes deleted from the backend",
+		Long: `Order the sidecar to delete orphaned or retained volumes from the backend, and wait
+until it has. The order lifts any hold and skips the grace period. A volume that a
+PersistentVolume names, or that a claim waits for, is never deleted.
+
+Filters select a volume that can hold data only if --reason gives its reason.`,
+		Example: `  # Delete one orphan
+  kubectl volumeledger delete pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47
+
+  # Delete a volume that you found on the backend, where the ledger never learnt its ID
+  kubectl volumeledger delete pvc/data -n shop --handle vol-0a1b2c3d
+
+  # See which held orphans of a week or more would go
+  kubectl volumeledger delete --reason PolicyHold --older-than 7d --dry-run`,
+	}
+	addHandleFlag(cmd, &handle)
+	return action{
+		verb: "delete", destroys: true, orders: true, oneOnly: []string{"handle"},
+		validate: func(time.Duration) error { return checkHandle(handle) },
+		plan:     func(r record, found *survey) (step, error) { return planDelete(r, found, handle) },
+	}.attach(s, cmd)
+}
+
+func addHandleFlag(cmd *cobra.Command, handle *string) {
+	cmd.Flags().StringVar(handle, "handle", "", "The volume's ID on the backend, for an intent that has none")
+}
+
+// checkHandle is strict because a driver reports success for an ID that it does not know.
+func checkHandle(handle string) error {
+	switch {
+	case utf8.RuneCountInString(handle) > ledgerv1.MaxHandleLength:
+		return fmt.Errorf("--handle is longer than %d characters", ledgerv1.MaxHandleLength)
+	case handle != strings.TrimSpace(handle) || handle != line(handle):
+		return errors.New("--handle has white space around it or an unprintable character in it: give the ID alone")
+	default:
+		return nil
+	}
+}
+
+func planDelete(r record, found *survey, handle string) (step, error) {
+	if err := checkDetached(r, found, handle); err != nil {
+		return step{}, err
+	}
+	order := ledgerv1.Order{Action: ledgerv1.ActionDelete}
+	planned := step{effect: "delete volume " + r.Spec.VolumeHandle, judge: judgeDelete}
+	if r.Spec.VolumeHandle == "" {
+		// Ordering again must not drop the handle that the open order supplies.
+		if open := r.pendingOrder(); open != nil && open.Action == ledgerv1.ActionDelete {
+			handle = cmp.Or(handle, open.VolumeHandle)
+		}
+		switch {
+		case handle != "":
+			order.VolumeHandle, planned.effect = handle, "delete volume "+handle
+			if r.data().Verdict == dataNo {
+				planned.data = &dataRisk{dataUnknown, "the ledger cannot check that this handle is the volume that it asked for"}
+			}
+		case r.needsHandle():
+			return step{}, fmt.Errorf("its handle is unknown, and asking the driver could name a volume that is in use; look for %q on the backend and pass --handle, or `forget` it", r.Spec.VolumeName)
+		default:
+			planned.effect = "repeat the call to learn the handle, then delete the volume"
+		}
+	}
+	planned.effect += replacing(r, ledgerv1.ActionDelete)
+	planned.write = ordering(r, order, true)
+	return planned, nil
+}
+
+// checkDetached refuses a volume that something else still has a right to. The
+// sidecar checks again before it acts; this spares the operator the wait.
+func checkDetached(r record, found *survey, handle string) error {
+	switch {
+	case r.pv != nil:
+		return fmt.Errorf("PersistentVolume %s names its volume, so that object's claim and reclaim policy decide its fate", r.pv.Name)
+	case r.inService():
+		return fmt.Errorf("claim %s still waits for this volume; delete the claim if the volume is not wanted", r.claimName())
+	case r.reason() == reasonPVGone:
+		return errors.New("its PersistentVolume is gone, but no sidecar has recorded that yet; `doctor` says whether one runs")
+	case handle == "" || handle == r.Spec.VolumeHandle:
+		return nil
+	case r.Spec.VolumeHandle != "":
+		return fmt.Errorf("its volume is %s, not %s; leave --handle out", r.Spec.VolumeHandle, handle)
+	}
+	id := request.IDFor(&r.Spec, handle)
+	if pv := found.holder(id); pv != nil {
+		return fmt.Errorf("%s is the volume of PersistentVolume %s; check the handle", handle, pv.Name)
+	}
+	for _, other := range found.recordsByID[newVolumeID(id.Driver, handle)] {
+		if other.reason() != ledgerv1.ReasonUntracked && id.Same(request.IDFor(&other.Spec, other.handle())) {
+			return fmt.Errorf("%s is the volume of intent %s; check the handle", handle, other.Name)
+		}
+	}
+	return nil
+}
+
+// replacing warns that an order takes the place of an open one of another kind.
+func replacing(r record, action ledgerv1.Action) string {
+	if open := r.pendingOrder(); open != nil && open.Action != action {
+		return fmt.Sprintf(", in place of the open %s order", open.Action)
+	}
+	return ""
+}
+
+func judgeDelete(written *intent, seen sighting) verdict {
+	switch failure := newFailure(written, seen); {
+	case seen.gone:
+		return judgeClosed(seen)
+	case seen.Spec.Hold && seen.Spec.Order == nil:
+		return verdict{resultFailed, "a hold has withdrawn the order"}
+	case failure != nil:
+		return verdict{message: describeFailure(failure) + "; the sidecar keeps trying"}
+	default:
+		return verdict{}
+	}
+}
+
+// judgeClosed reads the last state of an intent that was to lose its volume.
+func judgeClosed(seen sighting) verdict {
+	switch {
+	case seen.Spec.Discarded:
+		return verdict{resultDone, "deleted volume " + seen.Spec.VolumeHandle}
+	case seen.Spec.VolumeHandle == "" && !seen.Spec.InDoubt:
+		return verdict{resultDone, "the intent is closed; no call is known to have made a volume"}
+	default:
+		return verdict{resultFailed, "the intent is gone but its volume was not deleted: a PersistentVolume has taken it over, or someone has forgotten the intent"}
+	}
+}

@@ -1,0 +1,247 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/preflight"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+func newDoctor(s *session) *cobra.Command {
+	var (
+		output   format
+		driver   string
+		accounts []string
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the CRD, the sidecars' rights and leases, and which drivers and classes are safe",
+		Long: `Check that the CRD is installed and current, that the sidecars' service accounts have
+the rights they need, who holds each driver's Lease, which drivers the ledger does not
+cover, and which classes can map two volumes to the same data.
+
+It changes nothing, and exits with 1 if a check fails. Warnings do not change the exit status.`,
+		Example: `  kubectl volumeledger doctor
+
+  # Before swapping the image: has the driver's account all that the sidecar needs?
+  kubectl volumeledger doctor --driver ebs.csi.aws.com --service-account kube-system/ebs-csi-controller-sa`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := s.connect()
+			if err != nil {
+				return err
+			}
+			named, err := parseAccounts(accounts, c.namespace)
+			if err != nil {
+				return err
+			}
+			found, err := examine(cmd.Context(), c, driver, named)
+			if err != nil {
+				return err
+			}
+			if err := output.print(s.Out, found); err != nil {
+				return err
+			}
+			return found.err()
+		},
+	}
+	addDriverFlag(cmd, s, &driver)
+	output.addFlag(cmd)
+	cmd.Flags().StringSliceVar(&accounts, "service-account", nil, "Check these accounts, as NAMESPACE/NAME (default: those bound to the chart's sidecar role)")
+	return cmd
+}
+
+type severity string
+
+const (
+	severityOK      severity = "OK"
+	severityWarning severity = "Warning"
+	severityFailed  severity = "Failed"
+)
+
+type topic string
+
+const (
+	topicCRD      topic = "CRD"
+	topicRBAC     topic = "RBAC"
+	topicLease    topic = "Lease"
+	topicCoverage topic = "Coverage"
+	topicClass    topic = "Class"
+)
+
+type finding struct {
+	Check   topic    `json:"check"`
+	Subject string   `json:"subject"`
+	Result  severity `json:"result"`
+	Message string   `json:"message"`
+}
+
+type findings struct {
+	Items []finding `json:"items"`
+}
+
+func (f *findings) add(check topic, subject string, result severity, format string, args ...any) {
+	f.Items = append(f.Items, finding{check, line(subject), result, line(fmt.Sprintf(format, args...))})
+}
+
+func (f *findings) writeText(out io.Writer) {
+	rows := [][]string{{"RESULT", "CHECK", "SUBJECT", "MESSAGE"}}
+	for _, item := range f.Items {
+		rows = append(rows, []string{string(item.Result), string(item.Check), item.Subject, item.Message})
+	}
+	writeTable(out, rows)
+}
+
+func (f *findings) err() error {
+	passed := func(item finding) bool { return item.Result != severityFailed }
+	if failed := len(slices.DeleteFunc(slices.Clone(f.Items), passed)); failed > 0 {
+		return fmt.Errorf("%s failed", count(failed, "check"))
+	}
+	return nil
+}
+
+// driverFacts is what the cluster shows of one CSI driver.
+type driverFacts struct {
+	name                string
+	classes             []*storagev1.StorageClass
+	intents, unrecorded int
+	perNode             bool
+	leases              []lease
+}
+
+func examine(ctx context.Context, c *cluster, only string, accounts []types.NamespacedName) (*findings, error) {
+	found, _, err := c.surveyIfInstalled(ctx)
+	if err != nil {
+		return nil, err
+	}
+	classes, err := c.listClasses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	drivers := gatherDrivers(found, classes)
+	if only != "" {
+		if drivers = slices.DeleteFunc(drivers, func(d *driverFacts) bool { return d.name != only }); len(drivers) == 0 {
+			return nil, unknownDriver(only)
+		}
+	}
+
+	f := &findings{}
+	crd := ledgerv1.Resource(ledgerv1.Plural).String()
+	if err := preflight.CheckCRD(ctx, c.config); err != nil {
+		f.add(topicCRD, crd, severityFailed, "%v", err)
+	} else {
+		f.add(topicCRD, crd, severityOK, "installed, with every field of this release")
+	}
+	for _, d := range drivers {
+		if d.leases, err = c.leasesOf(ctx, d.name); err != nil {
+			f.add(topicLease, d.name, severityWarning, "not checked: %v", err)
+		} else {
+			f.checkLease(d, time.Now())
+		}
+		f.checkCoverage(d, time.Now())
+		for _, class := range d.classes {
+			f.checkClass(class)
+		}
+	}
+	f.checkAccounts(ctx, c, accounts, drivers)
+	return f, ctx.Err()
+}
+
+func gatherDrivers(found *survey, classes []*storagev1.StorageClass) []*driverFacts {
+	byName := map[string]*driverFacts{}
+	of := func(name string) *driverFacts {
+		if byName[name] == nil {
+			byName[name] = &driverFacts{name: name}
+		}
+		return byName[name]
+	}
+	for _, class := range classes {
+		if name := driverOf(class); name != "" {
+			of(name).classes = append(of(name).classes, class)
+		}
+	}
+	for _, r := range found.records {
+		d := of(r.Spec.Driver)
+		d.intents++
+		d.perNode = d.perNode || r.Spec.Node != ""
+	}
+	for _, pv := range found.volumes {
+		if id, _ := idOf(pv); found.unrecorded(pv) {
+			of(id.driver).unrecorded++
+		}
+	}
+	var drivers []*driverFacts
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		drivers = append(drivers, byName[name])
+	}
+	return drivers
+}
+
+func (f *findings) checkLease(d *driverFacts, now time.Time) {
+	if len(d.leases) == 0 {
+		if d.intents > 0 && !d.perNode {
+			f.add(topicLease, d.name, severityWarning, "there is none, so nothing shows whether a sidecar runs; without --leader-election, run one replica only")
+		}
+		return
+	}
+	switch l := d.leases[0]; {
+	case len(d.leases) > 1 && d.leases[1].live(now) && l.live(now):
+		f.add(topicLease, d.name, severityFailed, "two provisioners lead at once, with the Leases %s and %s; stop one, or give both the same --leader-election-namespace", l, d.leases[1])
+	case l.ours() && l.live(now):
+		f.add(topicLease, d.name, severityOK, "our sidecar %s holds %s", l.holder(), l)
+	case l.ours():
+		f.add(topicLease, d.name, severityFailed, "no sidecar has renewed %s for %s, so nothing is provisioned or cleaned up; look at the driver's controller pods", l, age(l.renewed(), now))
+	case d.intents == 0:
+		// A driver that never had our sidecar is a matter of coverage.
+	case l.live(now):
+		f.add(topicLease, d.name, severityFailed, "another provisioner, %s, holds %s, so nobody attends the driver's intents; put our image back, or run `eject`", l.holder(), l)
+	default:
+		f.add(topicLease, d.name, severityWarning, "another provisioner held %s until %s ago; that is harmless if our sidecar now runs without --leader-election", l, age(l.renewed(), now))
+	}
+}
+
+func (f *findings) checkCoverage(d *driverFacts, now time.Time) {
+	ours := len(d.leases) > 0 && d.leases[0].ours()
+	const mend = "replace its csi-provisioner image with ours"
+	switch {
+	case !ours && len(d.leases) > 0 && d.leases[0].live(now):
+		f.add(topicCoverage, d.name, severityWarning, "not covered: another provisioner leads, and its leaks go unseen; %s", mend)
+	case !ours && d.intents == 0 && d.unrecorded > 0:
+		f.add(topicCoverage, d.name, severityWarning, "not covered: it has %s and no intent; %s", count(d.unrecorded, "PersistentVolume"), mend)
+	case !ours && d.intents == 0:
+		f.add(topicCoverage, d.name, severityWarning, "no sign of our sidecar, though with no volumes and no Lease there need be none; if it does not run, %s", mend)
+	case d.unrecorded > 0:
+		f.add(topicCoverage, d.name, severityWarning, "no intent follows %s; a running sidecar adopts them in moments, so check that the image is still ours", count(d.unrecorded, "PersistentVolume"))
+	default:
+		f.add(topicCoverage, d.name, severityOK, "%s, and no provisioned PersistentVolume without one", count(d.intents, "intent"))
+	}
+}
+
+func (f *findings) checkClass(class *storagev1.StorageClass) {
+	_, policy, sharing := request.ClassPolicy(class)
+	if value, set := class.Annotations[ledgerv1.OrphanPolicyAnnotation]; set && value != string(policy) {
+		f.add(topicClass, class.Name, severityWarning, "its annotation %s is %q, which counts as Hold; write Delete or Hold", ledgerv1.OrphanPolicyAnnotation, value)
+	}
+	if sharing == "" {
+		return
+	}
+	shares := "its parameters can map any two volumes to the same data"
+	if sharing == ledgerv1.DataSharingByClaimName {
+		shares = "its parameters map claims of the same name to the same data"
+	}
+	if policy == ledgerv1.OrphanPolicyDelete {
+		f.add(topicClass, class.Name, severityWarning, "%s, yet its annotation %s has orphans deleted, which can wipe a volume in use; remove the annotation unless you are sure", shares, ledgerv1.OrphanPolicyAnnotation)
+	} else {
+		f.add(topicClass, class.Name, severityWarning, "%s, so such orphans are held as SharedData for you to settle", shares)
+	}
+}

@@ -1,0 +1,242 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+type ejectRun struct {
+	*session
+	consent
+	driver string
+}
+
+func newEject(s *session) *cobra.Command {
+	run := &ejectRun{session: s}
+	cmd := &cobra.Command{
+		Use:   "eject",
+		Short: "List what is unsettled and release our finalizers, once the sidecar is gone",
+		Long: `After going back to csi-provisioner, or restoring into a cluster without the ledger:
+list the intents that nobody will settle, and release our finalizer from the claims that
+were being cloned. It needs no sidecar and no CRD, and deletes no intent and no volume.
+
+It leaves alone the claims of a driver whose Lease one of our sidecars still holds.`,
+		Example: `  kubectl volumeledger eject --driver ebs.csi.aws.com --dry-run`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return run.run(cmd.Context()) },
+	}
+	addDriverFlag(cmd, s, &run.driver)
+	run.addFlags(cmd)
+	return cmd
+}
+
+// leftover is an intent that no sidecar will settle.
+type leftover struct {
+	Name         string          `json:"name"`
+	Driver       string          `json:"driver"`
+	Phase        ledgerv1.Phase  `json:"phase"`
+	Reason       ledgerv1.Reason `json:"reason,omitempty"`
+	Claim        string          `json:"claim,omitempty"`
+	Bytes        int64           `json:"bytes"`
+	HoldsData    dataVerdict     `json:"holdsData"`
+	VolumeName   string          `json:"volumeName,omitempty"`
+	VolumeHandle string          `json:"volumeHandle,omitempty"`
+}
+
+// ejection has one outcome for each claim.
+type ejection struct {
+	Unsettled []leftover `json:"unsettled"`
+	*outcomes
+}
+
+func (e ejection) writeText(out io.Writer) {
+	if len(e.Items) == 0 {
+		say(out, "No claim carries our finalizer.")
+	} else {
+		e.outcomes.writeText(out)
+	}
+}
+
+func (e *ejectRun) run(ctx context.Context) error {
+	c, err := e.connect()
+	if err != nil {
+		return err
+	}
+	found, installed, err := c.surveyIfInstalled(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.checkDriver(ctx, found, e.driver); err != nil {
+		return err
+	}
+	result := ejection{Unsettled: e.leftovers(found), outcomes: newOutcomes(e.format.narration(e.session), e.ErrOut)}
+	listLeftovers(result.out, result.Unsettled, installed)
+
+	if claims := e.choose(ctx, c, found, result.outcomes); len(claims) > 0 {
+		if err := e.release(ctx, c, found, claims, result.outcomes); err != nil {
+			return err
+		}
+	}
+	if err := e.format.print(e.Out, result); err != nil {
+		return err
+	}
+	return result.err()
+}
+
+func (e *ejectRun) covers(driver string) bool { return e.driver == "" || e.driver == driver }
+
+func (e *ejectRun) leftovers(found *survey) []leftover {
+	leftovers := []leftover{}
+	for _, r := range found.where(func(r record) bool { return !r.settled() && e.covers(r.Spec.Driver) }) {
+		leftovers = append(leftovers, leftover{
+			Name: r.Name, Driver: r.Spec.Driver, Phase: r.phase(), Reason: r.reason(), Claim: r.claimName(), Bytes: r.Spec.Size.Value(),
+			HoldsData: r.data().Verdict, VolumeName: r.Spec.VolumeName, VolumeHandle: r.Spec.VolumeHandle,
+		})
+	}
+	return leftovers
+}
+
+func listLeftovers(out io.Writer, leftovers []leftover, installed bool) {
+	switch {
+	case !installed:
+		say(out, "This cluster has no VolumeProvisioningIntent CRD, and so no intents.")
+	case len(leftovers) == 0:
+		say(out, "Every intent is settled.")
+	default:
+		say(out, "Only our sidecar settles these intents. Look for their volumes on the backend, and then `forget` them:")
+		rows := [][]string{{"NAME", "DRIVER", "PHASE", "REASON", "CLAIM", "SIZE", "HOLDS DATA", "VOLUME NAME", "HANDLE"}}
+		for _, l := range leftovers {
+			rows = append(rows, []string{l.Name, l.Driver, string(l.Phase), string(l.Reason), l.Claim, byteSize(l.Bytes), string(l.HoldsData), l.VolumeName, l.VolumeHandle})
+		}
+		writeTable(out, rows)
+	}
+}
+
+func marked(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.Contains(claim.Finalizers, ledgerv1.SourceFinalizer) || metav1.HasAnnotation(claim.ObjectMeta, ledgerv1.SourceAnnotation)
+}
+
+func claimOutcome(claim *corev1.PersistentVolumeClaim, r result, message string) outcome {
+	return outcome{Name: claim.Namespace + "/" + claim.Name, UID: claim.UID, Result: r, Message: message}
+}
+
+// choose leaves a running sidecar its finalizers: they may be all that keeps the source of a clone in progress.
+func (e *ejectRun) choose(ctx context.Context, c *cluster, found *survey, log *outcomes) []*corev1.PersistentVolumeClaim {
+	var claims []*corev1.PersistentVolumeClaim
+	for _, claim := range found.claims {
+		if marked(claim) && e.covers(found.driverOfClaim(claim)) {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b *corev1.PersistentVolumeClaim) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+
+	objections := map[string]string{}
+	return slices.DeleteFunc(claims, func(claim *corev1.PersistentVolumeClaim) bool {
+		driver := found.driverOfClaim(claim)
+		if _, asked := objections[driver]; !asked && driver != "" {
+			objections[driver] = e.objection(ctx, c, driver)
+		}
+		if objections[driver] != "" {
+			log.add(claimOutcome(claim, resultFailed, objections[driver]))
+		}
+		return objections[driver] != ""
+	})
+}
+
+func (e *ejectRun) objection(ctx context.Context, c *cluster, driver string) string {
+	leases, err := c.leasesOf(ctx, driver)
+	if err != nil {
+		return fmt.Sprintf("cannot tell whether our sidecar still runs for %s: %v", driver, err)
+	}
+	for _, l := range leases {
+		if l.ours() && l.live(time.Now()) {
+			return fmt.Sprintf("our sidecar %s still holds the Lease %s, and releases the finalizer itself; to leave, stop it and let the Lease run out", l.holder(), l)
+		}
+	}
+	return ""
+}
+
+func (e *ejectRun) release(ctx context.Context, c *cluster, found *survey, claims []*corev1.PersistentVolumeClaim, log *outcomes) error {
+	effect := func(claim *corev1.PersistentVolumeClaim) string {
+		if claim.DeletionTimestamp != nil {
+			return "remove " + ledgerv1.SourceFinalizer + ", which lets the claim's DELETION go ahead"
+		}
+		return "remove " + ledgerv1.SourceFinalizer
+	}
+	rows := [][]string{{"NAMESPACE", "CLAIM", "SOURCE OF", "EFFECT"}}
+	for _, claim := range claims {
+		var clones []string
+		for _, r := range found.records {
+			if source := r.Spec.Source; source != nil && source.UID == claim.UID && !r.settled() {
+				clones = append(clones, r.Name)
+			}
+		}
+		rows = append(rows, []string{claim.Namespace, claim.Name, strings.Join(clones, ","), effect(claim)})
+	}
+	fmt.Fprintln(log.out)
+	writeTable(log.out, rows)
+	if !e.dryRun && !e.yes {
+		if err := e.confirm(ctx, fmt.Sprintf("Release %s? [y/N]", count(len(claims), "claim")), "y", "yes"); err != nil {
+			return err
+		}
+	}
+	for _, claim := range claims {
+		if e.dryRun {
+			log.record(claimOutcome(claim, resultPlanned, effect(claim)))
+		} else if err := c.unmark(ctx, claim); err != nil {
+			log.add(claimOutcome(claim, resultFailed, err.Error()))
+		} else {
+			log.add(claimOutcome(claim, resultDone, "released"))
+		}
+	}
+	return nil
+}
+
+// unmark removes our finalizer alone, without losing anyone's concurrent edit.
+func (c *cluster) unmark(ctx context.Context, listed *corev1.PersistentVolumeClaim) error {
+	claims := c.kube.CoreV1().PersistentVolumeClaims(listed.Namespace)
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
+		claim, err := claims.Get(ctx, listed.Name, metav1.GetOptions{})
+		if err != nil || claim.UID != listed.UID {
+			return err
+		}
+		patch, err := conditionalPatch(claim, func(claim *corev1.PersistentVolumeClaim) {
+			claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(name string) bool { return name == ledgerv1.SourceFinalizer })
+			delete(claim.Annotations, ledgerv1.SourceAnnotation)
+		})
+		if err == nil {
+			_, err = claims.Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// driverOfClaim is empty if neither the claim's PersistentVolume nor its annotations say.
+func (s *survey) driverOfClaim(claim *corev1.PersistentVolumeClaim) string {
+	if pv := s.pvByName[claim.Spec.VolumeName]; pv != nil {
+		id, _ := idOf(pv)
+		return id.driver
+	}
+	return claim.Annotations[volumehelpers.AnnStorageProvisioner]
+}

@@ -1,0 +1,258 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+const bindPollInterval = 250 * time.Millisecond
+
+var (
+	accessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany, corev1.ReadWriteOncePod}
+	volumeModes = []corev1.PersistentVolumeMode{corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock}
+)
+
+// restoreFlags are as typed. parse turns them into the order's terms.
+type restoreFlags struct {
+	handle, claim, class, size, volumeMode, fsType string
+	accessModes                                    []string
+}
+
+func newRestore(s *session) *cobra.Command {
+	var flags restoreFlags
+	var shape ledgerv1.Restore
+	cmd := &cobra.Command{
+		Short: "Give volumes a PersistentVolume, and optionally a claim",
+		Long: `Order the sidecar to give an orphaned, retained or untracked volume a PersistentVolume,
+named like the intent and with the reclaim policy Retain. With --claim, reserve it for a
+claim, create that claim with your own credentials, and wait until it is bound. A claim
+that exists must be one that has lost this very volume.`,
+		Example: `  # Get a retained volume back as the claim shop/data
+  kubectl volumeledger restore pvc/data -n shop --claim data
+
+  # Nothing is known of a volume that the audit found, so describe it
+  kubectl volumeledger restore NAME --volume-mode Filesystem --fs-type ext4 --size 10Gi`,
+	}
+	addHandleFlag(cmd, &flags.handle)
+	cmd.Flags().StringVar(&flags.claim, "claim", "", "Create a claim of this name for the volume, in the current namespace")
+	cmd.Flags().StringVar(&flags.class, "storage-class", "", "The class to show on the PersistentVolume (default: the intent's)")
+	cmd.Flags().StringVar(&flags.size, "size", "", "The volume's size, such as 10Gi (default: the intent's)")
+	cmd.Flags().StringVar(&flags.volumeMode, "volume-mode", "", "Filesystem or Block (default: the intent's)")
+	cmd.Flags().StringVar(&flags.fsType, "fs-type", "", "The file system on the volume (default: the intent's)")
+	cmd.Flags().StringSliceVar(&flags.accessModes, "access-mode", nil, "Access modes (default: the intent's, or else ReadWriteOnce)")
+	completeFlag(cmd, "volume-mode", oneOf(volumeModes...))
+	completeFlag(cmd, "access-mode", oneOf(accessModes...))
+	return action{
+		verb: "restore", orders: true, oneOnly: []string{"handle", "claim"},
+		validate: func(timeout time.Duration) error {
+			if flags.claim != "" && timeout == 0 {
+				return errors.New("--claim needs a --timeout above 0, since the claim is made once the PersistentVolume exists")
+			}
+			namespace, err := s.namespace()
+			if err == nil {
+				shape, err = flags.parse(namespace)
+			}
+			return err
+		},
+		plan: func(r record, found *survey) (step, error) { return planRestore(r, found, flags.handle, shape) },
+	}.attach(s, cmd)
+}
+
+func (f restoreFlags) parse(namespace string) (ledgerv1.Restore, error) {
+	shape := ledgerv1.Restore{StorageClassName: f.class, VolumeMode: corev1.PersistentVolumeMode(f.volumeMode), FSType: f.fsType}
+	for _, name := range []struct{ flag, value string }{{"claim", f.claim}, {"storage-class", f.class}} {
+		if name.value != "" && len(validation.IsDNS1123Subdomain(name.value)) > 0 {
+			return shape, fmt.Errorf("--%s %q is not a valid name: use lower-case letters, digits, '-' and '.', and -n for a namespace", name.flag, name.value)
+		}
+	}
+	if f.claim != "" {
+		shape.Claim = &ledgerv1.ClaimReference{Namespace: namespace, Name: f.claim}
+	}
+	if f.size != "" {
+		size, err := resource.ParseQuantity(f.size)
+		if err != nil || size.Sign() <= 0 {
+			return shape, fmt.Errorf("--size %q is not a size above 0, such as 10Gi", f.size)
+		}
+		shape.Size = &size
+	}
+	if f.volumeMode != "" && !slices.Contains(volumeModes, shape.VolumeMode) {
+		return shape, fmt.Errorf("--volume-mode %q is not one of %v", f.volumeMode, volumeModes)
+	}
+	for _, given := range f.accessModes {
+		mode := corev1.PersistentVolumeAccessMode(given)
+		if !slices.Contains(accessModes, mode) {
+			return shape, fmt.Errorf("--access-mode %q is not one of %v", given, accessModes)
+		}
+		if !slices.Contains(shape.AccessModes, mode) {
+			shape.AccessModes = append(shape.AccessModes, mode)
+		}
+	}
+	if len(shape.AccessModes) > 1 && slices.Contains(shape.AccessModes, corev1.ReadWriteOncePod) {
+		return shape, errors.New("--access-mode ReadWriteOncePod goes with no other mode")
+	}
+	return shape, checkHandle(f.handle)
+}
+
+func planRestore(r record, found *survey, handle string, shape ledgerv1.Restore) (step, error) {
+	var claim *corev1.PersistentVolumeClaim
+	if ref := shape.Claim; ref != nil {
+		if claim = found.claim(ref.Namespace, ref.Name); claim != nil && (claim.Spec.VolumeName != r.Name || claim.DeletionTimestamp != nil) {
+			return step{}, fmt.Errorf("claim %s exists already; choose another name", nameOf(ref))
+		}
+		// An earlier run got as far as the PersistentVolume.
+		if pv := r.pv; pv != nil && pv.Name == r.Name && claim == nil && r.claimName() == nameOf(ref) && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == "" {
+			return step{effect: "create claim " + nameOf(ref) + ", for which the PersistentVolume is reserved", finish: claiming(r.Name, ref, true)}, nil
+		}
+	}
+	if err := checkRestorable(r, found, handle, shape); err != nil {
+		return step{}, err
+	}
+
+	order := ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &shape}
+	if r.Spec.VolumeHandle == "" {
+		order.VolumeHandle = handle
+	}
+	if claim != nil {
+		// A claim that has lost its PersistentVolume binds again only to one that names its UID.
+		shape.Claim = &ledgerv1.ClaimReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+	}
+	pv, err := expectedPV(r, order)
+	if err != nil {
+		return step{}, err
+	}
+	planned := step{
+		effect: fmt.Sprintf("give volume %s a %s PersistentVolume of %s", cmp.Or(r.Spec.VolumeHandle, handle), *pv.Spec.VolumeMode, pv.Spec.Capacity.Storage()),
+		write:  ordering(r, order, false),
+		judge:  judgeRestore,
+	}
+	if ref := shape.Claim; ref != nil {
+		planned.effect += ", for claim " + nameOf(ref)
+		planned.finish = claiming(r.Name, ref, claim == nil)
+		if claim == nil {
+			planned.check = tryingClaim(claimFor(pv, ref))
+		}
+	} else {
+		planned.effect += ", to which any claim of its class can bind"
+	}
+	planned.effect += replacing(r, ledgerv1.ActionRestore)
+	return planned, nil
+}
+
+func checkRestorable(r record, found *survey, handle string, shape ledgerv1.Restore) error {
+	if r.Spec.Discarded {
+		return errDiscarded
+	}
+	if r.pv != nil {
+		return fmt.Errorf("its volume has PersistentVolume %s already", r.pv.Name)
+	}
+	if err := checkDetached(r, found, handle); err != nil {
+		return err
+	}
+	if found.pvByName[r.Name] != nil {
+		return errors.New("a PersistentVolume of another volume has the intent's name; write this volume's PersistentVolume by hand")
+	}
+	var missing []string
+	if r.Spec.VolumeHandle == "" && handle == "" {
+		missing = append(missing, "--handle")
+	}
+	if r.Spec.Template == nil && shape.VolumeMode == "" {
+		missing = append(missing, "--volume-mode (mounting a raw block volume as a file system would format it)")
+	}
+	if r.Spec.Size.Sign() <= 0 && shape.Size == nil {
+		missing = append(missing, "--size")
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("the ledger knows too little of the volume; pass %s", strings.Join(missing, " and "))
+	}
+	return nil
+}
+
+func judgeRestore(written *intent, seen sighting) verdict {
+	was, is := written.Spec.Published, seen.Spec.Published
+	switch failure := newFailure(written, seen); {
+	case is != nil && (was == nil || was.UID != is.UID):
+		return verdict{resultDone, "the volume has PersistentVolume " + is.Name + ", with the reclaim policy Retain"}
+	case seen.gone:
+		return verdict{resultFailed, "the intent went before the volume was restored"}
+	case failure != nil:
+		return verdict{message: describeFailure(failure) + "; the sidecar keeps trying"}
+	default:
+		return verdict{}
+	}
+}
+
+// expectedPV is what the sidecar will make of the order.
+func expectedPV(r record, order ledgerv1.Order) (*corev1.PersistentVolume, error) {
+	ordered := r.DeepCopy()
+	ordered.Spec.Order, ordered.Spec.VolumeHandle = &order, cmp.Or(r.Spec.VolumeHandle, order.VolumeHandle)
+	pv, err := request.RestoredVolume(ordered, "")
+	if err == nil && order.Restore.FSType != "" && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock {
+		return nil, errors.New("a Block volume has no file system; leave --fs-type out")
+	}
+	return pv, err
+}
+
+// claimFor names its class even if that is empty, which keeps the default class out.
+func claimFor(pv *corev1.PersistentVolume, ref *ledgerv1.ClaimReference) *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			VolumeName:                pv.Name,
+			StorageClassName:          &pv.Spec.StorageClassName,
+			VolumeAttributesClassName: pv.Spec.VolumeAttributesClassName,
+			AccessModes:               pv.Spec.AccessModes,
+			VolumeMode:                pv.Spec.VolumeMode,
+			Resources:                 corev1.VolumeResourceRequirements{Requests: pv.Spec.Capacity},
+		},
+	}
+}
+
+// tryingClaim finds a missing namespace, right or quota before the volume is reserved for the claim.
+func tryingClaim(claim *corev1.PersistentVolumeClaim) func(context.Context, *cluster) error {
+	return func(ctx context.Context, c *cluster) error {
+		_, err := c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).Create(ctx, claim, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			return fmt.Errorf("claim %s/%s could not be created: %w", claim.Namespace, claim.Name, err)
+		}
+		return nil
+	}
+}
+
+// claiming comes after the PersistentVolume, so that a refused order leaves no claim behind.
+func claiming(pvName string, ref *ledgerv1.ClaimReference, create bool) func(context.Context, *cluster) (string, error) {
+	return func(ctx context.Context, c *cluster) (string, error) {
+		claims := c.kube.CoreV1().PersistentVolumeClaims(ref.Namespace)
+		if create {
+			pv, err := c.kube.CoreV1().PersistentVolumes().Get(ctx, pvName, metav1.GetOptions{})
+			if err == nil {
+				_, err = claims.Create(ctx, claimFor(pv, ref), metav1.CreateOptions{})
+			}
+			if err != nil {
+				return "", fmt.Errorf("the PersistentVolume is made but claim %s is not; run this command again: %w", nameOf(ref), err)
+			}
+		}
+		err := wait.PollUntilContextCancel(ctx, bindPollInterval, true, func(ctx context.Context) (bool, error) {
+			claim, err := claims.Get(ctx, ref.Name, metav1.GetOptions{})
+			return err == nil && claim.Status.Phase == corev1.ClaimBound, err
+		})
+		if err != nil {
+			return "", fmt.Errorf("the PersistentVolume and claim %s are made, but were not seen to bind; the claim's events say why: %w", nameOf(ref), err)
+		}
+		return fmt.Sprintf("claim %s is bound to PersistentVolume %s, which has the reclaim policy Retain", nameOf(ref), pvName), nil
+	}
+}

@@ -1,0 +1,83 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+func newRetry(s *session) *cobra.Command {
+	return action{verb: "retry", orders: true, plan: planRetry}.attach(s, &cobra.Command{
+		Short: "Have the sidecar try a failing call again now",
+		Long: `Have the sidecar try an intent's failing call now, with a new resolve timeout, and
+report how that try went. An orphan that is not held is deleted once its handle is known.
+An open delete or restore order is given again, not replaced.`,
+		Example: `  # The backend is well again: go back to the orphans that were given up
+  kubectl volumeledger retry --driver ebs.csi.aws.com --reason Unresolved`,
+	})
+}
+
+func planRetry(r record, _ *survey) (step, error) {
+	if open := r.pendingOrder(); open != nil {
+		planned := step{effect: fmt.Sprintf("give the open %s order again", open.Action), write: ordering(r, *open, false), judge: judgeRestore}
+		if open.Action == ledgerv1.ActionDelete {
+			planned.judge = judgeRetriedDelete
+		}
+		return planned, nil
+	}
+
+	planned := step{write: ordering(r, ledgerv1.Order{Action: ledgerv1.ActionRetry}, false), judge: judgeRetry}
+	switch reason := r.reason(); {
+	case r.settled() || reason == reasonPVGone:
+		return step{}, errors.New("it has no call to try again")
+	case r.Spec.Discarded || reason == ledgerv1.ReasonDeleteFailed:
+		planned.effect, planned.judge = "try to delete volume "+r.Spec.VolumeHandle+" again", judgeRetriedDelete
+	case r.inService():
+		planned.effect = "try again to give the claim its volume"
+	case r.Spec.VolumeHandle != "":
+		return step{}, errors.New("its handle is known, so it has no call to try again; use `delete`, `restore` or `forget`")
+	case r.is(neverReplayed...):
+		return step{}, fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", reason)
+	default:
+		planned.effect = "repeat the call to learn the handle; the volume is then deleted unless held"
+	}
+	return planned, nil
+}
+
+var neverReplayed = []ledgerv1.Reason{
+	ledgerv1.ReasonPossibleDuplicate, ledgerv1.ReasonPersistentVolumeLost, ledgerv1.ReasonSharedData,
+	ledgerv1.ReasonImported, ledgerv1.ReasonStale, ledgerv1.ReasonUntracked,
+}
+
+func judgeRetry(written *intent, seen sighting) verdict {
+	switch {
+	case seen.Spec.Published != nil:
+		return verdict{resultDone, "the volume has PersistentVolume " + seen.Spec.Published.Name}
+	case seen.gone && seen.Spec.Discarded:
+		return judgeClosed(seen)
+	case seen.Spec.VolumeHandle != written.Spec.VolumeHandle && seen.Status.Phase == ledgerv1.PhaseOrphaned:
+		return verdict{resultDone, "the volume is " + seen.Spec.VolumeHandle + "; `explain` says what comes next"}
+	case seen.gone:
+		return verdict{resultDone, "the intent is closed; a claim that still waits gets a new one"}
+	default:
+		return judgeTry(written, seen)
+	}
+}
+
+func judgeRetriedDelete(written *intent, seen sighting) verdict {
+	if seen.gone {
+		return judgeClosed(seen)
+	}
+	return judgeTry(written, seen)
+}
+
+// judgeTry ends the wait at the first failure, since one try is what was asked for.
+func judgeTry(written *intent, seen sighting) verdict {
+	if failure := newFailure(written, seen); failure != nil {
+		return verdict{resultFailed, describeFailure(failure) + "; the sidecar keeps trying"}
+	}
+	return verdict{}
+}

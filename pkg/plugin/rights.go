@@ -1,0 +1,152 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/volume-ledger/volume-ledger/pkg/preflight"
+)
+
+// sidecarRole is the chart's ClusterRole for sidecars, which has this name in every release.
+const sidecarRole = "volume-ledger-sidecar"
+
+func parseAccounts(given []string, namespace string) ([]types.NamespacedName, error) {
+	var accounts []types.NamespacedName
+	for _, text := range given {
+		account := types.NamespacedName{Namespace: namespace, Name: text}
+		if before, after, qualified := strings.Cut(text, "/"); qualified {
+			account = types.NamespacedName{Namespace: before, Name: after}
+		}
+		if len(validation.IsDNS1123Label(account.Namespace))+len(validation.IsDNS1123Subdomain(account.Name)) > 0 {
+			return nil, fmt.Errorf("--service-account %q is not of the form NAMESPACE/NAME", text)
+		}
+		accounts = append(accounts, account)
+	}
+	return accounts, nil
+}
+
+func (c *cluster) sidecarAccounts(ctx context.Context) ([]types.NamespacedName, error) {
+	bindings, err := listAll[*rbacv1.ClusterRoleBinding](ctx, "ClusterRoleBindings", c.kube.RbacV1().ClusterRoleBindings().List)
+	var accounts []types.NamespacedName
+	for _, binding := range bindings {
+		for _, subject := range binding.Subjects {
+			account := types.NamespacedName{Namespace: subject.Namespace, Name: subject.Name}
+			if binding.RoleRef.Name == sidecarRole && subject.Kind == rbacv1.ServiceAccountKind && !slices.Contains(accounts, account) {
+				accounts = append(accounts, account)
+			}
+		}
+	}
+	return accounts, err
+}
+
+func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []types.NamespacedName, drivers []*driverFacts) {
+	if len(accounts) == 0 {
+		var err error
+		if accounts, err = c.sidecarAccounts(ctx); err != nil {
+			f.add(topicRBAC, sidecarRole, severityWarning, "not checked; name an account with --service-account: %v", err)
+		} else if len(accounts) == 0 {
+			f.add(topicRBAC, sidecarRole, severityWarning, "no service account is bound to this role; set the chart's value sidecars.serviceAccounts, or name one with --service-account")
+		}
+	}
+	for _, account := range accounts {
+		if err := f.checkAccount(ctx, c, account, drivers); err != nil {
+			f.add(topicRBAC, account.String(), severityWarning, "not checked: %v", err)
+		}
+	}
+}
+
+// checkAccount fails an account for a right that every sidecar needs. Which of
+// the others it needs depends on its flags and its driver, which cannot be seen from here.
+func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.NamespacedName, drivers []*driverFacts) error {
+	required := preflight.Needs{}.Permissions()
+	missing, err := c.denied(ctx, account, required)
+	if err != nil {
+		return err
+	}
+	ofChart := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return !p.Ledger })
+	ofDriver := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return p.Ledger })
+	if len(ofChart) > 0 {
+		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; add it to the chart's value sidecars.serviceAccounts", describeRights(ofChart))
+	}
+	if len(ofDriver) > 0 {
+		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; grant that in the driver's own role for csi-provisioner", describeRights(ofDriver))
+	}
+	if len(missing) > 0 {
+		return nil
+	}
+	f.add(topicRBAC, account.String(), severityOK, "it has the %d rights that every sidecar needs", len(required))
+
+	for _, feature := range []struct {
+		when  string
+		needs preflight.Needs
+	}{
+		{"with --leader-election", leaseNeeds(account, drivers)},
+		{"if the driver reports topology", preflight.Needs{Topology: true}},
+		{"if the driver attaches volumes", preflight.Needs{Attachments: true}},
+		{"if the driver clones volumes", preflight.Needs{Clones: true}},
+	} {
+		extra := slices.DeleteFunc(feature.needs.Permissions(), func(p preflight.Permission) bool { return slices.Contains(required, p) })
+		if missing, err = c.denied(ctx, account, extra); err != nil {
+			return err
+		}
+		if len(missing) > 0 {
+			f.add(topicRBAC, account.String(), severityWarning, "%s, the sidecar will not start until it may %s", feature.when, describeRights(missing))
+		}
+	}
+	return nil
+}
+
+// describeRights names a resource once for a run of verbs, as in "get/list nodes, patch events".
+func describeRights(permissions []preflight.Permission) string {
+	var parts, verbs []string
+	for i, p := range permissions {
+		verbs = append(verbs, p.Verb)
+		if i+1 < len(permissions) {
+			if p.Verb = permissions[i+1].Verb; p == permissions[i+1] {
+				continue
+			}
+		}
+		p.Verb, verbs = strings.Join(verbs, "/"), nil
+		parts = append(parts, p.String())
+	}
+	return strings.Join(parts, ", ")
+}
+
+// leaseNeeds names the Lease where it can only be one, so that a role for that name alone passes.
+func leaseNeeds(account types.NamespacedName, drivers []*driverFacts) preflight.Needs {
+	needs := preflight.Needs{LeaseNamespace: account.Namespace}
+	if len(drivers) == 1 && len(drivers[0].leases) > 0 && drivers[0].leases[0].Namespace == account.Namespace {
+		needs.LeaseName = drivers[0].leases[0].Name
+	}
+	return needs
+}
+
+func (c *cluster) denied(ctx context.Context, account types.NamespacedName, permissions []preflight.Permission) ([]preflight.Permission, error) {
+	var missing []preflight.Permission
+	for _, p := range permissions {
+		review, err := c.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+				Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb: p.Verb, Group: p.Group, Resource: p.Resource, Subresource: p.Subresource, Namespace: p.Namespace, Name: p.Name,
+				},
+			},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("ask whether it may %s: %w", p, err)
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, p)
+		}
+	}
+	return missing, nil
+}

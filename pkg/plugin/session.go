@@ -1,0 +1,137 @@
+package plugin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+)
+
+// client-go's default of 5 requests a second would take a minute over 300 orphans.
+const (
+	clientQPS   = 100
+	clientBurst = 300
+)
+
+// session is one run of the plugin: its streams and its kubeconfig flags.
+type session struct {
+	genericiooptions.IOStreams
+	flags *genericclioptions.ConfigFlags
+}
+
+// cluster is the API server, as the operator may use it.
+type cluster struct {
+	config  *rest.Config
+	kube    kubernetes.Interface
+	intents ledgerclient.VolumeProvisioningIntentInterface
+	// namespace is where pvc/NAME and --claim point.
+	namespace string
+}
+
+func (s *session) namespace() (string, error) {
+	namespace, _, err := s.flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return "", fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	return namespace, nil
+}
+
+func (s *session) connect() (*cluster, error) {
+	config, err := s.flags.ToRESTConfig()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	config.QPS, config.Burst = clientQPS, clientBurst
+	config.WarningHandler = rest.NewWarningWriter(s.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	c := &cluster{config: config}
+	if c.namespace, err = s.namespace(); err != nil {
+		return nil, err
+	}
+
+	ledger, err := ledgerclient.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("make a client: %w", err)
+	}
+	c.intents = ledger.VolumeProvisioningIntents()
+
+	builtIn := rest.CopyConfig(config)
+	builtIn.ContentType = runtime.ContentTypeProtobuf
+	if c.kube, err = kubernetes.NewForConfig(builtIn); err != nil {
+		return nil, fmt.Errorf("make a client: %w", err)
+	}
+	return c, nil
+}
+
+// look connects, surveys, and checks the value of --driver, which may be empty.
+func (s *session) look(ctx context.Context, driver string) (*cluster, *survey, error) {
+	c, err := s.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := c.survey(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c, found, c.checkDriver(ctx, found, driver)
+}
+
+// invocation starts each command that the plugin suggests. It repeats the flags
+// that chose the cluster, so that a pasted command does not reach another one.
+func (s *session) invocation() string {
+	words := []string{displayName}
+	for _, flag := range []struct{ name, value string }{
+		{"kubeconfig", *s.flags.KubeConfig}, {"context", *s.flags.Context},
+		{"cluster", *s.flags.ClusterName}, {"server", *s.flags.APIServer},
+	} {
+		if flag.value != "" {
+			words = append(words, "--"+flag.name+"="+shellWord(flag.value))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellWord quotes text for a command that the operator may paste.
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(line(word), "'", `'\''`) + "'"
+}
+
+// confirm returns nil only if the operator types one of the answers.
+func (s *session) confirm(ctx context.Context, question string, answers ...string) error {
+	fmt.Fprint(s.ErrOut, question, " ")
+	typed := make(chan string, 1)
+	go func() {
+		// Input that cannot be read is no answer, which the empty string says.
+		answer, _ := bufio.NewReader(s.In).ReadString('\n')
+		typed <- answer
+	}()
+	select {
+	case answer := <-typed:
+		if slices.Contains(answers, strings.ToLower(strings.TrimSpace(answer))) {
+			return nil
+		}
+		if answer != "" {
+			return errors.New("not confirmed; nothing was changed")
+		}
+		fmt.Fprintln(s.ErrOut)
+		return errors.New("there is no input to confirm with, so nothing was changed; pass --yes to go ahead unasked")
+	case <-ctx.Done():
+		fmt.Fprintln(s.ErrOut)
+		return errors.New("interrupted; nothing was changed")
+	}
+}

@@ -1,0 +1,212 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+type intent = ledgerv1.VolumeProvisioningIntent
+
+var errNoCRD = errors.New("this cluster has no VolumeProvisioningIntent CRD: check the context, or install the volume-ledger chart")
+
+// volumeID is equal for any two handles that may name one volume.
+type volumeID struct{ driver, key string }
+
+func newVolumeID(driver, handle string) volumeID {
+	return volumeID{driver, request.HandleKey(driver, handle)}
+}
+
+// idOf is false for a PersistentVolume that no CSI driver serves.
+func idOf(pv *corev1.PersistentVolume) (volumeID, bool) {
+	driver, handle := request.Handle(pv)
+	return newVolumeID(driver, handle), driver != ""
+}
+
+// survey is the ledger beside the claims and PersistentVolumes as they are,
+// since an intent's status is only as fresh as its sidecar.
+type survey struct {
+	now time.Time
+	// records are ordered by name.
+	records []record
+	// volumes are the PersistentVolumes of CSI drivers.
+	volumes []*corev1.PersistentVolume
+
+	claims      map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	pvByName    map[string]*corev1.PersistentVolume
+	pvByVolume  map[volumeID][]*corev1.PersistentVolume
+	recordsByID map[volumeID][]record
+}
+
+// survey returns errNoCRD where there is no ledger.
+func (c *cluster) survey(ctx context.Context) (*survey, error) {
+	intents, err := c.listIntents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.surveyAround(ctx, intents)
+}
+
+// surveyIfInstalled takes a cluster with no CRD for one with no intents.
+func (c *cluster) surveyIfInstalled(ctx context.Context) (_ *survey, installed bool, _ error) {
+	intents, err := c.listIntents(ctx)
+	if installed = err == nil; !installed && !errors.Is(err, errNoCRD) {
+		return nil, false, err
+	}
+	found, err := c.surveyAround(ctx, intents)
+	return found, installed, err
+}
+
+func (c *cluster) listIntents(ctx context.Context) ([]*intent, error) {
+	intents, err := listAll[*intent](ctx, "intents", c.intents.List)
+	if apierrors.IsNotFound(err) {
+		return nil, errNoCRD
+	}
+	return intents, err
+}
+
+// surveyAround reads claims after intents and PersistentVolumes last, so that
+// nothing looks lost merely because it came into being between two lists.
+func (c *cluster) surveyAround(ctx context.Context, intents []*intent) (*survey, error) {
+	core := c.kube.CoreV1()
+	claims, err := listAll[*corev1.PersistentVolumeClaim](ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List)
+	if err != nil {
+		return nil, err
+	}
+	volumes, err := listAll[*corev1.PersistentVolume](ctx, "PersistentVolumes", core.PersistentVolumes().List)
+	if err != nil {
+		return nil, err
+	}
+	return newSurvey(time.Now(), intents, claims, volumes), nil
+}
+
+func listAll[Item, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error)) ([]Item, error) {
+	var items []Item
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		items = append(items, item.(Item))
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", what, err)
+	}
+	return items, nil
+}
+
+func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume) *survey {
+	s := &survey{
+		now:         now,
+		claims:      map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		pvByName:    map[string]*corev1.PersistentVolume{},
+		pvByVolume:  map[volumeID][]*corev1.PersistentVolume{},
+		recordsByID: map[volumeID][]record{},
+	}
+	for _, claim := range claims {
+		s.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
+	}
+	for _, pv := range volumes {
+		s.pvByName[pv.Name] = pv
+		if id, ok := idOf(pv); ok {
+			s.volumes = append(s.volumes, pv)
+			s.pvByVolume[id] = append(s.pvByVolume[id], pv)
+		}
+	}
+	for _, in := range intents {
+		r := s.observe(in)
+		s.records = append(s.records, r)
+		if handle := r.handle(); handle != "" {
+			id := newVolumeID(r.Spec.Driver, handle)
+			s.recordsByID[id] = append(s.recordsByID[id], r)
+		}
+	}
+	slices.SortFunc(s.records, func(a, b record) int { return strings.Compare(a.Name, b.Name) })
+	return s
+}
+
+func (s *survey) observe(in *intent) record {
+	r := record{intent: in, pv: s.pvOf(in)}
+	if ref := in.Spec.Claim; ref != nil {
+		if claim := s.claim(ref.Namespace, ref.Name); claim != nil && claim.UID == ref.UID {
+			r.claim = claim
+		}
+	}
+	return r
+}
+
+func (s *survey) claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	return s.claims[types.NamespacedName{Namespace: namespace, Name: name}]
+}
+
+func (s *survey) pvOf(in *intent) *corev1.PersistentVolume {
+	spec := in.Spec
+	if spec.VolumeHandle == "" {
+		// The PersistentVolume is written before the handle. A superseded request shares
+		// its name with the one that replaced it, and so has no right to it.
+		pv := s.pvByName[spec.VolumeName]
+		if pv == nil || spec.Origin != ledgerv1.OriginProvisioned {
+			return nil
+		}
+		if id, _ := idOf(pv); id.driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
+			return nil
+		}
+		return pv
+	}
+	want := request.IDFor(&spec, spec.VolumeHandle)
+	// Of several PersistentVolumes on one handle, the intent's own comes first.
+	if spec.Published != nil {
+		if pv := s.pvByName[spec.Published.Name]; pv != nil && want.Same(request.IDOf(pv)) {
+			return pv
+		}
+	}
+	return s.holder(want)
+}
+
+// holder returns a PersistentVolume of a volume, or nil.
+func (s *survey) holder(id request.VolumeID) *corev1.PersistentVolume {
+	for _, pv := range s.pvByVolume[newVolumeID(id.Driver, id.Handle)] {
+		if id.Same(request.IDOf(pv)) {
+			return pv
+		}
+	}
+	return nil
+}
+
+// unrecorded reports a dynamically provisioned volume that no intent follows.
+// One that is about to be deleted is not adopted, and does not count.
+func (s *survey) unrecorded(pv *corev1.PersistentVolume) bool {
+	id, _ := idOf(pv)
+	return pv.Annotations[request.ProvisionedByAnnotation] != "" && len(s.recordsByID[id]) == 0 && !awaitsDeletion(pv)
+}
+
+// released includes the phase Failed, which follows it when reclaiming goes wrong.
+func released(pv *corev1.PersistentVolume) bool {
+	return pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
+}
+
+func awaitsDeletion(pv *corev1.PersistentVolume) bool {
+	return released(pv) && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+}
+
+// knows reports whether any intent or PersistentVolume names the driver.
+func (s *survey) knows(driver string) bool {
+	return slices.ContainsFunc(s.records, func(r record) bool { return r.Spec.Driver == driver }) ||
+		slices.ContainsFunc(s.volumes, func(pv *corev1.PersistentVolume) bool {
+			id, _ := idOf(pv)
+			return id.driver == driver
+		})
+}

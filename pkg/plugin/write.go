@@ -1,0 +1,123 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// conflictBackoff outlasts a sidecar that is writing the status of the same intent.
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
+
+// guard decides whether an intent is still the one that the operator agreed to change.
+type guard func(listed, fresh *intent) error
+
+// unchanged lets only the tally of failures and the like move on.
+func unchanged(listed, fresh *intent) error {
+	var change string
+	switch was, is := listed.Spec, fresh.Spec; {
+	case listed.Status.Phase != fresh.Status.Phase:
+		change = fmt.Sprintf("its phase is now %s", fresh.Status.Phase)
+	case listed.Status.Reason != fresh.Status.Reason:
+		change = fmt.Sprintf("its reason is now %q", fresh.Status.Reason)
+	case was.VolumeHandle != is.VolumeHandle:
+		change = "its handle is now known"
+	case !equality.Semantic.DeepEqual(was.Published, is.Published):
+		change = "it has been given a PersistentVolume"
+	case was.Discarded != is.Discarded:
+		change = "its volume is being deleted"
+	case was.Hold != is.Hold || was.HeldAs != is.HeldAs:
+		change = "its hold is different"
+	case !equality.Semantic.DeepEqual(was.Order, is.Order):
+		change = "its order is different"
+	default:
+		return nil
+	}
+	return fmt.Errorf("it has changed since it was listed (%s), and was left alone; look again", change)
+}
+
+// guarded calls write with the listed intent and, after each conflict, with a
+// fresh copy that has passed the guard. write must be conditional on the copy's version.
+func (c *cluster) guarded(ctx context.Context, listed *intent, still guard, write func(*intent) error) error {
+	current := listed
+	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
+		if current == nil {
+			if current, err = c.intents.Get(ctx, listed.Name, metav1.GetOptions{}); err != nil {
+				return err
+			}
+			if current.UID != listed.UID {
+				return errors.New("another intent has taken its name since it was listed, and was left alone; look again")
+			}
+			if err := still(listed, current); err != nil {
+				return err
+			}
+		}
+		defer func() { current = nil }()
+		return write(current)
+	})
+	if apierrors.IsNotFound(err) {
+		return errors.New("the intent has gone since it was listed")
+	}
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered || apierrors.IsTimeout(err) || apierrors.IsInternalError(err) {
+		return fmt.Errorf("the change may or may not have been stored, and `explain` shows which: %w", err)
+	}
+	return err
+}
+
+// editing is the write of a step that changes an intent's spec.
+func editing(r record, still guard, edit func(*ledgerv1.IntentSpec)) func(context.Context, *cluster) (*intent, error) {
+	return func(ctx context.Context, c *cluster) (written *intent, _ error) {
+		err := c.guarded(ctx, r.intent, still, func(current *intent) error {
+			patch, err := conditionalPatch(current, func(in *intent) { edit(&in.Spec) })
+			if err != nil {
+				return err
+			}
+			written, err = c.intents.Patch(ctx, current.Name, types.MergePatchType, patch,
+				metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+			return err
+		})
+		return written, err
+	}
+}
+
+// ordering is the write of a step that gives an order, which it stamps as it is sent.
+func ordering(r record, order ledgerv1.Order, liftHold bool) func(context.Context, *cluster) (*intent, error) {
+	return editing(r, unchanged, func(spec *ledgerv1.IntentSpec) {
+		order.IntentUID, order.IssuedAt = r.UID, metav1.NowMicro()
+		spec.Order = &order
+		spec.Hold = spec.Hold && !liftHold
+	})
+}
+
+type apiObject interface {
+	metav1.Object
+	runtime.Object
+}
+
+// conditionalPatch is a merge patch that fails on any other version of the
+// object. Unlike an update, it keeps fields that this plugin is too old to know.
+func conditionalPatch[Object apiObject](object Object, edit func(Object)) ([]byte, error) {
+	before, after := object.DeepCopyObject().(Object), object.DeepCopyObject().(Object)
+	before.SetResourceVersion("")
+	edit(after)
+	from, fromErr := json.Marshal(before)
+	to, toErr := json.Marshal(after)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
+	}
+	return jsonpatch.CreateMergePatch(from, to)
+}
