@@ -1,0 +1,17 @@
+# Enough for `kubectl get volumeintents`, and for the plugin's status and explain.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: volume-ledger-viewer
+  labels:
+    {{- include "volume-ledger.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [volumeledger.io]
+    resources: [volumeprovisioningintents]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
