@@ -1,0 +1,101 @@
+package oracle
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+)
+
+const (
+	pvFinalizer   = "external-provisioner.volume.kubernetes.io/finalizer"
+	provisionedBy = "pv.kubernetes.io/provisioned-by"
+)
+
+// stuckClaims expects a run to leave no claim that cannot be served, except for want of its class.
+func (j *judge) stuckClaims() {
+	for _, claim := range present(j.Claims) {
+		classless := claim.Spec.StorageClassName == nil || present(j.classesByName[*claim.Spec.StorageClassName]) == nil
+		switch {
+		case claim.DeletionTimestamp != nil:
+			note(&j.Stuck, "claim %s is terminating, with %v", claim.Name, claim.Finalizers)
+		case claim.Status.Phase != corev1.ClaimBound && (!classless || claim.Spec.VolumeName != ""):
+			note(&j.Stuck, "claim %s is %s", claim.Name, claim.Status.Phase)
+		}
+	}
+}
+
+func (j *judge) stuckPVs() {
+	bound := map[string]bool{}
+	for _, claim := range present(j.Claims) {
+		bound[claim.Spec.VolumeName] = true
+	}
+	for _, pv := range present(j.PVs) {
+		provisioned := pv.Annotations[provisionedBy] != ""
+		finalized := slices.Contains(pv.Finalizers, pvFinalizer)
+		switch {
+		case !bound[pv.Name] && (pv.DeletionTimestamp != nil || provisioned && !retains(pv)):
+			note(&j.Stuck, "PV %s has no claim, and is still %s, with %v", j.about(pv.Name), pv.Status.Phase, pv.Finalizers)
+		case j.NoLedger || !provisioned:
+		case finalized == retains(pv):
+			note(&j.Stuck, "PV %s has policy %s and the finalizers %v", j.about(pv.Name), pv.Spec.PersistentVolumeReclaimPolicy, pv.Finalizers)
+		case present(j.intentsByHandle[pv.Spec.CSI.VolumeHandle]) == nil:
+			note(&j.Stuck, "PV %s has no intent", j.about(pv.Name))
+		}
+	}
+}
+
+func (j *judge) stuckIntents() {
+	for _, intent := range present(j.Intents) {
+		if !j.atRest(intent) {
+			note(&j.Stuck, "intent %s is %s: %s %s", j.about(intent.Name), intent.Status.Phase, intent.Status.Reason, intent.Status.Message)
+		}
+	}
+}
+
+// atRest reports whether an intent's phase is one to stay in, and true of its PV.
+func (j *judge) atRest(intent *harness.Intent) bool {
+	pvs := j.pvsByHandle[intent.Spec.VolumeHandle]
+	switch intent.Status.Phase {
+	case ledgerv1.PhaseBound:
+		return present(pvs) != nil && intent.Spec.Published != nil
+	case ledgerv1.PhaseRetained:
+		return slices.ContainsFunc(pvs, func(life pvLife) bool { return !life.exists() && retains(life.last()) })
+	case ledgerv1.PhaseOrphaned:
+		return intent.Status.Reason.Held()
+	default:
+		return false
+	}
+}
+
+// finalizers checks that no source is still protected, and that no intent has a finalizer.
+func (j *judge) finalizers() {
+	objects := slices.Clone(j.Others)
+	for _, claim := range present(j.Claims) {
+		// A terminating claim is already counted.
+		if claim.DeletionTimestamp == nil {
+			objects = append(objects, claim)
+		}
+	}
+	for _, intent := range present(j.Intents) {
+		objects = append(objects, intent)
+	}
+	for _, object := range objects {
+		// Another provisioner may choose to keep its finalizer for as long as that is in nobody's way.
+		if j.NoLedger && object.GetDeletionTimestamp() == nil {
+			continue
+		}
+		if slices.ContainsFunc(object.GetFinalizers(), func(name string) bool { return setBySidecar(object, name) }) {
+			note(&j.Stuck, "%s keeps the finalizers %v", object.GetName(), object.GetFinalizers())
+		}
+	}
+}
+
+func setBySidecar(object client.Object, finalizer string) bool {
+	_, isIntent := object.(*harness.Intent)
+	return isIntent || strings.HasPrefix(finalizer, ledgerv1.GroupName+"/") || strings.HasPrefix(finalizer, "provisioner.storage.kubernetes.io/")
+}
