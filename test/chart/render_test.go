@@ -1,0 +1,98 @@
+package chart_test
+
+import (
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// kept is what running sidecars need.
+var kept = []string{"ClusterRole/volume-ledger-sidecar", "ClusterRoleBinding/volume-ledger-sidecar", "CustomResourceDefinition/" + crdName}
+
+func TestLint(t *testing.T) {
+	if output, err := exec.CommandContext(t.Context(), program(t, "helm"), "lint", "--strict", chart).CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
+}
+
+func TestExactlyWhatSidecarsNeedIsSparedFromPruning(t *testing.T) {
+	var spared []string
+	for name, object := range render(t, "") {
+		if object.GetAnnotations()["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false" {
+			spared = append(spared, name)
+		}
+	}
+	slices.Sort(spared)
+	if diff := cmp.Diff(kept, spared); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestWithoutTheExporterNothingIsLeftThatNeedsIt(t *testing.T) {
+	objects := render(t, "{exporter: {enabled: false}, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}")
+	want := append([]string{"ClusterRole/volume-ledger-viewer"}, kept...)
+	slices.Sort(want)
+	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(objects))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func deployment(t *testing.T, values string) *appsv1.Deployment {
+	t.Helper()
+	d := &appsv1.Deployment{}
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(render(t, values)["Deployment/"+exporterName].Object, d, true))
+	return d
+}
+
+func TestPodValuesReachThePod(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("0", 64)
+	pod := deployment(t, `
+image: {repository: "host:5000/ledger", tag: outranked, digest: "`+digest+`", pullSecrets: [{name: pull}]}
+exporter:
+  drivers: [a.example.com, b.example.com]
+  port: 9000
+  podLabels: {team: storage, app.kubernetes.io/component: other}
+  podSecurityContext: {runAsUser: null}
+  tolerations: [{operator: Exists}]
+  priorityClassName: high
+`).Spec.Template
+	container := pod.Spec.Containers[0]
+	got := []string{
+		container.Image, strings.Join(container.Args, " "), pod.Spec.ImagePullSecrets[0].Name, pod.Labels["team"],
+		pod.Labels["app.kubernetes.io/component"], string(pod.Spec.Tolerations[0].Operator), pod.Spec.PriorityClassName,
+	}
+	want := []string{
+		"host:5000/ledger@" + digest, "--http-endpoint=:9000 --drivers=a.example.com,b.example.com", "pull", "storage",
+		"exporter", "Exists", "high",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if security := pod.Spec.SecurityContext; security.RunAsUser != nil || !*security.RunAsNonRoot || !*container.SecurityContext.ReadOnlyRootFilesystem {
+		t.Errorf("the security contexts are %v and %v", security, container.SecurityContext)
+	}
+}
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	for values, want := range map[string]string{
+		"sidecar: {}": "sidecar",
+		"sidecars: {serviceAccounts: [{name: csi}]}":                    "namespace",
+		"sidecars: {serviceAccounts: [kube-system/csi]}":                "serviceAccounts",
+		"image: {tag: 1.10}":                                            "tag",
+		"image: {repository: 'host/ledger:v1'}":                         "repository",
+		"exporter: {drivers: ['a, b']}":                                 "drivers",
+		"serviceMonitor: {enabled: maybe}":                              "enabled",
+		"prometheusRule: {overrides: {VolumeOrphaned: {for: 1m}}}":      "VolumeOrphaned",
+		"prometheusRule: {overrides: {VolumeIntentHeld: {for: 1 day}}}": "for",
+	} {
+		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error about %s", values, err, want)
+		}
+	}
+}

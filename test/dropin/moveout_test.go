@@ -1,0 +1,146 @@
+package dropin_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+func TestUpstreamDeletesTheVolumesThatWeMade(t *testing.T) {
+	binary := harness.UpstreamProvisioner.Path(t)
+	w := newWorld(t)
+	secret := map[string]string{"password": "swordfish"}
+	w.StartDriver(sampledriver.Config{Capabilities: copying, Backend: sampledriver.Backend{Secret: secret}})
+	w.CreateSecret("backend", secret)
+	class := w.Class("standard").Secret("provisioner", "backend").Create()
+	ours := w.StartSidecar()
+	source, _ := w.Claim("source", class).Bind()
+	clone, clonePV := w.Claim("clone", class).CloneOf(source).Bind()
+	snapshot, _ := w.CreateSnapshot("snapshot", source)
+	restore, _ := w.Claim("restore", class).RestoreOf(snapshot).Bind()
+	w.waitFinalizer(source, ledgerv1.SourceFinalizer, false)
+	halfDone := crashDuring(w.Driver, ours, w.Claim("half-done", class))
+
+	theirs := w.StartSidecarWith(harness.SidecarOptions{Binary: binary})
+	w.WaitBound(halfDone)
+	w.want(len(w.Driver.Volumes()) == 4, "the claim that we left half done got a second volume")
+	// With the class gone, only the PVs say which secret a deletion takes.
+	w.Delete(class, clonePV)
+	w.DeleteAndWait(source, clone, snapshot, restore, halfDone)
+	w.Driver.WaitVolumes(0)
+	w.Eventually("the PVs are gone", func() error { return harness.Expect(len(w.PVs()) == 0, "some remain") })
+
+	// On our return nothing says that these were deleted, so they are shown and not guessed at.
+	theirs.Kill()
+	w.StartSidecar()
+	w.WaitReason(source, ledgerv1.ReasonPersistentVolumeLost)
+	w.WaitReason(clone, ledgerv1.ReasonPersistentVolumeLost)
+	w.WaitNoIntent(halfDone)
+	w.Driver.WaitVolumes(0)
+}
+
+func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T) {
+	w := withSource(newWorld(t))
+	snapshot, _ := w.CreateSnapshot("snapshot", w.source)
+	clone, _ := w.clone("clone").Bind()
+	restore, _ := w.claim("restore").RestoreOf(snapshot).Bind()
+	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
+	inFlight := crashDuring(w.Driver, w.sidecar, w.claim("in-flight").CloneOf(clone))
+
+	objects := []client.Object{w.source, snapshot, clone, restore, inFlight}
+	for _, pv := range w.PVs() {
+		w.want(slices.Contains(pv.Finalizers, volumeFinalizer) && pv.Annotations[provisionedBy] == w.DriverName, "csi-provisioner would not serve %+v", pv.ObjectMeta)
+		objects = append(objects, &pv)
+	}
+	for _, intent := range w.Intents() {
+		objects = append(objects, &intent)
+	}
+	var left []string
+	for _, object := range objects {
+		w.Refresh(object)
+		for _, finalizer := range object.GetFinalizers() {
+			if finalizer != volumeFinalizer && !strings.HasPrefix(finalizer, "kubernetes.io/") {
+				left = append(left, object.GetName()+" "+finalizer)
+			}
+		}
+	}
+	w.want(slices.Equal(left, []string{"clone " + ledgerv1.SourceFinalizer}), "we leave %q", left)
+}
+
+// retainAndDrop ends a volume's life in the cluster the way its owner would to keep the data.
+func (w world) retainAndDrop(r rival, claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) {
+	w.t.Helper()
+	w.Driver.WriteData(handle(pv), claim.Name)
+	r.retain(pv)
+	w.DeleteAndWait(claim, pv)
+}
+
+func TestComingBackKeepsWhatTheRivalBoundOrRetained(t *testing.T) {
+	withEachRival(t, func(w world, r rival) {
+		class := w.Class("standard").Create()
+		ours := w.StartSidecar()
+		dropped, droppedPV := w.Claim("dropped", class).Bind()
+		w.WaitIntent(dropped, ledgerv1.PhaseBound)
+		released := crashDuring(w.Driver, ours, w.Claim("released", class))
+
+		r.start(false)
+		releasedPV := r.serve(released)
+		fresh := w.Claim("fresh", class).Create()
+		freshPV := r.serve(fresh)
+		w.retainAndDrop(r, dropped, droppedPV)
+		r.retain(releasedPV)
+		w.DeleteAndWait(released)
+		r.stop()
+		calls := len(w.Driver.CreateRequests(""))
+
+		ours.Restart()
+		w.WaitReason(dropped, ledgerv1.ReasonPersistentVolumeLost)
+		for claim, pv := range map[*corev1.PersistentVolumeClaim]*corev1.PersistentVolume{released: releasedPV, fresh: freshPV} {
+			w.want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.VolumeHandle == handle(pv), "the intent of %s has another handle", claim.Name)
+		}
+		w.wantNoDeletionsSince(0)
+		w.want(len(w.Driver.Volumes()) == 3 && len(w.Driver.CreateRequests("")) == calls, "coming back made a call")
+		w.Driver.WantData(handle(droppedPV), dropped.Name)
+	})
+}
+
+// An intent that we left Pending looks like any orphan's once the PV that a rival gave it has come and gone.
+func TestComingBackHoldsAVolumeWhoseWholeLifeWeMissed(t *testing.T) {
+	t.Parallel()
+	for trace, elected := range map[string]bool{"the rival had the lease": true, "the rival made another PV": false} {
+		t.Run(trace, func(t *testing.T) {
+			withEachRival(t, func(w world, r rival) {
+				class := w.Class("standard").Create()
+				ours := w.StartSidecar(electionFlags(elected)...)
+				claim := crashDuring(w.Driver, ours, w.Claim("data", class))
+
+				r.start(elected)
+				pv := r.serve(claim)
+				w.retainAndDrop(r, claim, pv)
+				if !elected {
+					r.serve(w.Claim("other", class).Create())
+				}
+				r.stop()
+				calls := len(w.Driver.CreateRequests(""))
+
+				ours = ours.Restart()
+				w.WaitReason(claim, ledgerv1.ReasonStale)
+				// The traces are gone by the next start, and the hold must not go with them.
+				if !elected {
+					w.Eventually("the rival's PV is adopted", func() error { return harness.Expect(len(w.Intents()) == 2, "it is not") })
+				}
+				ours.Restart().WaitLog(started)
+				w.wantNoDeletionsSince(0)
+				w.Driver.WantData(handle(pv), claim.Name)
+				w.want(len(w.Driver.CreateRequests("")) == calls, "the request was replayed for a volume that may hold data")
+			})
+		})
+	}
+}

@@ -1,0 +1,351 @@
+package e2e_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
+)
+
+// scene is a sidecar that is stopped between a decision on its caches and the
+// reads that confirm it, with a filled volume at stake. test/cmd/guards names
+// the cases that use one.
+type scene struct {
+	*harness.World
+	api    *proxy.API
+	volume string
+	class  *storagev1.StorageClass
+	claim  *corev1.PersistentVolumeClaim
+	pv     *corev1.PersistentVolume
+	// pauses has the watches that are withheld, by resource.
+	pauses map[string]*proxy.Rule
+}
+
+// newScene returns once the sidecar has made the reads of its start-up.
+func newScene(t *testing.T, flags ...string) *scene {
+	w, sidecar, api := worldBehindProxy(t, flags...)
+	sidecar.WaitLog("Started provisioning")
+	s := &scene{World: w, api: api, volume: plantLeak(t, w)}
+	w.Driver.Fill(s.volume)
+	return s
+}
+
+// stopAt returns once cause has led the sidecar to a request, which is held.
+func (s *scene) stopAt(verb, resource string, cause func()) *proxy.Rule {
+	stop := s.api.Hold(proxy.Before, proxy.Requests(resource, verb))
+	cause()
+	stop.Wait(1)
+	return stop
+}
+
+func (s *scene) freezeCaches() {
+	s.pauses = map[string]*proxy.Rule{}
+	for _, resource := range []string{ledgerv1.Plural, "persistentvolumes", "persistentvolumeclaims", "storageclasses"} {
+		s.pauses[resource] = s.api.PauseWatches(resource)
+	}
+}
+
+// wantKeptAfter makes a change that no cache sees, and lets the sidecar go on.
+func (s *scene) wantKeptAfter(stop *proxy.Rule, change func(*scene)) {
+	s.freezeCaches()
+	change(s)
+	stop.Release()
+	s.Driver.WantKept(s.volume)
+}
+
+// failReads spares the request that is held already.
+func (s *scene) failReads(resource string) {
+	s.api.Answer(http.StatusInternalServerError, proxy.Requests(resource, "get", "list"))
+}
+
+// record stores the intent of a volume whose PV was deleted under Retain, unless an edit changes that.
+func (s *scene) record(name, handle string, edits ...func(*ledgerv1.IntentSpec)) *harness.Intent {
+	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}
+	s.Refresh(system)
+	intent := &harness.Intent{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ledgerv1.Labels(s.DriverName)},
+		Spec: ledgerv1.IntentSpec{
+			Driver: s.DriverName, ClusterID: system.UID, RecordedAt: metav1.NowMicro(), Origin: ledgerv1.OriginAdopted,
+			Size: resource.MustParse("1Gi"), ReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
+			VolumeHandle: handle, Published: &ledgerv1.Publication{Name: "gone", UID: "gone"},
+		},
+	}
+	for _, edit := range edits {
+		edit(&intent.Spec)
+	}
+	s.Create(intent)
+	return intent
+}
+
+func (s *scene) retainElsewhere() { s.record(s.Name("twin"), s.volume) }
+
+func (s *scene) order(intent *harness.Intent, action ledgerv1.Action, handle string) {
+	s.Update(intent, func() {
+		intent.Spec.Order = &ledgerv1.Order{Action: action, IntentUID: intent.UID, IssuedAt: metav1.NowMicro(), VolumeHandle: handle}
+	})
+}
+
+// claimInDoubt has the backend make a claim's volume and deny it, until the rule is released.
+func (s *scene) claimInDoubt(class harness.ClassBuilder) harness.Rule {
+	fault := failAfterCreating(s.World, codes.Internal)
+	s.class = class.Create()
+	s.claim = s.Claim("data", s.class).Create()
+	s.WaitReason(s.claim, ledgerv1.ReasonCreateFailed)
+	s.volume = s.Driver.WaitVolumeOf(s.claim)
+	s.Driver.Fill(s.volume)
+	return fault
+}
+
+func TestOrphanIsKeptForWhatNoCacheShows(t *testing.T) {
+	t.Parallel()
+	byClaimName := func(b harness.ClassBuilder) harness.ClassBuilder {
+		return b.Parameter("path", "${.pvc.name}")
+	}
+	retainPredecessor := func(s *scene) {
+		s.record(s.Name("earlier"), "earlier", func(spec *ledgerv1.IntentSpec) {
+			spec.Claim = &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: s.claim.Name, UID: "earlier"}
+		})
+	}
+	for name, c := range map[string]struct {
+		shares bool
+		change func(*scene)
+	}{
+		"a twin": {false, (*scene).retainElsewhere},
+		"a hold on the class": {false, func(s *scene) {
+			s.Update(s.class, func() { s.class.Annotations = map[string]string{ledgerv1.OrphanPolicyAnnotation: "Hold"} })
+		}},
+		"a claim of the name": {true, func(s *scene) { s.Claim(s.claim.Name, s.class).Create() }},
+		"a PV made by hand":   {true, func(s *scene) { s.CreateStaticPV("other", "other") }},
+		"a predecessor whose class is gone": {true, func(s *scene) {
+			retainPredecessor(s)
+			s.Delete(s.class)
+		}},
+		"a predecessor whose class shares now": {false, func(s *scene) {
+			retainPredecessor(s)
+			s.Delete(s.class)
+			byClaimName(s.Class("standard")).Create()
+		}},
+		// Only listings fail, or the last read of the intent would stop the deletion too.
+		"predecessors that cannot be listed": {true, func(s *scene) {
+			s.api.Answer(http.StatusInternalServerError, proxy.Requests(ledgerv1.Plural, "list"))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t, "--extra-create-metadata")
+			class := s.Class("standard")
+			if c.shares {
+				class = byClaimName(class)
+			}
+			fault := s.claimInDoubt(class)
+			s.Delete(s.claim)
+			s.WaitIntent(s.claim, ledgerv1.PhaseOrphaned)
+			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, fault.Release), c.change)
+		})
+	}
+}
+
+// With the mark there already, no conditional write lies between the decision and
+// the call. Once the intent has gone, its handle may name the claim's next volume.
+func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
+	t.Parallel()
+	forget := func(s *scene, intent *harness.Intent) { s.Delete(intent) }
+	withdraw := func(s *scene, intent *harness.Intent) { s.Update(intent, func() { intent.Spec.Order = nil }) }
+	for name, c := range map[string]struct {
+		listing string
+		change  func(*scene, *harness.Intent)
+	}{
+		"forgotten":                            {ledgerv1.Plural, forget},
+		"order withdrawn":                      {ledgerv1.Plural, withdraw},
+		"forgotten while PVs are listed":       {"persistentvolumes", forget},
+		"order withdrawn while PVs are listed": {"persistentvolumes", withdraw},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			intent := s.record(s.Name("imported"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.ClusterID, spec.Discarded = "another", true })
+			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonImported })
+			stop := s.stopAt("list", c.listing, func() { s.order(intent, ledgerv1.ActionDelete, "") })
+			s.wantKeptAfter(stop, func(s *scene) { c.change(s, intent) })
+		})
+	}
+}
+
+func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
+	t.Parallel()
+	t.Run("a PV", func(t *testing.T) {
+		t.Parallel()
+		s := newScene(t)
+		intent, volume := retainVolume(s.World)
+		s.api.PauseWatches("persistentvolumes")
+		s.CreateStaticPV("rescued", volume)
+		s.order(intent, ledgerv1.ActionRestore, "")
+		s.WaitFor(intent, "has no order", func() bool { return intent.Spec.Order == nil })
+		if pvs := len(s.PVs()); pvs != 1 || intent.Status.RefusedOrder == nil {
+			t.Errorf("the volume has %d PVs and the refusal is %+v, want one of each", pvs, intent.Status.RefusedOrder)
+		}
+	})
+	t.Run("a twin", func(t *testing.T) {
+		t.Parallel()
+		s := newScene(t)
+		intent := s.record(s.Name("copy"), "", func(spec *ledgerv1.IntentSpec) {
+			spec.Origin, spec.Published, spec.InDoubt = ledgerv1.OriginSuperseded, nil, true
+		})
+		stop := s.stopAt("list", ledgerv1.Plural, func() { s.order(intent, ledgerv1.ActionDelete, s.volume) })
+		s.wantKeptAfter(stop, (*scene).retainElsewhere)
+		s.WaitFor(intent, "has an answer", func() bool { return intent.Spec.Order == nil || intent.Spec.VolumeHandle != "" })
+		if intent.Spec.VolumeHandle != "" {
+			t.Error("the intent has taken another's handle, for good")
+		}
+	})
+}
+
+// Closing the intent would leave a volume that nothing names.
+func TestIntentDoesNotGiveWayToWhatOnlyACacheShows(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		origin ledgerv1.Origin
+		rival  func(*scene) client.Object
+	}{
+		"a PV":   {ledgerv1.OriginSuperseded, func(s *scene) client.Object { return s.CreateStaticPV("rival", s.volume) }},
+		"a twin": {ledgerv1.OriginAudit, func(s *scene) client.Object { return s.record(s.Name("rival"), s.volume) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			intent := s.record(s.Name("orphan"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.Origin, spec.Published = c.origin, nil })
+			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason.Held() })
+			stop := s.api.Hold(proxy.Before, func(r proxy.Request) bool { return r.Verb == "get" && r.Name == intent.Name })
+			rival := c.rival(s)
+			stop.Wait(1)
+			s.wantKeptAfter(stop, func(s *scene) { s.DeleteAndWait(rival) })
+			if !slices.ContainsFunc(s.Intents(), func(left harness.Intent) bool { return left.UID == intent.UID }) {
+				t.Errorf("nothing names volume %s", s.volume)
+			}
+		})
+	}
+}
+
+func TestRequestIsNotReplayedOverWhatNoCacheShows(t *testing.T) {
+	t.Parallel()
+	givePV := func(s *scene) {
+		s.CreateStaticPV("namesake", s.volume, func(pv *corev1.PersistentVolume) { pv.Name = harness.VolumeName(s.claim) })
+	}
+	for name, change := range map[string]func(*scene){
+		"a PV": givePV,
+		"a PV and no intent": func(s *scene) {
+			givePV(s)
+			s.pauses[ledgerv1.Plural].Release()
+			s.Delete(&s.IntentsOf(s.claim)[0])
+		},
+		"a handle": func(s *scene) {
+			intent := &s.IntentsOf(s.claim)[0]
+			s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
+		},
+		"a binding": func(s *scene) {
+			s.Update(s.claim, func() {
+				s.claim.Spec.VolumeName, s.claim.Annotations["pv.kubernetes.io/bind-completed"] = harness.VolumeName(s.claim), "yes"
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			fault := s.claimInDoubt(s.Class("standard"))
+			retry := s.stopAt("get", ledgerv1.Plural, func() {})
+			fault.Release()
+			s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
+			s.wantKeptAfter(retry, change)
+		})
+	}
+}
+
+func TestLateFirstCallIsNotSentOnceAnotherProcessHasAnswered(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "--timeout=2s")
+	recording := s.stopAt("create", ledgerv1.Plural, func() { s.claim = s.Claim("data", s.Class("standard").Create()).Create() })
+	s.Consistently("half the timeout passes without a call", time.Second, func() error {
+		return harness.Expect(len(s.Driver.CreateRequests("")) == 0, "there is one")
+	})
+	stop := s.stopAt("get", ledgerv1.Plural, recording.Release)
+	intent := &s.IntentsOf(s.claim)[0]
+	s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
+	stop.Release()
+
+	s.WaitBound(s.claim)
+	wantCreateCalls(t, s.World, s.claim, 0)
+}
+
+func TestRivalsPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}})
+	sidecar := w.StartSidecar()
+	claim, volume := sidecar.DieCreating(w.Claim("data", w.Class("standard").AllowedZones("a").Create()))
+	w.Driver.Fill(volume)
+	w.CreateStaticPV("theirs", plantLeak(t, w), provisionedBy(w.DriverName), func(pv *corev1.PersistentVolume) {
+		pv.Name = harness.VolumeName(claim)
+		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: w.ZoneKey(), Operator: corev1.NodeSelectorOpIn, Values: []string{"b"}}},
+		}}}}
+	})
+
+	sidecar.Restart()
+	intent := w.WaitIntentWhere(claim, "is settled", func(intent *harness.Intent) bool { return intent.Status.Phase != ledgerv1.PhasePending })
+	if intent.Status.Reason != ledgerv1.ReasonPossibleDuplicate {
+		t.Errorf("no intent accounts for volume %s: the claim's is %s", volume, intent.Status.Phase)
+	}
+	w.Driver.WantIntact(volume)
+}
+
+func TestClaimWhoseVolumeNameIsAnothersIsToldAndGetsNoCall(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	classes := s.api.PauseWatches("storageclasses")
+	claim := s.Claim("data", s.Class("standard").Create()).Create()
+	s.record(harness.VolumeName(claim), s.volume, func(spec *ledgerv1.IntentSpec) {
+		spec.Claim = &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: "other", UID: "other"}
+	})
+	classes.Release()
+	s.WaitEvent(claim, "ProvisioningFailed", "belongs to another claim")
+	wantCreateCalls(t, s.World, claim, 0)
+}
+
+func TestVolumeThatIgnoresItsSourceIsDeletedAtOnceAndTheClaimStartsAfresh(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Clone: true}})
+	w.StartSidecar("--orphan-grace-period=1h")
+	class := w.Class("standard").Create()
+	source, sourcePV := w.Claim("source", class).Bind()
+	w.Driver.WriteData(sourcePV.Spec.CSI.VolumeHandle, "original")
+
+	w.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplySourceIgnored})
+	deletion := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume})
+	clone := w.Claim("clone", class).CloneOf(source).Create()
+	deletion.Wait(1)
+	w.WaitEvent(clone, "ProvisioningFailed", string(ledgerv1.DefectSourceIgnored))
+	if pvs := len(w.PVs()); pvs != 1 {
+		t.Errorf("there are %d PVs, want the source's alone", pvs)
+	}
+
+	w.Driver.SetModes(sampledriver.Modes{})
+	deletion.Release()
+	w.Driver.WantData(w.WaitBound(clone).Spec.CSI.VolumeHandle, "original")
+	w.Driver.WaitVolumes(2)
+	w.Delete(source, clone)
+	w.WaitEmpty()
+}

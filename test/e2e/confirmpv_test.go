@@ -1,0 +1,209 @@
+package e2e_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+func provisionedBy(provisioner string) func(*corev1.PersistentVolume) {
+	return func(pv *corev1.PersistentVolume) {
+		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, "pv.kubernetes.io/provisioned-by", provisioner)
+	}
+}
+
+func underDelete(pv *corev1.PersistentVolume) {
+	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
+}
+
+func finalized(pv *corev1.PersistentVolume) { pv.Finalizers = append(pv.Finalizers, reclaimFinalizer) }
+
+// release gives a volume the scene's PV, which was Released an hour ago. Its policy is Retain unless an edit changes that.
+func (s *scene) release(volume string, edits ...func(*corev1.PersistentVolume)) {
+	s.pv = s.CreateStaticPV("released", volume, append(edits, releasedBy(s.World))...)
+	s.WaitFor(s.pv, "is Released", func() bool { return s.pv.Status.Phase == corev1.VolumeReleased })
+	s.dateRelease(-time.Hour)
+}
+
+func (s *scene) dateRelease(fromNow time.Duration) {
+	s.UpdateStatus(s.pv, func() { s.pv.Status.LastPhaseTransitionTime = new(metav1.NewTime(time.Now().Add(fromNow))) })
+}
+
+func (s *scene) doom() { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimDelete) }
+
+func (s *scene) addPV() { s.CreateStaticPV("second", s.volume) }
+
+// recordUnanswered stores an intent of the PV's name that has no handle yet.
+func (s *scene) recordUnanswered() *harness.Intent {
+	return s.record(s.pv.Name, "", func(spec *ledgerv1.IntentSpec) {
+		spec.Origin, spec.VolumeName, spec.Published = ledgerv1.OriginProvisioned, s.pv.Name, nil
+	})
+}
+
+func (s *scene) forceAway() {
+	s.Delete(s.pv)
+	s.StripFinalizers(s.pv)
+	s.WaitGone(s.pv)
+}
+
+func TestReleasedPVThatIsNotWhollyOursKeepsItsVolume(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ provisionerPrefix, driverPrefix string }{
+		"another provisioner": {provisionerPrefix: "other."},
+		"another driver":      {driverPrefix: "other."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.release(s.volume, provisionedBy(c.provisionerPrefix+s.DriverName), func(pv *corev1.PersistentVolume) {
+				pv.Spec.CSI.Driver = c.driverPrefix + s.DriverName
+			})
+			s.doom()
+			s.Driver.WantKept(s.volume)
+		})
+	}
+}
+
+func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*scene){
+		"a second PV":       (*scene).addPV,
+		"a retained intent": (*scene).retainElsewhere,
+		"an intent that has yet to note the PV": func(s *scene) {
+			s.Update(s.pv, func() { provisionedBy(s.DriverName)(s.pv) })
+			s.recordUnanswered()
+		},
+		"intents that cannot be read": func(s *scene) { s.failReads(ledgerv1.Plural) },
+		"a listing that fails":        func(s *scene) { s.failReads("storageclasses") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.release(s.volume)
+			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.doom), change)
+		})
+	}
+}
+
+func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleBetweenTwoReads(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.release(s.volume)
+	byHandle := s.stopAt("list", ledgerv1.Plural, s.doom)
+	s.freezeCaches()
+	intent := s.recordUnanswered()
+	byName := s.stopAt("get", ledgerv1.Plural, byHandle.Release)
+	s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
+	byName.Release()
+	s.Driver.WantKept(s.volume)
+}
+
+func TestChecksOfOnePVDoNotCountForItsSuccessor(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.addPV()
+	s.release(plantLeak(t, s.World))
+	s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.doom), func(s *scene) {
+		s.forceAway()
+		s.release(s.volume, underDelete)
+	})
+}
+
+func TestChecksOfARetainedPVDoNotCountOnceItIsDoomed(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.release(s.volume)
+	stop := s.stopAt("list", ledgerv1.Plural, func() { s.Update(s.pv, func() { finalized(s.pv) }) })
+	s.wantKeptAfter(stop, func(s *scene) {
+		s.addPV()
+		s.doom()
+	})
+}
+
+func TestDeletionThatWasPutOffListsThePVsHoweverFreshTheRelease(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Publish: true}})
+	s := &scene{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig), volume: plantLeak(t, w)}
+	w.Driver.Fill(s.volume)
+	s.release(s.volume)
+	attachment := w.Attach(s.pv, "node")
+	w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: s.api.Kubeconfig}).WaitLog("Started provisioning")
+	// A clock that is ahead makes the release count as fresh for longest.
+	s.dateRelease(2 * time.Second)
+	s.doom()
+	w.WaitEvent(s.pv, "VolumeFailedDelete", "attached")
+
+	s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, func() { w.Delete(attachment) }), (*scene).addPV)
+}
+
+func TestPVThatChangesWhileItsSecretIsReadKeepsItsVolume(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*scene){
+		"retained": func(s *scene) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) },
+		"replaced": func(s *scene) {
+			s.forceAway()
+			s.release("another", underDelete)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			secret := s.CreateSecret("backend", map[string]string{"key": "value"})
+			s.release(s.volume, func(pv *corev1.PersistentVolume) {
+				const stem = "volume.kubernetes.io/provisioner-deletion-secret-"
+				pv.Annotations = map[string]string{stem + "namespace": secret.Namespace, stem + "name": secret.Name}
+			})
+			s.wantKeptAfter(s.stopAt("get", "secrets", s.doom), change)
+		})
+	}
+}
+
+func TestPVTurnedToDeleteAsItsFinalizerIsDroppedStillLosesItsVolume(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	stop := s.stopAt("patch", "persistentvolumes", func() { s.release(s.volume, finalized) })
+	s.Delete(s.pv)
+	s.doom()
+	stop.Release()
+
+	s.WaitGone(s.pv)
+	if left := s.Driver.Volumes(); len(left) > 0 {
+		t.Errorf("the PV is gone under the policy Delete, and volume %s is not", left[0].ID)
+	}
+}
+
+func TestPVThatTakesTheNameOfAReclaimedOneIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	for _, verb := range []string{"delete", "patch"} {
+		t.Run(verb, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.release(plantLeak(t, s.World))
+			stop := s.stopAt(verb, "persistentvolumes", func() {
+				s.Update(s.pv, func() {
+					underDelete(s.pv)
+					finalized(s.pv)
+				})
+			})
+			s.forceAway()
+			successor := s.CreateStaticPV("released", s.volume, underDelete, finalized)
+			stop.Release()
+
+			s.Eventually("the request is answered", func() error {
+				return harness.Expect(slices.ContainsFunc(s.api.Writes(), proxy.Requests("persistentvolumes", verb)), "it is not")
+			})
+			if s.Refresh(successor); successor.DeletionTimestamp != nil || !slices.Contains(successor.Finalizers, reclaimFinalizer) {
+				t.Errorf("the new PV has the deletion time %v and the finalizers %v", successor.DeletionTimestamp, successor.Finalizers)
+			}
+		})
+	}
+}

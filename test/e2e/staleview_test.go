@@ -1,0 +1,190 @@
+package e2e_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+// worldBehindProxy is harness.Start with a proxy between the sidecar and the API server.
+func worldBehindProxy(t *testing.T, flags ...string) (*harness.World, *harness.Sidecar, *proxy.API) {
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{})
+	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
+	return w, w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig, Flags: flags}), api
+}
+
+func TestViewOfAClaimThatOutlastsItsVolumeMakesNoOther(t *testing.T) {
+	t.Parallel()
+	w, _, api := worldBehindProxy(t)
+	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
+	claim := w.Claim("data", w.Class("standard").Create()).Create()
+	gate.Wait(1)
+	api.PauseWatches("persistentvolumeclaims")
+	gate.Release()
+
+	w.WaitBound(claim)
+	w.Delete(claim)
+	w.WaitEmpty()
+	w.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
+	w.WaitEmpty()
+	wantCreateCalls(t, w, claim, 1)
+}
+
+func TestViewOfAClaimThatArrivesAfterItsVolumesLifeLeavesNothing(t *testing.T) {
+	t.Parallel()
+	w, _, api := worldBehindProxy(t)
+	known := w.Class("known").Create()
+	// A claim that is served shows that the sidecar has caught up with all before it.
+	catchUp := func() {
+		marker, pv := w.Claim("marker", known).Bind()
+		w.DeleteAndWait(marker)
+		w.WaitGone(pv)
+	}
+	catchUp()
+
+	// The sidecar sees the claim waiting, cannot act for want of its class, and hears no more of it.
+	classes := api.PauseWatches("storageclasses")
+	claim := w.Claim("data", w.Class("standard").Create()).Create()
+	w.WaitFor(claim, "names its provisioner", func() bool { return claim.Annotations["volume.kubernetes.io/storage-provisioner"] != "" })
+	catchUp()
+	claims := api.PauseWatches("persistentvolumeclaims")
+
+	other := w.StartSidecar()
+	w.WaitBound(claim)
+	w.Delete(claim)
+	w.WaitEmpty()
+	other.Kill()
+
+	classes.Release()
+	w.Consistently("the stale view makes at most one more call", 2*time.Second, func() error {
+		calls := len(w.Driver.CreateRequests(harness.VolumeName(claim)))
+		return harness.Expect(calls <= 2, "there are %d in all", calls)
+	})
+	claims.Release()
+	catchUp()
+	w.WaitEmpty()
+}
+
+func TestPVThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
+	t.Parallel()
+	w, sidecar, api := worldBehindProxy(t)
+	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	replay := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
+	sidecar.Restart()
+	replay.Wait(1)
+	api.PauseWatches("persistentvolumes")
+	w.CreateStaticPV("rescued", volume)
+	replay.Release()
+
+	w.WaitNoIntent(claim)
+	w.Driver.WantIntact(volume)
+}
+
+func TestHoldThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
+	t.Parallel()
+	w, sidecar, api := worldBehindProxy(t)
+	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	mark := api.Hold(proxy.Before, func(r proxy.Request) bool {
+		intent, ok := r.Object.(*harness.Intent)
+		return ok && intent.Spec.Discarded
+	})
+	sidecar.Restart()
+	mark.Wait(1)
+	pause := api.PauseWatches(ledgerv1.Plural)
+	intent := &w.IntentsOf(claim)[0]
+	w.Update(intent, func() { intent.Spec.Hold = true })
+	mark.Release()
+
+	w.Driver.WantKept(volume)
+	pause.Release()
+	waitHeld(t, w, claim, ledgerv1.ReasonPolicyHold)
+}
+
+func TestPolicyThatTheCacheHasNotSeenKeepsAReleasedVolume(t *testing.T) {
+	t.Parallel()
+	w, _, api := worldBehindProxy(t)
+	claim, pv := w.Claim("data", w.Class("standard").Create()).BindAndFill()
+	w.WaitIntent(claim, ledgerv1.PhaseBound)
+	reads := api.Answer(http.StatusInternalServerError, proxy.Requests("persistentvolumes", "get", "list"))
+	w.Delete(claim)
+	reads.Wait(1)
+	api.PauseWatches("persistentvolumes")
+	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	reads.Release()
+
+	waitReclaimFinalizer(w, pv, false)
+	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
+}
+
+func TestFailedReadStopsTheDeletionOfAnOrphan(t *testing.T) {
+	t.Parallel()
+	for _, resource := range []string{"persistentvolumes", "persistentvolumeclaims", "storageclasses", ledgerv1.Plural} {
+		t.Run(resource, func(t *testing.T) {
+			t.Parallel()
+			w, sidecar, api := worldBehindProxy(t)
+			_, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			replay := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
+			sidecar.Restart()
+			replay.Wait(1)
+			reads := api.Answer(http.StatusInternalServerError, proxy.Requests(resource, "get", "list"))
+			replay.Release()
+
+			reads.Wait(2)
+			w.Driver.WantKept(volume)
+			reads.Release()
+			w.WaitEmpty()
+		})
+	}
+}
+
+func TestConflictOnThePVFinalizerLeavesNoPVTerminating(t *testing.T) {
+	t.Parallel()
+	w, _, api := worldBehindProxy(t)
+	claim, _ := w.Claim("data", w.Class("standard").Create()).Bind()
+	conflicts := api.Answer(http.StatusConflict, proxy.Times(3, proxy.Requests("persistentvolumes", "patch")))
+	w.Delete(claim)
+	conflicts.Wait(3)
+	w.WaitEmpty()
+}
+
+func TestNothingIsWrittenAtRest(t *testing.T) {
+	t.Parallel()
+	w, sidecar, api := worldBehindProxy(t, "--kube-api-qps=100")
+	retainVolume(w)
+	class := w.Class("keep").Retain().Create()
+	orphan, _ := leakVolume(w, sidecar, w.Claim("orphan", class))
+	sidecar = sidecar.Restart()
+	bound, pv := w.Claim("bound", class).Bind()
+	waitReclaimFinalizer(w, pv, false)
+	w.WaitIntent(bound, ledgerv1.PhaseBound)
+	w.WaitEvent(bound, "ProvisioningSucceeded")
+	w.WaitEvent(w.WaitReason(orphan, ledgerv1.ReasonRetainPolicy), "OrphanHeld")
+
+	const quiet = 2 * time.Second
+	w.Eventually("the writes end", func() error {
+		writes := api.Writes()
+		last := writes[len(writes)-1]
+		return harness.Expect(time.Since(last.End) > quiet, "the last is a %s of %s %s", last.Verb, last.Resource, last.Name)
+	})
+	settled, calls := len(api.Writes()), len(w.Driver.CreateRequests(""))
+
+	// A new process visits every object, and so does what a resync would.
+	sidecar.Restart().WaitLog("Starting workers")
+	w.Consistently("nothing is written", 2*quiet, func() error {
+		for _, write := range api.Writes()[settled:] {
+			if !strings.HasPrefix(write.Resource, "selfsubject") {
+				return harness.Expect(false, "there is a %s of %s %s", write.Verb, write.Resource, write.Name)
+			}
+		}
+		return harness.Expect(len(w.Driver.CreateRequests("")) == calls, "CreateVolume was called")
+	})
+}

@@ -1,0 +1,224 @@
+package plugin_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/grpc/codes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+type outcomes struct {
+	Items []struct{ Name, Result, Message string }
+}
+
+func (o outcomes) byName() map[string]string {
+	results := map[string]string{}
+	for _, item := range o.Items {
+		results[item.Name] = item.Result
+	}
+	return results
+}
+
+func TestDeleteActsOnlyWithConsent(t *testing.T) {
+	o := start(t, holdPolicy)
+	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
+
+	o.run("delete", orphan.Name, "--dry-run", "--yes").want(0, orphan.Spec.VolumeHandle, "nothing was changed")
+	o.run("delete", orphan.Name).want(1, "pass --yes")
+	o.converse(nothing, "", "delete", orphan.Name).want(1, "not confirmed")
+	o.converse(nothing, "n", "delete", orphan.Name).want(1, "not confirmed")
+	o.wantUntouched(orphan)
+	o.wantVolumes(1)
+
+	o.converse(nothing, "y", "delete", "pvc/data").want(0, "deleted volume "+orphan.Spec.VolumeHandle).without("WARNING")
+	o.wantVolumes(0)
+	o.WaitEmpty()
+}
+
+func TestFiltersDoNotSweepUpData(t *testing.T) {
+	o := start(t, holdPolicy)
+	_, _, live := o.inUse("live")
+	kept := o.retained("kept")
+	first, second := o.orphan("first", ledgerv1.ReasonPolicyHold), o.orphan("second", ledgerv1.ReasonPolicyHold)
+
+	o.run("delete", "--driver", o.DriverName, "--older-than", "1d", "--yes").want(0, "Nothing to do")
+	o.wantVolumes(4)
+
+	got := decode[outcomes](o.run("delete", "--driver", o.DriverName, "--yes", "-o", "json").want(0, "--reason Retained"))
+	if diff := cmp.Diff(map[string]string{first.Name: "Done", second.Name: "Done", kept.Name: "Skipped"}, got.byName()); diff != "" {
+		t.Errorf("outcomes (-want +got):\n%s", diff)
+	}
+	o.wantVolumes(2)
+
+	byReason := []string{"delete", "--driver", o.DriverName, "--reason", "Retained"}
+	o.converse(nothing, "y", byReason...).want(1, "CAN HOLD DATA", "not confirmed")
+	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.converse(nothing, "delete", byReason...).want(0)
+	o.wantVolumes(1)
+	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+}
+
+func TestPartialFailureExitsNonZeroAndDoesTheRest(t *testing.T) {
+	o := start(t, holdPolicy)
+	_, pv, live := o.inUse("live")
+	orphan := o.orphan("lost", ledgerv1.ReasonPolicyHold)
+
+	o.run("delete", live.Name, "no-such-intent", orphan.Name, orphan.Name, "--yes").
+		want(1, "PersistentVolume "+pv.Name+" names its volume", `no intent "no-such-intent"`, "2 of 3 did not succeed")
+	o.wantVolumes(1)
+	o.wantUntouched(live)
+	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+}
+
+func TestDeleteDoesNotChooseAmongClaimsOfOneName(t *testing.T) {
+	o := start(t)
+	old := o.retained("data")
+	_, _, present := o.inUse("data")
+
+	o.run("delete", "pvc/data", "--yes").want(1, "matches 2 intents")
+	o.wantUntouched(old, present)
+}
+
+func TestAnOrderIsOnlyForTheIntentThatWasListed(t *testing.T) {
+	for _, verb := range []string{"delete", "restore", "hold", "forget"} {
+		t.Run(verb, func(t *testing.T) {
+			o := start(t, holdPolicy)
+			listed := o.orphan("data", ledgerv1.ReasonPolicyHold)
+			o.sidecar.Kill()
+			namesake := &harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: listed.Name, Labels: listed.Labels}, Spec: listed.Spec}
+			replace := func() {
+				o.DeleteAndWait(listed)
+				o.Create(namesake)
+				o.UpdateStatus(namesake, func() { namesake.Status = listed.Status })
+			}
+
+			o.converse(replace, "y", verb, listed.Name).want(1, "another intent has taken its name")
+			o.wantUntouched(namesake)
+		})
+	}
+}
+
+func TestDeleteFailsIfTheIntentChangedWhileTheOperatorRead(t *testing.T) {
+	o := start(t, longGrace)
+	orphan := o.orphan("data", ledgerv1.ReasonGracePeriod)
+
+	colleague := func() { o.run("hold", orphan.Name, "--yes").want(0) }
+	o.converse(colleague, "y", "delete", orphan.Name).want(1, "changed since it was listed")
+	if o.Refresh(orphan); !orphan.Spec.Hold || orphan.Spec.Order != nil {
+		t.Fatalf("the colleague's hold was overridden: %+v", orphan.Spec)
+	}
+
+	o.WaitFor(orphan, "shows the hold", func() bool { return orphan.Status.Reason == ledgerv1.ReasonPolicyHold })
+	label := func() { o.Update(orphan, func() { orphan.Labels["team"] = "storage" }) }
+	o.converse(label, "y", "delete", orphan.Name).want(0)
+	o.wantVolumes(0)
+}
+
+// unresolved is an orphan whose driver makes the volume and then fails, until the rule is released.
+func unresolved(t *testing.T) (*operator, *harness.Intent, harness.Rule) {
+	t.Helper()
+	o := start(t, "--orphan-resolve-timeout=3s")
+	o.inUse("live")
+	fault := o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal, Message: "the array is on fire"})
+	claim := o.Claim("data", o.class).Create()
+	fault.Wait(1)
+	o.DeleteAndWait(claim)
+	return o, o.WaitReason(claim, ledgerv1.ReasonUnresolved), fault
+}
+
+func TestDeleteWithAHandleFoundByHand(t *testing.T) {
+	o, orphan, _ := unresolved(t)
+	volumes := o.Driver.WaitVolumes(2)
+	live, leaked := volumes[0], volumes[1]
+	o.run("explain", orphan.Name).want(0, "name or tag "+leaked.Name, "the array is on fire", "delete "+orphan.Name+" --handle HANDLE")
+
+	o.run("delete", orphan.Name, "--handle", live.ID, "--yes").want(1, "is the volume of PersistentVolume")
+	o.wantUntouched(orphan)
+
+	o.run("delete", orphan.Name, "--handle", leaked.ID, "--yes").want(0, "CAN HOLD DATA", "deleted volume "+leaked.ID)
+	o.wantVolumes(1)
+	o.Driver.WantData(live.ID, precious)
+}
+
+func TestTheSidecarsRefusalIsReported(t *testing.T) {
+	o, orphan, _ := unresolved(t)
+	leaked := o.Driver.WaitVolumes(2)[1]
+
+	importByHand := func() { o.CreateStaticPV("imported", leaked.ID) }
+	o.converse(importByHand, "delete", "delete", orphan.Name, "--handle", leaked.ID).want(1, "the sidecar refused", o.Name("imported"))
+	o.wantVolumes(2)
+	o.run("explain", orphan.Name).want(0, "the sidecar refused")
+}
+
+func TestDeleteWithoutAHandleReplays(t *testing.T) {
+	o, orphan, fault := unresolved(t)
+	fault.Release()
+
+	o.run("delete", orphan.Name, "--yes").want(0, "repeat the call")
+	o.wantVolumes(1)
+}
+
+func TestAnOrderOutlastsTheWaitForAnAbsentSidecar(t *testing.T) {
+	o := start(t, holdPolicy)
+	doomed, spared := o.orphan("doomed", ledgerv1.ReasonPolicyHold), o.orphan("spared", ledgerv1.ReasonPolicyHold)
+	o.sidecar.Kill()
+
+	o.run("delete", doomed.Name, "--yes", "--timeout", "1s").want(1, "no sidecar has answered", "order stays on the intent")
+	o.run("retry", doomed.Name, "--yes", "--timeout", "0").want(0, "open Delete order")
+	o.run("delete", spared.Name, "--yes", "--timeout", "0").want(0, "ordered")
+	o.run("hold", spared.Name, "--yes").want(0, "withdrawn")
+	o.wantVolumes(2)
+
+	o.sidecar.Restart()
+	o.WaitGone(doomed)
+	o.WaitFor(spared, "is attended", func() bool { return spared.Status.Conditions[0].ObservedGeneration == spared.Generation })
+	if left := o.Driver.Volumes(); len(left) != 1 || left[0].ID != spared.Spec.VolumeHandle {
+		t.Errorf("the backend holds %v, want only %s", left, spared.Spec.VolumeHandle)
+	}
+}
+
+func TestAForgottenIntentIsNotReportedAsADeletedVolume(t *testing.T) {
+	o := start(t, holdPolicy)
+	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
+	o.sidecar.Kill()
+
+	waiting := make(chan reply, 1)
+	go func() { waiting <- o.run("delete", orphan.Name, "--yes") }()
+	ordered := orphan.DeepCopy()
+	o.WaitFor(ordered, "has the order", func() bool { return ordered.Spec.Order != nil })
+	o.Delete(ordered)
+	(<-waiting).want(1, "its volume was not deleted")
+}
+
+func TestDeleteOfManyVolumes(t *testing.T) {
+	const many = 100
+	o := start(t, audit)
+	_, _, live := o.inUse("live")
+	o.untracked(many)
+
+	o.run("delete", "--driver", o.DriverName, "--reason", "Untracked", "--yes").want(0, "100 of 100 volumes CAN HOLD DATA", "100 done")
+	o.wantVolumes(1)
+	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+}
+
+func TestInterruptingTheWaitSaysThatTheOrderStays(t *testing.T) {
+	o := start(t, holdPolicy)
+	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
+	o.sidecar.Kill()
+
+	cmd := o.command("delete", orphan.Name, "--yes", "-o", "json")
+	interrupt := func() {
+		if err := cmd.Process.Signal(os.Interrupt); err != nil {
+			t.Error(err)
+		}
+	}
+	o.interact(cmd, interrupt, "", "for the sidecar.\n").want(1, `"result": "Unfinished"`, "order stays on the intent")
+	o.sidecar.Restart()
+	o.WaitEmpty()
+}

@@ -1,0 +1,162 @@
+package plugin_test
+
+import (
+	"slices"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/election"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+const sidecarAccount = "--service-account=" + harness.SystemNamespace + "/" + harness.SidecarAccount
+
+// editLease changes the driver's Lease, as another provisioner would.
+func (o *operator) editLease(edit func(*coordinationv1.LeaseSpec)) {
+	o.t.Helper()
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: election.LeaseName(o.DriverName)}}
+	o.Update(lease, func() { edit(&lease.Spec) })
+}
+
+func upstreamLeads(spec *coordinationv1.LeaseSpec) {
+	spec.HolderIdentity, spec.RenewTime, spec.LeaseDurationSeconds = new("upstream-0"), new(metav1.NowMicro()), new(int32(3600))
+}
+
+func TestDoctorFollowsTheLease(t *testing.T) {
+	o := start(t, "--leader-election")
+	o.inUse("data")
+	doctor := []string{"doctor", "--driver", o.DriverName, sidecarAccount}
+	o.run(doctor...).want(0, "our sidecar", "every field").without("Warning", "Failed")
+
+	o.sidecar.Kill()
+	o.editLease(func(spec *coordinationv1.LeaseSpec) { spec.LeaseDurationSeconds = new(int32(1)) })
+	o.Eventually("doctor sees that the Lease has run out", func() error {
+		return harness.Expect(o.run(doctor...).status != 0, "it finds no fault")
+	})
+	o.run(doctor...).want(1, "no sidecar has renewed")
+
+	o.editLease(upstreamLeads)
+	o.run(doctor...).want(1, "another provisioner, upstream-0", "not covered")
+}
+
+func TestDoctorFindsMissingRightsUncoveredDriversAndSharedData(t *testing.T) {
+	t.Parallel()
+	o := &operator{World: harness.New(t), t: t}
+	o.Class("nfs").Parameter("subDir", "everyone").Create()
+	o.Class("reckless").Parameter("subDir", "everyone").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
+	o.Class("typo").Annotate(ledgerv1.OrphanPolicyAnnotation, "delete").Create()
+	o.Class("plain").Create()
+	o.CreateStaticPV("old", "vol-1", func(pv *corev1.PersistentVolume) {
+		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
+	})
+
+	o.run("doctor", "--driver", o.DriverName).
+		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "can wipe a volume in use", "counts as Hold").without(o.Name("plain"))
+	o.run("doctor", "--driver", o.DriverName, "--service-account", "nobody").
+		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes")
+}
+
+func TestEjectReleasesSourcesOnceOurSidecarIsGone(t *testing.T) {
+	o := start(t, "--leader-election")
+	source, _, live := o.inUse("source")
+	const theirs = "example.com/backup"
+	o.Update(source, func() { source.Finalizers = append(source.Finalizers, theirs) })
+	call := o.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
+	clone := o.Claim("clone", o.class).CloneOf(source).Create()
+	call.Wait(1)
+	protected := func() bool {
+		o.Refresh(source)
+		return slices.Contains(source.Finalizers, ledgerv1.SourceFinalizer)
+	}
+
+	eject := []string{"eject", "--driver", o.DriverName}
+	o.run(append(eject, "--yes")...).want(1, "still holds the Lease")
+	o.sidecar.Kill()
+	o.editLease(upstreamLeads)
+	o.run(append(eject, "--dry-run")...).want(0, "source   "+harness.VolumeName(clone)).without(live.Name)
+	o.converse(nothing, "no", eject...).want(1)
+	if !protected() {
+		t.Fatal("the source was released without consent")
+	}
+
+	o.converse(nothing, "y", eject...).want(0, "released")
+	if protected() || !slices.Contains(source.Finalizers, theirs) || metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) {
+		t.Errorf("want only our marks gone, got finalizers %v and annotations %v", source.Finalizers, source.Annotations)
+	}
+	o.run(append(eject, "-o", "json")...).want(0, `"volumeName": "`+harness.VolumeName(clone))
+	o.wantVolumes(2)
+}
+
+func TestAClusterWithoutTheCRD(t *testing.T) {
+	t.Parallel()
+	o := &operator{World: harness.StartCluster(t, harness.Options{NoChart: true}).NewWorld(t), t: t}
+	restored := o.Claim("restored", o.Class("standard").Create()).Annotate(ledgerv1.SourceAnnotation, "pvc-1").
+		With(func(claim *corev1.PersistentVolumeClaim) { claim.Finalizers = []string{ledgerv1.SourceFinalizer} }).Create()
+	o.Delete(restored)
+
+	o.run("status", "--exit-code").want(1, "install the volume-ledger chart")
+	o.run("doctor").want(1, "is not installed", "no service account is bound")
+	o.run("eject", "--yes").want(0, "no VolumeProvisioningIntent CRD", "DELETION")
+	o.WaitGone(restored)
+	o.run("eject").want(0, "No claim carries")
+}
+
+// as returns the flag that makes the plugin act as a user with these rights and no others.
+func (o *operator) as(user string, rules ...rbacv1.PolicyRule) string {
+	o.t.Helper()
+	name := metav1.ObjectMeta{Name: o.Name(user)}
+	o.Create(&rbacv1.ClusterRole{ObjectMeta: name, Rules: rules})
+	o.Create(&rbacv1.ClusterRoleBinding{
+		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name.Name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: name.Name}},
+	})
+	flag := "--as=" + name.Name
+	o.Eventually("the rights are in force", func() error {
+		_, err := o.Cluster.Kubectl(o.t.Context(), "auth", "can-i", "list", "persistentvolumes", flag)
+		return err
+	})
+	return flag
+}
+
+func TestTheDocumentedRightsSuffice(t *testing.T) {
+	o := start(t, holdPolicy)
+	first, second := o.orphan("first", ledgerv1.ReasonPolicyHold), o.orphan("second", ledgerv1.ReasonPolicyHold)
+	third := o.retained("third")
+	may := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+	}
+	intents := func(verbs ...string) rbacv1.PolicyRule { return may(ledgerv1.GroupName, ledgerv1.Plural, verbs...) }
+	with := func(user string, more ...rbacv1.PolicyRule) string {
+		return o.as(user, append(more, intents("list"), may("", "persistentvolumes", "list"), may("", "persistentvolumeclaims", "list"))...)
+	}
+
+	viewer := with("viewer")
+	o.run("status", viewer).want(0)
+	o.run("explain", first.Name, viewer).want(0)
+	o.run("delete", first.Name, "--dry-run", viewer).want(0)
+	o.run("delete", first.Name, "--yes", viewer).want(1, "forbidden")
+	o.run("doctor", "--driver", o.DriverName, with("doctor",
+		may("storage.k8s.io", "storageclasses", "list"), may("coordination.k8s.io", "leases", "list"),
+		may(rbacv1.GroupName, "clusterrolebindings", "list"), may("authorization.k8s.io", "subjectaccessreviews", "create"),
+	)).want(0).without("not checked")
+
+	holder := with("holder", intents("get", "patch"))
+	o.run("delete", first.Name, "--yes", holder).want(1, "watch")
+	o.wantUntouched(first)
+	o.run("hold", first.Name, "--yes", holder).want(0)
+	o.WaitFor(first, "is attended", func() bool {
+		return first.Spec.Hold && first.Status.Conditions[0].ObservedGeneration == first.Generation
+	})
+	o.run("delete", first.Name, "--yes", with("deleter", intents("get", "patch", "watch"))).want(0)
+	o.run("forget", second.Name, "--yes", with("forgetter", intents("get", "delete"))).want(0)
+	o.run("restore", third.Name, "--claim", "back", "--yes", with("restorer",
+		intents("get", "patch", "watch"), may("", "persistentvolumes", "get"), may("", "persistentvolumeclaims", "get", "create"),
+	)).want(0)
+	o.wantVolumes(2)
+}

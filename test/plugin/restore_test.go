@@ -1,0 +1,101 @@
+package plugin_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// wantRestored checks at once that the claim is bound to the volume, for keeps.
+func (o *operator) wantRestored(claimName, handle string) *corev1.PersistentVolume {
+	o.t.Helper()
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: claimName}}
+	if o.Refresh(claim); claim.Status.Phase != corev1.ClaimBound {
+		o.t.Fatalf("claim %s is %s", claimName, claim.Status.Phase)
+	}
+	pv := o.WaitBound(claim)
+	if got, policy := pv.Spec.CSI.VolumeHandle, pv.Spec.PersistentVolumeReclaimPolicy; got != handle || policy != corev1.PersistentVolumeReclaimRetain {
+		o.t.Errorf("the claim has volume %s under the policy %s, want %s under Retain", got, policy, handle)
+	}
+	return pv
+}
+
+func TestRestoreGivesARetainedVolumeToANewClaim(t *testing.T) {
+	o := start(t)
+	o.inUse("taken")
+	kept := o.retained("data")
+
+	o.run("restore", kept.Name, "--claim", "taken", "--yes").want(1, "exists already")
+	o.run("restore", kept.Name, "--claim", "back", "-n", "no-such-namespace", "--yes").want(1, "no-such-namespace")
+	o.run("restore", kept.Name, "--claim", "back", "--dry-run").want(0)
+	o.wantUntouched(kept)
+
+	o.run("restore", "pvc/data", "--claim", "back", "--yes").want(0, "is bound")
+	o.wantRestored("back", kept.Spec.VolumeHandle)
+	o.WaitFor(kept, "is Bound", func() bool { return kept.Status.Phase == ledgerv1.PhaseBound && kept.Spec.Order == nil })
+	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.wantVolumes(2)
+
+	o.run("explain", "pvc/back").want(0, kept.Name, "bound to claim "+o.Namespace+"/back")
+}
+
+func TestRestoreGivesALostVolumeBackToItsClaim(t *testing.T) {
+	o := start(t)
+	claim, pv, lost := o.inUse("data")
+	o.sidecar.Kill()
+	o.Delete(pv)
+	o.StripFinalizers(pv)
+	o.WaitGone(pv)
+	o.run("explain", "pvc/data").want(0, "PersistentVolumeGone", "doctor")
+	o.run("delete", "pvc/data", "--yes").want(1, "no sidecar has recorded")
+
+	o.sidecar.Restart()
+	o.WaitReason(claim, ledgerv1.ReasonPersistentVolumeLost)
+	o.WaitFor(claim, "is Lost", func() bool { return claim.Status.Phase == corev1.ClaimLost })
+	o.run("explain", "pvc/data").want(0, "Yes: it has had a PersistentVolume", "--claim data")
+	o.run("restore", lost.Name, "--claim", "data", "--yes").want(0)
+	o.wantRestored("data", lost.Spec.VolumeHandle)
+	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+}
+
+func TestRestoreOfAnUntrackedVolumeNeedsItsMode(t *testing.T) {
+	o := start(t, audit)
+	found := o.untracked(1)[0]
+	o.run("explain", found.Name).want(0, "Unknown:", "--volume-mode MODE")
+	o.run("delete", "--driver", o.DriverName, "--yes").want(0, "skipped")
+	o.run("restore", found.Name, "--yes").want(1, "--volume-mode")
+	o.run("restore", found.Name, "--volume-mode", "Block", "--fs-type", "ext4", "--yes").want(1, "--fs-type")
+
+	o.run("restore", found.Name, "--volume-mode", "Block", "--size", "3Gi", "--access-mode", "ReadWriteMany", "--claim", "found", "--yes").want(0)
+	spec := o.wantRestored("found", o.Driver.Volumes()[0].ID).Spec
+	if *spec.VolumeMode != corev1.PersistentVolumeBlock || spec.Capacity.Storage().String() != "3Gi" || spec.AccessModes[0] != corev1.ReadWriteMany {
+		t.Errorf("the PV is not as described: %+v", spec)
+	}
+}
+
+func TestRestoreWithAHandleFoundByHand(t *testing.T) {
+	o, orphan, _ := unresolved(t)
+	leaked := o.Driver.WaitVolumes(2)[1]
+
+	o.run("restore", orphan.Name, "--yes").want(1, "pass --handle")
+	o.run("restore", orphan.Name, "--handle", leaked.ID, "--yes").want(0, "reclaim policy Retain")
+	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: orphan.Name}}
+	if o.Refresh(pv); pv.Spec.CSI.VolumeHandle != leaked.ID || pv.Spec.ClaimRef != nil {
+		t.Errorf("want a free PV for %s, got %+v", leaked.ID, pv.Spec)
+	}
+}
+
+func TestRestoreCanBeRunAgainForItsClaim(t *testing.T) {
+	o := start(t, holdPolicy)
+	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
+	o.sidecar.Kill()
+
+	o.run("restore", orphan.Name, "--claim", "back", "--yes", "--timeout", "1s").want(1, "run this command again")
+	o.sidecar.Restart()
+	o.WaitFor(orphan, "is Bound", func() bool { return orphan.Status.Phase == ledgerv1.PhaseBound })
+	o.run("restore", orphan.Name, "--claim", "back", "--yes").want(0)
+	o.wantRestored("back", orphan.Spec.VolumeHandle)
+}
