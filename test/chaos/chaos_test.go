@@ -1,0 +1,115 @@
+package chaos
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/oracle"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+var (
+	claims = flag.Int("claims", 100, "how many claims are churned")
+	kills  = flag.Int("kills", 4, "how many times a replica is killed")
+	seed   = flag.Uint64("seed", 0, "chooses fates and faults; 0 picks a seed")
+	lease  = flag.Duration("lease", 2*time.Second, "the leader's lease, in whole seconds; a slow machine needs a longer one")
+)
+
+const password = "correct-horse-battery-staple"
+
+// A storm is one run. Its methods belong on the test's goroutine.
+type storm struct {
+	*harness.World
+	t        *testing.T
+	random   *rand.Rand
+	replicas []*replica
+	witness  *oracle.Witness
+	churn    *churn
+	// tally counts the faults by name.
+	tally map[string]int
+}
+
+func TestChaos(t *testing.T) {
+	if *claims < 1 || *kills < 1 || *lease < time.Second {
+		t.Fatal("-claims and -kills must be at least 1, and -lease at least 1s")
+	}
+	if *seed == 0 {
+		*seed = rand.Uint64N(1e9) + 1
+	}
+	fmt.Printf("chaos: -seed=%d -claims=%d -kills=%d\n", *seed, *claims, *kills)
+	began := time.Now()
+	s := newStorm(t)
+	noise := s.startNoise()
+
+	upsets := s.planUpsets()
+	for round := range *kills {
+		s.watchesLag(func() {
+			for s.churn.started < (round+1)**claims / *kills {
+				s.until("there is room for another claim", s.churn.hasRoom)
+				s.churn.start(s.random)
+			}
+			for _, upset := range upsets[round] {
+				s.letWork()
+				upset.cause(s)
+				s.tally[upset.name]++
+			}
+			s.letWork()
+			s.kill()
+		})
+		if (round+1)%10 == 0 {
+			fmt.Printf("[%s] %d kills, %d claims\n", time.Since(began).Round(time.Second), round+1, s.churn.started)
+		}
+	}
+	answers := noise.stop()
+	s.until("every claim has met its fate", s.churn.isOver)
+	verdict := s.witness.Settle(harness.Timeout, s.revive)
+
+	made := 0
+	for _, call := range s.Driver.Calls(sampledriver.CreateVolume, "") {
+		made += len(call.Created)
+	}
+	fmt.Printf("chaos: %d claims and %d volumes in %s, of which %d remain\nfaults: %v\nanswers: %v\nresult: %s; %d late calls\n",
+		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.tally, answers, verdict, len(verdict.Late))
+	if err := verdict.Err(); err != nil {
+		t.Error(err)
+	}
+	for _, err := range s.churn.failures {
+		t.Error(err)
+	}
+}
+
+func newStorm(t *testing.T) *storm {
+	// The binder's quick resync would have it do little else with thousands of claims.
+	cluster := harness.StartCluster(t, harness.Options{StockBinder: *claims > 1000})
+	s := &storm{World: cluster.NewWorld(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), tally: map[string]int{}}
+	credentials := map[string]string{"password": password}
+	// Calls that take a while are likelier to be cut short.
+	s.StartDriver(sampledriver.Config{Backend: sampledriver.Backend{Secret: credentials, Modes: sampledriver.Modes{Slow: 100 * time.Millisecond}}})
+	s.CreateSecret("backend", credentials)
+
+	s.replicas = []*replica{s.newReplica(), s.newReplica()}
+	s.witness = oracle.Watch(t, s.World, oracle.Terms{Secrets: []string{password}}, s.replicas[0].api, s.replicas[1].api)
+	s.churn = newChurn(t, s.World, s.witness, s.Class("fast").Secret("provisioner", "backend").Create())
+	for _, r := range s.replicas {
+		s.start(r)
+	}
+	s.leader()
+	return s
+}
+
+// until waits for a condition, and meanwhile restarts replicas that exit, as a kubelet would.
+func (s *storm) until(what string, holds func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(2 * harness.Timeout); !holds(); time.Sleep(poll) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("gave up waiting until %s: %v", what, s.witness.Settle(0, s.revive).Err())
+		}
+		s.revive()
+	}
+}
+
+const poll = 20 * time.Millisecond

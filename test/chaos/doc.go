@@ -1,0 +1,9 @@
+// Package chaos churns claims past two replicas of the sidecar while they are killed, paused past their
+// lease, lied to by the API server and shown stale views, and while driver and API server restart.
+//
+// Invariant: the seed fixes each claim's fate and the order of the faults, though not how they interleave.
+// Once the faults stop, the oracle must find nothing leaked, lost or stuck.
+//
+//	go test ./test/chaos                              a short run
+//	go test ./test/chaos -v -claims 5000 -kills 200   as "make chaos" does
+package chaos

@@ -1,0 +1,223 @@
+package crash
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/oracle"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+const password = "correct-horse-battery-staple"
+
+// A plan is one run of a sidecar. With no point, it has no faults.
+type plan struct {
+	// binary is empty for our sidecar.
+	binary   string
+	scenario scenario
+	policy   corev1.PersistentVolumeReclaimPolicy
+	point    point
+}
+
+func (p plan) String() string {
+	if p.point == (point{}) {
+		return fmt.Sprintf("%s,%s", p.scenario.name, p.policy)
+	}
+	return fmt.Sprintf("%s,%s,%s", p.scenario.name, p.policy, p.point)
+}
+
+// A subject is the claim that meets one outage. It has a class of its own.
+type subject struct {
+	name, namespace string
+	outage          outage
+	class           *storagev1.StorageClass
+	builder         harness.ClaimBuilder
+	claim           *corev1.PersistentVolumeClaim
+	trail           *trail
+}
+
+func (s *subject) sourceName() string { return "source-" + s.name }
+
+// A run is a plan under way, in a world of its own.
+type run struct {
+	plan
+	*harness.World
+	t        harness.T
+	api      *proxy.API
+	csi      *proxy.CSI
+	trap     *trap
+	witness  *oracle.Witness
+	sidecar  *harness.Sidecar
+	subjects []*subject
+}
+
+func start(t harness.T, p plan, outages []outage) *run {
+	r := &run{plan: p, World: harness.New(t), t: t, trap: &trap{point: p.point}}
+	credentials := map[string]string{"password": password}
+	config := sampledriver.Config{
+		Capabilities: sampledriver.Capabilities{Clone: true, Snapshots: true, Topology: p.scenario.zoned},
+		Backend:      sampledriver.Backend{Secret: credentials},
+	}
+	if p.scenario.zoned {
+		config.Backend.Zones, config.Backend.Capacity = []string{fullZone, roomyZone}, map[string]int64{fullZone: 1}
+	}
+	r.api = proxy.StartAPI(t, r.Cluster.SidecarKubeconfig)
+	r.csi = proxy.StartCSI(t, r.StartDriver(config).Socket())
+	r.witness = oracle.Watch(t, r.World, oracle.Terms{NoLedger: p.binary != "", Secrets: []string{password}}, r.api)
+	r.api.Intercept(r.trap.onRequest)
+	r.csi.Intercept(r.trap.onCall)
+
+	r.CreateSecret("backend", credentials)
+	for i, o := range outages {
+		r.addSubject(fmt.Sprintf("%s-%d", o.name, i), o)
+	}
+	flags := []string{"--strict-topology", "--timeout=1m", "--snapshot-orphan-sweep-interval=2s", "--v=2"}
+	if p.scenario.unresolvable && p.binary == "" {
+		flags = append(flags, "--orphan-resolve-timeout=5s")
+	}
+	r.sidecar = r.StartSidecarWith(harness.SidecarOptions{Binary: p.binary, Kubeconfig: r.api.Kubeconfig, CSIAddress: r.csi.Socket, Flags: flags})
+	p.scenario.play(r)
+	return r
+}
+
+func (r *run) addSubject(name string, o outage) {
+	s := &subject{name: name, namespace: r.Namespace, outage: o}
+	if o.ownNamespace {
+		s.namespace = r.Name("doomed")
+		r.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})
+	}
+	class := r.Class(name).Secret("provisioner", "backend").With(func(c *storagev1.StorageClass) { c.ReclaimPolicy = new(r.policy) })
+	if r.scenario.zoned {
+		class = class.WaitForConsumer()
+	}
+	s.class = class.Create()
+	s.builder = r.Claim(name, s.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = s.namespace })
+	s.trail = r.trap.follow(name, s.sourceName())
+	r.subjects = append(r.subjects, s)
+}
+
+// discover returns the steps that two claims both take when nothing goes wrong. One that only
+// one of them takes is an accident of timing, to which no other claim could be steered.
+func discover(t harness.T, p plan) (steps []step) {
+	r := start(t, p, []outage{outages[0], outages[0]})
+	if err := r.settle().Err(); err != nil && p.binary == "" {
+		t.Fatalf("with no faults: %v", err)
+	}
+	r.trap.locked(func() {
+		for _, s := range r.subjects[0].trail.steps {
+			if slices.Contains(r.subjects[1].trail.steps, s) {
+				steps = append(steps, s)
+			}
+		}
+	})
+	return steps
+}
+
+// A result is that of one run or of many.
+type result struct {
+	oracle.Verdict
+	// cases met their point and their outage. missed came to rest without passing their point.
+	cases, missed int
+}
+
+func (r *result) add(other result) {
+	r.Add(other.Verdict)
+	r.cases, r.missed = r.cases+other.cases, r.missed+other.missed
+}
+
+func crash(t harness.T, p plan) (outcome result) {
+	r := start(t, p, outagesFor(p.scenario, p.policy))
+	strike := func(s *subject) {
+		if s.outage.happen(r, s) {
+			outcome.cases++
+		}
+	}
+	if p.point.moment == replyLost {
+		outcome.missed = r.await(func(s *subject) {
+			strike(s)
+			close(s.trail.resume)
+		})
+		r.trap.arm(false)
+	} else {
+		var stopped []*subject
+		outcome.missed = r.await(func(s *subject) { stopped = append(stopped, s) })
+		r.sidecar.Kill()
+		r.Eventually("what was sent has landed", func() error { return harness.Expect(r.api.Idle() && r.csi.Idle(), "it has not") })
+		r.trap.arm(false)
+		for _, s := range r.subjects {
+			if slices.Contains(stopped, s) {
+				strike(s)
+			}
+		}
+		r.restart()
+	}
+	outcome.Verdict = r.settle()
+	return outcome
+}
+
+// await calls stopped for each subject as it reaches the point, and returns how many never do.
+func (r *run) await(stopped func(*subject)) (missed int) {
+	waiting, taken, moved := slices.Clone(r.subjects), 0, time.Now()
+	for len(waiting) > 0 && time.Since(moved) < r.patience() {
+		time.Sleep(20 * time.Millisecond)
+		r.checkAlive()
+		r.schedule()
+		waiting = slices.DeleteFunc(waiting, func(s *subject) bool {
+			reached := r.trap.hasStopped(s.trail)
+			if reached {
+				stopped(s)
+				moved = time.Now()
+			}
+			return reached
+		})
+		if now := r.trap.stepsTaken(); now > taken {
+			taken, moved = now, time.Now()
+		}
+	}
+	return len(waiting)
+}
+
+// restart waits until the new sidecar has served a claim, so that a slow start cannot pass for doing no harm.
+func (r *run) restart() {
+	r.sidecar = r.sidecar.Restart()
+	canary := r.Claim("canary", r.subjects[0].class)
+	if r.scenario.zoned {
+		canary = canary.Annotate(harness.SelectedNodeAnnotation, r.Name(roomyZone))
+	}
+	canary.Bind()
+}
+
+func (r *run) settle() oracle.Verdict {
+	return r.witness.Settle(r.patience(), func() {
+		r.checkAlive()
+		r.schedule()
+	})
+}
+
+// patience is how long a run may stand still. It is short for another provisioner, whose stuck objects are only counted.
+func (r *run) patience() time.Duration {
+	if r.binary != "" {
+		return 15 * time.Second
+	}
+	return 45 * time.Second
+}
+
+func (r *run) checkAlive() {
+	if status, exited := r.sidecar.Exited(); exited {
+		r.t.Fatalf("the sidecar ended unasked, with status %d", status)
+	}
+}
+
+func (r *run) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatalf("%v", err)
+	}
+}

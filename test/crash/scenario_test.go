@@ -1,0 +1,170 @@
+package crash
+
+import (
+	"context"
+	"sync/atomic"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+// A scenario is what the sidecar is doing when it is stopped.
+type scenario struct {
+	name string
+	// zoned gives the driver a zone that is full and one that is not, and the classes late binding.
+	zoned bool
+	// claimless says that the claim is gone before the first step.
+	claimless bool
+	// unresolvable says that the driver may turn down every replay of an orphan, which then comes to rest only
+	// by the resolve timeout: its zone is full, or its source went with the namespace before it was protected.
+	unresolvable bool
+	// play prepares the subjects, arms the trap, and sets the sidecar to work.
+	play func(*run)
+}
+
+var scenarios = []scenario{
+	{name: "provisioning", play: (*run).provision},
+	{name: "clone", unresolvable: true, play: (*run).clone},
+	{name: "restore", play: (*run).restore},
+	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule},
+	{name: "orphan-cleanup", claimless: true, play: (*run).orphan},
+	{name: "pv-deletion", claimless: true, play: (*run).release},
+}
+
+const (
+	fullZone  = "full"
+	roomyZone = "roomy"
+)
+
+func (r *run) provision() {
+	r.trap.arm(true)
+	r.createClaims()
+}
+
+func (r *run) clone() {
+	sources := map[*subject]*corev1.PersistentVolumeClaim{}
+	for _, s := range r.subjects {
+		sources[s] = r.createSource(s)
+	}
+	for s, source := range sources {
+		r.fill(s, source)
+		s.builder = s.builder.CloneOf(source)
+	}
+	r.provision()
+}
+
+// restore takes one snapshot for each namespace, since no outage but the namespace's deletion touches it.
+func (r *run) restore() {
+	snapshots := map[string]*snapshotv1.VolumeSnapshot{}
+	for _, s := range r.subjects {
+		if snapshots[s.namespace] == nil {
+			source := r.createSource(s)
+			r.fill(s, source)
+			snapshots[s.namespace], _ = r.CreateSnapshot(s.sourceName()+"-snapshot", source)
+		}
+		s.builder = s.builder.RestoreOf(snapshots[s.namespace])
+	}
+	r.provision()
+}
+
+func (r *run) createSource(s *subject) *corev1.PersistentVolumeClaim {
+	source := s.builder.Object()
+	source.Name = s.sourceName()
+	r.Create(source)
+	return source
+}
+
+func (r *run) fill(s *subject, source *corev1.PersistentVolumeClaim) {
+	if pv := r.WaitBound(source); !s.outage.ownNamespace {
+		r.must(r.witness.Keep(pv.Spec.CSI.VolumeHandle, "data of "+source.Name))
+	}
+}
+
+func (r *run) reschedule() {
+	full := r.Node(fullZone).Zone(fullZone).Create()
+	r.Node(roomyZone).Zone(roomyZone).Create()
+	for _, s := range r.subjects {
+		s.builder = s.builder.On(full)
+	}
+	r.provision()
+}
+
+// schedule does the scheduler's part: a claim that was handed back gets the node with room.
+func (r *run) schedule() {
+	if !r.scenario.zoned {
+		return
+	}
+	for _, claim := range r.witness.Claims() {
+		if claim.Annotations[harness.SelectedNodeAnnotation] == "" && claim.Spec.VolumeName == "" {
+			claim = claim.DeepCopy()
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, harness.SelectedNodeAnnotation, r.Name(roomyZone))
+			// If the claim has changed meanwhile, the next turn sees that.
+			_ = r.Cluster.Client.Update(r.t.Context(), claim)
+		}
+	}
+}
+
+// orphan deletes each claim while its volume is being made, and loses the reply that had the volume's ID.
+func (r *run) orphan() {
+	claimsGone := make(chan struct{})
+	var made atomic.Int64
+	first := proxy.Times(len(r.subjects), proxy.Calls(sampledriver.CreateVolume))
+	r.csi.Intercept(func(ctx context.Context, stage proxy.Stage, call proxy.Call) error {
+		if stage == proxy.Before || !first(call) {
+			return nil
+		}
+		made.Add(1)
+		select {
+		case <-claimsGone:
+		case <-ctx.Done():
+		}
+		return proxy.ErrDrop
+	})
+	r.createClaims()
+	r.Eventually("every volume is made", func() error { return harness.Expect(int(made.Load()) == len(r.subjects), "%d are", made.Load()) })
+	r.trap.arm(true)
+	r.deleteClaims()
+	close(claimsGone)
+}
+
+// release deletes claims that are in use. Under Retain that alone leaves the sidecar nothing to do, so the PVs go too.
+func (r *run) release() {
+	r.createClaims()
+	var pvs []*corev1.PersistentVolume
+	for _, s := range r.subjects {
+		pvs = append(pvs, r.WaitBound(s.claim))
+	}
+	r.Eventually("provisioning is over", func() error { return harness.Expect(r.witness.AtRest(), "it is not") })
+	r.trap.arm(true)
+	if r.policy == corev1.PersistentVolumeReclaimRetain {
+		for _, pv := range pvs {
+			r.must(r.witness.Keep(pv.Spec.CSI.VolumeHandle, "data of "+pv.Name))
+			r.Delete(pv)
+		}
+	}
+	r.deleteClaims()
+}
+
+func (r *run) createClaims() {
+	for _, s := range r.subjects {
+		// The trap must know the volume's name before the sidecar can use it.
+		r.trap.locked(func() {
+			s.claim = s.builder.Create()
+			s.trail.names = append(s.trail.names, harness.VolumeName(s.claim))
+		})
+	}
+}
+
+func (r *run) deleteClaims() {
+	for _, s := range r.subjects {
+		r.Delete(s.claim)
+	}
+	for _, s := range r.subjects {
+		r.WaitGone(s.claim)
+	}
+}

@@ -1,0 +1,154 @@
+package crash
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/volume-ledger/volume-ledger/test/proxy"
+)
+
+// A step is the nth write or call of its kind for one claim. Writes that the API server turns down are not counted.
+type step struct {
+	kind string
+	nth  int
+}
+
+type moment string
+
+const (
+	killBefore moment = "before"
+	killAfter  moment = "after"
+	replyLost  moment = "lost"
+)
+
+type point struct {
+	moment moment
+	step   step
+}
+
+func (p point) String() string { return fmt.Sprintf("%s,%s-%d", p.moment, p.step.kind, p.step.nth) }
+
+// A trail is one claim's way through the proxies.
+type trail struct {
+	// names are those of the claim, its source, and its volume, and the volume's IDs.
+	names   []string
+	steps   []step
+	reached bool
+	// resume is closed to let a lost reply be noticed.
+	resume chan struct{}
+}
+
+func (t *trail) next(kind string) step {
+	s := step{kind, 1}
+	for slices.Contains(t.steps, s) {
+		s.nth++
+	}
+	return s
+}
+
+// A trap follows claims through both proxies, and stops each at one point. With no point it only follows them.
+type trap struct {
+	point point
+
+	mu     sync.Mutex
+	trails []*trail
+	armed  bool
+}
+
+var errCutOff = errors.New("the sidecar is as good as dead")
+
+func (p *trap) follow(names ...string) *trail {
+	t := &trail{names: names, resume: make(chan struct{})}
+	p.locked(func() { p.trails = append(p.trails, t) })
+	return t
+}
+
+func (p *trap) locked(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f()
+}
+
+func (p *trap) arm(armed bool) { p.locked(func() { p.armed = armed }) }
+
+func (p *trap) hasStopped(t *trail) (reached bool) {
+	p.locked(func() { reached = t.reached })
+	return reached
+}
+
+func (p *trap) stepsTaken() (count int) {
+	p.locked(func() {
+		for _, t := range p.trails {
+			count += len(t.steps)
+		}
+	})
+	return count
+}
+
+func (p *trap) onRequest(ctx context.Context, stage proxy.Stage, r proxy.Request) error {
+	if !r.IsWrite() || r.Resource == "events" || stage == proxy.After && !r.Applied() {
+		return nil
+	}
+	kind := r.Verb + "-" + strings.NewReplacer("/", "-", "volumeprovisioningintents", "intent", "persistentvolumeclaims", "claim", "persistentvolumes", "pv").Replace(r.Resource)
+	err := p.meet(ctx, stage, kind, r.Name, "")
+	if errors.Is(err, errCutOff) {
+		return apierrors.NewInternalError(err)
+	}
+	return err
+}
+
+func (p *trap) onCall(ctx context.Context, stage proxy.Stage, c proxy.Call) error {
+	created, _ := c.Response.(*csi.CreateVolumeResponse)
+	return p.meet(ctx, stage, c.Method, c.Volume(), created.GetVolume().GetVolumeId())
+}
+
+func (p *trap) meet(ctx context.Context, stage proxy.Stage, kind, name, volumeID string) error {
+	t, err := p.advance(stage, kind, name, volumeID)
+	if errors.Is(err, proxy.ErrDrop) {
+		select {
+		case <-t.resume:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+// advance fails what a stopped claim sends, rather than hold it, so that the workers stay free for the other claims.
+func (p *trap) advance(stage proxy.Stage, kind, name, volumeID string) (*trail, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.trails, func(t *trail) bool {
+		// An intent that is set aside has its volume's name and a suffix.
+		return slices.ContainsFunc(t.names, func(own string) bool { return name == own || strings.HasPrefix(name, own+"-") })
+	})
+	if i < 0 {
+		return nil, nil
+	}
+	t := p.trails[i]
+	if volumeID != "" {
+		t.names = append(t.names, volumeID)
+	}
+	if !p.armed || t.reached && p.point.moment == replyLost {
+		return t, nil
+	}
+	current := t.next(kind)
+	if stage == proxy.After {
+		t.steps = append(t.steps, current)
+	}
+	t.reached = t.reached || current == p.point.step && (stage == proxy.Before) == (p.point.moment == killBefore)
+	switch {
+	case !t.reached:
+		return t, nil
+	case p.point.moment == replyLost:
+		return t, proxy.ErrDrop
+	default:
+		return t, errCutOff
+	}
+}

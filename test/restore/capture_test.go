@@ -1,0 +1,142 @@
+package restore_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
+)
+
+var capture = flag.String("capture", "", "add this build's intents to the fixtures, under this prefix, such as a release's number")
+
+// TestCaptureFixtures takes intents through their lives, and keeps what the API server holds on the way.
+func TestCaptureFixtures(t *testing.T) {
+	if *capture == "" {
+		t.Skip("run with -capture=<release> to add fixtures")
+	}
+	w := harness.SharedCluster(t).NewNamedWorld(t, "shop")
+	keep := func(name string, intent *harness.Intent) {
+		t.Helper()
+		stored, err := json.MarshalIndent(untyped(t, []byte(w.Kubectl("get", "vpi", intent.Name, "--output=json"))), "", "  ")
+		check(t, err)
+		file, err := os.OpenFile(filepath.Join(fixtureDir, *capture+"-"+name+".json"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		check(t, err)
+		_, err = file.Write(append(stored, '\n'))
+		check(t, err)
+		check(t, file.Close())
+	}
+	order := func(intent *harness.Intent, order ledgerv1.Order) {
+		order.IntentUID, order.IssuedAt = intent.UID, metav1.NowMicro()
+		w.Update(intent, func() { intent.Spec.Order = &order })
+	}
+
+	w.StartDriver(sampledriver.Config{
+		Capabilities:  sampledriver.Capabilities{Topology: true, Clone: true, Snapshots: true, Modify: true, List: true},
+		VolumeContext: map[string]string{"pool": "fast"},
+	})
+	sidecar := w.StartSidecar(quickClient, "--extra-create-metadata", "--orphan-grace-period=1h")
+	w.Node("a").Zone("a").Create()
+	node := w.Node("b").Zone("b").Create()
+	w.CreateSecret("login", map[string]string{"password": "not-in-any-fixture"})
+	standard := w.Class("standard").WaitForConsumer().MountOptions("noatime").Parameter("tier", "gold").Parameter("csi.storage.k8s.io/fstype", "xfs")
+	for _, kind := range []string{"provisioner", "controller-publish", "controller-expand", "controller-modify", "node-stage", "node-publish", "node-expand"} {
+		standard.Secret(kind, "login")
+	}
+	class := standard.Create()
+	claim := func(name string) harness.ClaimBuilder { return w.Claim(name, class).On(node) }
+
+	data, _ := claim("data").Bind()
+	bound := w.WaitIntent(data, ledgerv1.PhaseBound)
+	keep("provisioned-bound", bound)
+	w.DeleteAndWait(bound)
+	bound = w.WaitIntent(data, ledgerv1.PhaseBound)
+	keep("adopted-bound", bound)
+	order(bound, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	w.WaitFor(bound, "has refused the order", func() bool { return bound.Status.RefusedOrder != nil && bound.Spec.Order == nil })
+	keep("adopted-bound-order-refused", bound)
+
+	var retained *harness.Intent
+	for _, origin := range []string{"provisioned", "adopted"} {
+		raw, pv := claim(origin).Block().Bind()
+		if origin == "adopted" {
+			w.DeleteAndWait(w.WaitIntent(raw, ledgerv1.PhaseBound))
+			w.WaitIntent(raw, ledgerv1.PhaseBound)
+		}
+		w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+		w.DeleteAndWait(raw, pv)
+		retained = w.WaitIntent(raw, ledgerv1.PhaseRetained)
+		keep(origin+"-retained", retained)
+	}
+
+	snapshot, _ := w.CreateSnapshot("nightly", data)
+	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
+	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal, Message: "the pool is offline"})
+	restore := claim("restore").RestoreOf(snapshot).Attributes(w.CreateAttributesClass("fast", map[string]string{"iops": "3000"})).Create()
+	keep("provisioned-pending-restore", w.WaitIntent(restore, ledgerv1.PhasePending))
+	gate.Release()
+	clone := claim("clone").CloneOf(data).Create()
+	keep("provisioned-pending-clone-in-doubt", w.WaitReason(clone, ledgerv1.ReasonCreateFailed))
+	w.Delete(restore)
+	orphan := w.WaitReason(restore, ledgerv1.ReasonResolving)
+	order(orphan, ledgerv1.Order{Action: ledgerv1.ActionRetry})
+	keep("provisioned-orphaned-order-retry", orphan)
+	w.DeleteAndWait(class)
+	class = standard.Parameter("subDir", "fixed").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
+	keep("superseded-orphaned", w.WaitReason(clone, ledgerv1.ReasonPossibleDuplicate))
+	fault.Release()
+	keep("provisioned-orphaned-grace-period", w.WaitReason(restore, ledgerv1.ReasonGracePeriod))
+	w.Update(orphan, func() { orphan.Spec.Hold = true })
+	keep("provisioned-orphaned-held", w.WaitReason(restore, ledgerv1.ReasonPolicyHold))
+	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
+	w.Update(orphan, func() { orphan.Spec.Hold = false })
+	order(orphan, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	keep("provisioned-orphaned-discarded", w.WaitReason(restore, ledgerv1.ReasonDeleteFailed))
+	w.WaitBound(clone)
+	keep("provisioned-bound-clone", w.WaitIntent(clone, ledgerv1.PhaseBound))
+
+	sidecar.Kill()
+	order(retained, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
+		Claim: &ledgerv1.ClaimReference{Namespace: w.Namespace, Name: "again"}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany},
+	}})
+	keep("adopted-retained-order-restore", retained)
+	planted, err := w.Driver.PlantVolume(sampledriver.Volume{})
+	check(t, err)
+	sidecar = w.StartSidecar(quickClient, "--audit-interval=300ms", "--orphan-grace-period=1s")
+	w.Eventually("the audit holds the planted volume", func() error {
+		for _, intent := range w.Intents() {
+			if intent.Spec.VolumeHandle == planted.ID && intent.Status.Reason == ledgerv1.ReasonUntracked {
+				keep("audit-orphaned", &intent)
+				return nil
+			}
+		}
+		return harness.Expect(false, "it does not")
+	})
+
+	sidecar.Kill()
+
+	// A driver with a sidecar on each node. The functions above follow w.
+	w = w.Cluster.NewNamedWorld(t, "edge")
+	node = w.Node("a").Zone("a").Create()
+	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}, NodeTopology: map[string]string{w.ZoneKey(): "a"}})
+	sidecar = w.StartSidecarWith(harness.SidecarOptions{Flags: []string{"--node-deployment"}, Env: []string{"NODE_NAME=" + node.Name}})
+	class = w.Class("local").WaitForConsumer().Parameter("path", "${.pvc.name}").Create()
+	lost, _ := sidecar.DieCreating(claim("data"))
+	w.DeleteAndWait(lost)
+	successor := claim("data").Create()
+	sidecar.Restart()
+	w.WaitBound(successor)
+	keep("provisioned-orphaned-per-node-shared", w.WaitReason(lost, ledgerv1.ReasonSharedData))
+	w.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyTooSmall})
+	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
+	keep("provisioned-orphaned-too-small", w.WaitReason(claim("small").Create(), ledgerv1.ReasonDeleteFailed))
+}
