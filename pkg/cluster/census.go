@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
@@ -104,11 +103,7 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 		}
 	}
 
-	for token := ""; ; {
-		var page corev1.PersistentVolumeList
-		if err := r.live.List(ctx, &page, client.Limit(pageSize), client.Continue(token)); err != nil {
-			return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
-		}
+	err := EachPage(ctx, r.live, &corev1.PersistentVolumeList{}, func(page *corev1.PersistentVolumeList) {
 		for i := range page.Items {
 			pv := &page.Items[i]
 			id := request.IDOf(pv)
@@ -116,10 +111,11 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 				r.note(&findings[q], question, pv, id)
 			}
 		}
-		if token = page.Continue; token == "" {
-			return findings, nil
-		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
+	return findings, nil
 }
 
 func (r *Reader) note(findings *Findings, question Question, pv *corev1.PersistentVolume, id request.VolumeID) {

@@ -12,9 +12,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// pageSize bounds how many whole objects are in memory during a list.
-const pageSize = 500
-
 // Sieve trims an object in place, and reports whether it is worth caching.
 type Sieve func(runtime.Object) bool
 

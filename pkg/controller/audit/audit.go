@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
@@ -161,21 +162,16 @@ func (a *auditor) cachedInventory(ctx context.Context) (*inventory, error) {
 // liveInventory reads intents first, because a volume passes from an intent to a PV.
 func (a *auditor) liveInventory(ctx context.Context) (*inventory, error) {
 	all := newInventory(a.Driver.Info().Name, a.Node)
-	for next, more := "", true; more; more = next != "" {
-		var page v1alpha1.VolumeProvisioningIntentList
-		if err := a.Live.List(ctx, &page, client.MatchingFields{v1alpha1.FieldDriver: all.driver}, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, fmt.Errorf("listing intents: %w", err)
-		}
-		all.addIntents(page.Items)
-		next = page.Continue
+	err := cluster.EachPage(ctx, a.Live, &v1alpha1.VolumeProvisioningIntentList{},
+		func(page *v1alpha1.VolumeProvisioningIntentList) { all.addIntents(page.Items) },
+		client.MatchingFields{v1alpha1.FieldDriver: all.driver})
+	if err != nil {
+		return nil, fmt.Errorf("listing intents: %w", err)
 	}
-	for next, more := "", true; more; more = next != "" {
-		var page corev1.PersistentVolumeList
-		if err := a.Live.List(ctx, &page, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
-		}
-		all.addPVs(page.Items)
-		next = page.Continue
+	err = cluster.EachPage(ctx, a.Live, &corev1.PersistentVolumeList{},
+		func(page *corev1.PersistentVolumeList) { all.addPVs(page.Items) })
+	if err != nil {
+		return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
 	return all, nil
 }

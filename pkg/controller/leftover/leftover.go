@@ -24,16 +24,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 )
 
 // finalizer is what csi-provisioner puts on the source of a restore.
 const finalizer = request.UpstreamSnapshotFinalizer
 
-const (
-	snapshotKind = "VolumeSnapshot"
-	pageSize     = 500
-)
+const snapshotKind = "VolumeSnapshot"
 
 // Config is what the sweep needs.
 type Config struct {
@@ -112,21 +110,19 @@ func firstOf(failures []error) error {
 // because an update through our types would drop the fields of a newer CRD.
 func (s *sweeper) marked(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	var marked []*unstructured.Unstructured
-	for next := ""; ; {
-		var page unstructured.UnstructuredList
-		page.SetGroupVersionKind(snapshotv1.SchemeGroupVersion.WithKind(snapshotKind + "List"))
-		if err := s.Client.List(ctx, &page, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, fmt.Errorf("listing snapshots: %w", err)
-		}
+	snapshots := &unstructured.UnstructuredList{}
+	snapshots.SetGroupVersionKind(snapshotv1.SchemeGroupVersion.WithKind(snapshotKind + "List"))
+	err := cluster.EachPage(ctx, s.Client, snapshots, func(page *unstructured.UnstructuredList) {
 		for _, snapshot := range page.Items {
 			if controllerutil.ContainsFinalizer(&snapshot, finalizer) {
 				marked = append(marked, &snapshot)
 			}
 		}
-		if next = page.GetContinue(); next == "" {
-			return marked, nil
-		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing snapshots: %w", err)
 	}
+	return marked, nil
 }
 
 func (s *sweeper) oursToRelease(ctx context.Context, snapshot *unstructured.Unstructured) (bool, error) {
@@ -167,20 +163,17 @@ func (s *sweeper) release(ctx context.Context, snapshots []*unstructured.Unstruc
 // needed returns the snapshots that Pending claims name.
 func (s *sweeper) needed(ctx context.Context) (sets.Set[client.ObjectKey], error) {
 	needed := sets.New[client.ObjectKey]()
-	for next := ""; ; {
-		var page corev1.PersistentVolumeClaimList
-		if err := s.Client.List(ctx, &page, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, fmt.Errorf("listing claims: %w", err)
-		}
+	err := cluster.EachPage(ctx, s.Client, &corev1.PersistentVolumeClaimList{}, func(page *corev1.PersistentVolumeClaimList) {
 		for i := range page.Items {
 			if snapshot, waiting := waitsFor(&page.Items[i]); waiting {
 				needed.Insert(snapshot)
 			}
 		}
-		if next = page.Continue; next == "" {
-			return needed, nil
-		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing claims: %w", err)
 	}
+	return needed, nil
 }
 
 // waitsFor returns the snapshot that a claim is yet to be restored from.

@@ -19,7 +19,7 @@ var readGuards = []guard{
 	unit("cluster: a listing starts after the question", "cluster/census.go", `close(current.done)`,
 		`close(current.done); if late := c.next; late != nil { c.next, late.findings = nil, make([]Findings, len(late.questions)); close(late.done) }`,
 		"TestQuestionsShareOnlyAListingThatStartsAfterThem"),
-	unit("cluster: every page of a listing", "cluster/census.go", `token = page.Continue; token == ""`, `token = page.Continue; true`, "TestEveryPVOfAVolumeIsFound"),
+	unit("cluster: every page of a listing", "cluster/pages.go", `token = page.GetContinue(); token == ""`, `token = page.GetContinue(); true`, "TestEveryPVOfAVolumeIsFound"),
 	unit("cluster: a listing has other spellings", "cluster/census.go", `id.Same(question.Volume)`, `id == question.Volume`, "TestEveryPVOfAVolumeIsFound"),
 	unit("cluster: a namesake made by hand", "cluster/census.go", `!r.dynamic(pv) || `, ``, "TestNamesakes"),
 	unit("cluster: a namesake by its claim", "cluster/census.go", `ref != nil && `, `false && `, "TestNamesakes"),
