@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,18 +79,19 @@ func CreatedByLedger(pv *corev1.PersistentVolume) bool {
 
 // CloneSource returns the claim that an unbound claim wants to be cloned from.
 func CloneSource(claim *corev1.PersistentVolumeClaim) (types.NamespacedName, bool) {
-	const kind = string(v1alpha1.SourceKindClaim)
-	source, ref := claim.Spec.DataSource, claim.Spec.DataSourceRef
-	switch {
-	case claim.Spec.VolumeName != "":
-		return types.NamespacedName{}, false
-	case source != nil:
-		return types.NamespacedName{Namespace: claim.Namespace, Name: source.Name}, source.Kind == kind
-	case ref != nil && ptr.Deref(ref.Namespace, "") != "":
-		return types.NamespacedName{Namespace: *ref.Namespace, Name: ref.Name}, ref.Kind == kind
-	case ref != nil:
-		return types.NamespacedName{Namespace: claim.Namespace, Name: ref.Name}, ref.Kind == kind
-	default:
+	if claim.Spec.VolumeName != "" {
 		return types.NamespacedName{}, false
 	}
+	return SourceOf(claim, v1alpha1.SourceKindClaim)
+}
+
+// SourceOf returns a claim's data source, and whether it has one of that kind.
+func SourceOf(claim *corev1.PersistentVolumeClaim, kind v1alpha1.SourceKind) (types.NamespacedName, bool) {
+	if source := claim.Spec.DataSource; source != nil {
+		return types.NamespacedName{Namespace: claim.Namespace, Name: source.Name}, source.Kind == string(kind)
+	}
+	if ref := claim.Spec.DataSourceRef; ref != nil {
+		return types.NamespacedName{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), claim.Namespace), Name: ref.Name}, ref.Kind == string(kind)
+	}
+	return types.NamespacedName{}, false
 }

@@ -6,7 +6,6 @@
 package leftover
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,11 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 )
@@ -181,11 +180,5 @@ func waitsFor(claim *corev1.PersistentVolumeClaim) (client.ObjectKey, bool) {
 	if claim.Status.Phase != corev1.ClaimPending && claim.Status.Phase != "" {
 		return client.ObjectKey{}, false
 	}
-	if source := claim.Spec.DataSource; source != nil {
-		return client.ObjectKey{Namespace: claim.Namespace, Name: source.Name}, source.Kind == snapshotKind
-	}
-	if source := claim.Spec.DataSourceRef; source != nil {
-		return client.ObjectKey{Namespace: cmp.Or(ptr.Deref(source.Namespace, ""), claim.Namespace), Name: source.Name}, source.Kind == snapshotKind
-	}
-	return client.ObjectKey{}, false
+	return cluster.SourceOf(claim, v1alpha1.SourceKindSnapshot)
 }
