@@ -74,10 +74,10 @@ func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.N
 	ofChart := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return !p.Ledger })
 	ofDriver := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return p.Ledger })
 	if len(ofChart) > 0 {
-		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; add it to the chart's value sidecars.serviceAccounts", describeRights(ofChart))
+		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; add it to the chart's value sidecars.serviceAccounts", preflight.Describe(ofChart))
 	}
 	if len(ofDriver) > 0 {
-		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; grant that in the driver's own role for csi-provisioner", describeRights(ofDriver))
+		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; grant that in the driver's own role for csi-provisioner", preflight.Describe(ofDriver))
 	}
 	if len(missing) > 0 {
 		return nil
@@ -98,26 +98,10 @@ func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.N
 			return err
 		}
 		if len(missing) > 0 {
-			f.add(topicRBAC, account.String(), severityWarning, "%s, the sidecar will not start until it may %s", feature.when, describeRights(missing))
+			f.add(topicRBAC, account.String(), severityWarning, "%s, the sidecar will not start until it may %s", feature.when, preflight.Describe(missing))
 		}
 	}
 	return nil
-}
-
-// describeRights names a resource once for a run of verbs, as in "get/list nodes, patch events".
-func describeRights(permissions []preflight.Permission) string {
-	var parts, verbs []string
-	for i, p := range permissions {
-		verbs = append(verbs, p.Verb)
-		if i+1 < len(permissions) {
-			if p.Verb = permissions[i+1].Verb; p == permissions[i+1] {
-				continue
-			}
-		}
-		p.Verb, verbs = strings.Join(verbs, "/"), nil
-		parts = append(parts, p.String())
-	}
-	return strings.Join(parts, ", ")
 }
 
 // leaseNeeds names the Lease where it can only be one, so that a role for that name alone passes.
@@ -134,11 +118,9 @@ func (c *cluster) denied(ctx context.Context, account types.NamespacedName, perm
 	for _, p := range permissions {
 		review, err := c.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-				Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
-				ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Verb: p.Verb, Group: p.Group, Resource: p.Resource, Subresource: p.Subresource, Namespace: p.Namespace, Name: p.Name,
-				},
+				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+				Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+				ResourceAttributes: p.Attributes(),
 			},
 		}, metav1.CreateOptions{})
 		if err != nil {

@@ -37,25 +37,12 @@ func CheckAccess(ctx context.Context, client kubernetes.Interface, needs Needs) 
 	}
 	var parts []string
 	if len(ledger) > 0 {
-		parts = append(parts, describe(ledger)+" (add the account to the value sidecars.serviceAccounts of the volume-ledger Helm chart)")
+		parts = append(parts, Describe(ledger)+" (add the account to the value sidecars.serviceAccounts of the volume-ledger Helm chart)")
 	}
 	if len(driver) > 0 {
-		parts = append(parts, describe(driver)+" (grant that in the driver's own role for csi-provisioner)")
+		parts = append(parts, Describe(driver)+" (grant that in the driver's own role for csi-provisioner)")
 	}
 	return fmt.Errorf("%s lacks RBAC rights: it may not %s", whoami(ctx, client), strings.Join(parts, "; nor "))
-}
-
-// describe names each object once, as in "list/watch nodes, patch events".
-func describe(permissions []Permission) string {
-	var s strings.Builder
-	for i, p := range permissions {
-		if i+1 < len(permissions) && permissions[i+1].object() == p.object() {
-			s.WriteString(p.Verb + "/")
-		} else {
-			s.WriteString(p.String() + ", ")
-		}
-	}
-	return strings.TrimSuffix(s.String(), ", ")
 }
 
 // unlisted returns the permissions that a rules review does not show. That takes
@@ -101,9 +88,7 @@ func denied(ctx context.Context, client kubernetes.Interface, permissions []Perm
 	for i, p := range permissions {
 		group.Go(func() error {
 			review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Verb: p.Verb, Group: p.Group, Resource: p.Resource, Subresource: p.Subresource, Namespace: p.Namespace, Name: p.Name,
-				}},
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: p.Attributes()},
 			}, metav1.CreateOptions{})
 			if err != nil {
 				return fmt.Errorf("asking the API server whether the sidecar may %s: %w", p, err)

@@ -1,6 +1,9 @@
 package preflight
 
 import (
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -49,6 +52,27 @@ func (p Permission) object() string {
 		s += " in namespace " + p.Namespace
 	}
 	return s
+}
+
+// Attributes is the permission as an access review asks for it.
+func (p Permission) Attributes() *authorizationv1.ResourceAttributes {
+	return &authorizationv1.ResourceAttributes{
+		Verb: p.Verb, Group: p.Group, Resource: p.Resource, Subresource: p.Subresource, Namespace: p.Namespace, Name: p.Name,
+	}
+}
+
+// Describe names an object once for a run of verbs that one role grants, as in
+// "list/watch nodes, patch events".
+func Describe(permissions []Permission) string {
+	var s strings.Builder
+	for i, p := range permissions {
+		if i+1 < len(permissions) && permissions[i+1].object() == p.object() && permissions[i+1].Ledger == p.Ledger {
+			s.WriteString(p.Verb + "/")
+		} else {
+			s.WriteString(p.String() + ", ")
+		}
+	}
+	return strings.TrimSuffix(s.String(), ", ")
 }
 
 // Permissions lists the rights without which the sidecar does not start. Those
