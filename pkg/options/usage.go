@@ -43,7 +43,7 @@ func GateUsage() []Flag {
 	return []Flag{
 		{Name: gateTopology, Default: "true", Help: "Pass topology requirements to a driver that supports them."},
 		{Name: gateAttributesClass, Default: "true",
-			Help: "Pass the parameters of a claim's VolumeAttributesClass to the driver. Unless set, it is off in a cluster whose storage.k8s.io/v1 lacks that kind."},
+			Help: "Pass the parameters of a claim's VolumeAttributesClass to the driver. Unless set, it is off in a cluster that serves no version of that kind."},
 		{Name: gateCrossNamespace, Default: "false", Help: "Allow a data source in another namespace, given a ReferenceGrant there."},
 		{Name: gateReleaseLease, Default: "false", Help: "Give up the lease on SIGTERM, so that a standby need not wait for it to expire."},
 		{Name: gateAllAlpha, Default: "false", Help: "The value of " + gateCrossNamespace + " and " + gateReleaseLease + ", where they are not set."},
