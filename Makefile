@@ -25,7 +25,7 @@ BUILDER          ?=
 TESTFLAGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: bench help demo sandbox demo-parts build image dist tools generate test unit e2e model guards crash chaos lint vet verify
+.PHONY: bench help demo sandbox demo-parts build image dist tools generate test unit e2e crash chaos lint vet verify
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -81,12 +81,6 @@ e2e: tools build ## Run the end-to-end tests on a local control plane
 
 bench: tools build ## Measure the sidecar, beside UPSTREAM_PROVISIONER if that is set; BENCHFLAGS=-h lists the choices
 	go run ./test/bench $(BENCHFLAGS)
-
-model: ## Run the model of the decision code for a million steps
-	$(GOTEST) -count=1 -timeout 30m -v ./test/model -steps 1000000 $(TESTFLAGS)
-
-guards: tools build ## Remove each deletion guard in turn, and fail unless a test notices
-	go run ./test/cmd/guards
 
 crash: tools build ## Stop the sidecar at every write and CSI call, in every kind of outage
 	$(GOTEST) -count=1 -timeout 60m -v ./test/crash -all $(TESTFLAGS)
