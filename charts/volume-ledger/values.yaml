@@ -1,6 +1,7 @@
 sidecars:
   # The service accounts that sidecars run as, each as `{namespace, name}`.
-  # They get the sidecar's role. An account that is left out of an upgrade loses it.
+  # They get the sidecar's role, and the use of Leases in their own namespace, which must exist.
+  # An account that is left out of an upgrade loses the role.
   serviceAccounts: []
 
 image:

@@ -9,7 +9,7 @@ import (
 
 // VolumeProvisioningIntent records one CreateVolume request before it is sent,
 // and follows the volume for as long as that lives. Deleting an intent only
-// forgets it: no volume is touched.
+// forgets it: no volume is touched. Schema revision 2.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -19,10 +19,11 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
-// +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.claim.namespace`
-// +kubebuilder:printcolumn:name="Claim",type=string,JSONPath=`.spec.claim.name`
-// +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class.name`
+// +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec['current.claim.namespace','claim.namespace']`
+// +kubebuilder:printcolumn:name="Claim",type=string,JSONPath=`.spec['current.claim.name','claim.name']`
+// +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec['current.storageClassName','class.name']`
 // +kubebuilder:printcolumn:name="Size",type=string,JSONPath=`.spec.size`
+// +kubebuilder:printcolumn:name="Hold",type=boolean,JSONPath=`.spec.hold`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Driver",type=string,JSONPath=`.spec.driver`,priority=1
 // +kubebuilder:printcolumn:name="Handle",type=string,JSONPath=`.spec.volumeHandle`,priority=1
@@ -67,9 +68,9 @@ type VolumeProvisioningIntentList struct {
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.volumeHandle) || has(self.volumeHandle) && has(self.volume) == has(oldSelf.volume)",message="volumeHandle and volume are written once"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy",message="reclaimPolicy changes only with the PersistentVolume's"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || !has(oldSelf.published)",message="published cannot be taken back"
-// +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false) && (has(self.published) ? has(oldSelf.published) && self.published == oldSelf.published : !has(oldSelf.published))",message="discarded cannot be taken back, and a discarded intent is never published"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)",message="discarded cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) || self.?inDoubt.orValue(false)",message="only a volumeHandle ends doubt"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.heldAs) || has(self.heldAs)",message="heldAs is written once"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.heldAs) || has(self.heldAs) || has(self.published)",message="only a PersistentVolume ends heldAs"
 // +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !has(self.published) && !self.?discarded.orValue(false)",message="published and discarded need a volumeHandle"
 type IntentSpec struct {
 	// driver is the name of the CSI driver.
@@ -111,7 +112,7 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="node is immutable"
 	Node string `json:"node,omitempty"`
 
-	// claim is the claim that asked for the volume.
+	// claim is the claim that asked for the volume. See also current.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="claim is immutable"
 	Claim *ClaimReference `json:"claim,omitempty"`
@@ -141,11 +142,16 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="orphanPolicy is immutable"
 	OrphanPolicy OrphanPolicy `json:"orphanPolicy,omitempty"`
 
-	// dataSharing says when the class can map two volumes to the same data:
-	// Always, or ByClaimName for claims of one namespace and name.
+	// dataSharing is Never if the request was shown to give the volume data of its
+	// own. With any other value, or none, the volume is not deleted as an orphan.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataSharing is immutable"
 	DataSharing DataSharing `json:"dataSharing,omitempty"`
+
+	// dataSharingCause names what keeps dataSharing from being Never.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	DataSharingCause string `json:"dataSharingCause,omitempty"`
 
 	// secretRef names the secret sent with CreateVolume and DeleteVolume. Its
 	// contents are never stored.
@@ -192,18 +198,28 @@ type IntentSpec struct {
 	// +optional
 	Published *Publication `json:"published,omitempty"`
 
-	// discarded is the one-way mark that the volume is being deleted.
+	// current is what the volume's PersistentVolume said when last seen. It is
+	// absent while that agrees with the fields above.
+	// +optional
+	Current *Current `json:"current,omitempty"`
+
+	// probablyDeleted means that claim and PersistentVolume went, under the policy
+	// Delete, while no sidecar ran. That is how another provisioner deletes a volume.
+	// +optional
+	ProbablyDeleted bool `json:"probablyDeleted,omitempty"`
+
+	// discarded is the one-way mark that DeleteVolume may have been sent.
 	// +optional
 	Discarded bool `json:"discarded,omitempty"`
 
-	// heldAs is a reason to hold the orphan whose evidence does not last.
-	// +kubebuilder:validation:Enum=Stale;SharedData;PersistentVolumeLost;PolicyHold;RetainPolicy
+	// heldAs is the gravest reason that the sidecar has seen to hold the volume.
+	// It stays when its cause goes.
+	// +kubebuilder:validation:MaxLength=64
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="heldAs is written once"
 	HeldAs Reason `json:"heldAs,omitempty"`
 
-	// hold is an operator's hold: while it is set, the volume is not deleted as
-	// an orphan. It does not stop the deletion of a Released PersistentVolume.
+	// hold is an operator's hold: while it is set, the volume is not deleted, even
+	// if its PersistentVolume is Released.
 	// +optional
 	Hold bool `json:"hold,omitempty"`
 
@@ -234,12 +250,14 @@ const (
 	OrphanPolicyHold   OrphanPolicy = "Hold"
 )
 
-// DataSharing says when two volumes of a class are the same data.
-// +kubebuilder:validation:Enum=Always;ByClaimName
+// DataSharing says whether a volume can be the same data as another.
+// +kubebuilder:validation:Enum=Never;Possible;Always;ByClaimName
 type DataSharing string
 
-// The ways to share data. The empty value means that a class does not.
+// Sidecars write Never and Possible. The other two are in stored intents.
 const (
+	DataSharingNever       DataSharing = "Never"
+	DataSharingPossible    DataSharing = "Possible"
 	DataSharingAlways      DataSharing = "Always"
 	DataSharingByClaimName DataSharing = "ByClaimName"
 )
@@ -290,8 +308,33 @@ type Publication struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
-	// shared means that another PersistentVolume had the same handle at the same
-	// time. That one does not take the volume over when this one is retained.
+	// shared means that another PersistentVolume had the same handle. Some stored
+	// intents have it, and no decision reads it.
 	// +optional
 	Shared bool `json:"shared,omitempty"`
+}
+
+// Current is what a PersistentVolume says of its volume, besides size and reclaim policy.
+type Current struct {
+	// claim is the last claim that the volume was bound to.
+	// +optional
+	Claim *ClaimReference `json:"claim,omitempty"`
+
+	// storageClassName is the PersistentVolume's class.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	StorageClassName string `json:"storageClassName,omitempty"`
+
+	// secretRef names the secret for DeleteVolume. An empty name says that there
+	// is none. If it is absent, the class says.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// template has the access modes, options and other secrets.
+	// +optional
+	Template *Template `json:"template,omitempty"`
+
+	// volume has the attributes and the topology.
+	// +optional
+	Volume *Volume `json:"volume,omitempty"`
 }

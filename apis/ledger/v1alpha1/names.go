@@ -14,6 +14,9 @@ const (
 	// ExcludeFromBackupLabel keeps intents out of Velero backups: a restored
 	// record describes a moment that has passed.
 	ExcludeFromBackupLabel = "velero.io/exclude-from-backup"
+	// StandInLabel marks a PersistentVolume that exists only while its volume is
+	// deleted, for drivers whose DeleteVolume reads one. It names no volume in use.
+	StandInLabel = "volumeledger.io/stand-in"
 
 	// OrphanPolicyAnnotation sets the OrphanPolicy of a StorageClass.
 	OrphanPolicyAnnotation = "volumeledger.io/orphan-policy"

@@ -28,6 +28,15 @@ type Order struct {
 	// issuedAt is when the order was given.
 	IssuedAt metav1.MicroTime `json:"issuedAt"`
 
+	// issuedBy is the user who gave the order, as stated by the client that wrote it.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	IssuedBy string `json:"issuedBy,omitempty"`
+
+	// secretRef names the secret for DeleteVolume, in place of any other.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
 	// volumeHandle is the volume's ID as the operator found it on the backend,
 	// for an intent that has none.
 	// +kubebuilder:validation:MinLength=1
@@ -55,6 +64,8 @@ const (
 // the intent and always has the reclaim policy Retain.
 type Restore struct {
 	// claim reserves the PersistentVolume for a claim, which need not exist yet.
+	// The default is the volume's last claim or, if it had none, a claim in the
+	// namespace default that is named like the intent.
 	// +optional
 	Claim *ClaimReference `json:"claim,omitempty"`
 

@@ -13,6 +13,11 @@ const (
 	Kind = "VolumeProvisioningIntent"
 	// Plural is the resource name of intents, as used in RBAC rules.
 	Plural = "volumeprovisioningintents"
+	// DeletionPlural is the resource name of deletions.
+	DeletionPlural = "volumedeletions"
+	// SchemaRevision is stated in the description of each kind, where any client can
+	// read it. It goes up when a release stores what the last one's CRDs would not keep.
+	SchemaRevision = 2
 )
 
 // SchemeGroupVersion identifies this version of the API.
@@ -25,7 +30,7 @@ func Resource(resource string) schema.GroupResource {
 
 // AddToScheme registers the ledger's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &VolumeProvisioningIntent{}, &VolumeProvisioningIntentList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &VolumeProvisioningIntent{}, &VolumeProvisioningIntentList{}, &VolumeDeletion{}, &VolumeDeletionList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -57,10 +57,13 @@ type IntentStatus struct {
 	// +optional
 	SourceIdle bool `json:"sourceIdle,omitempty"`
 
-	// claimLostAt is when the loss of the claim was confirmed. The grace period
-	// and the resolve timeout count from it.
+	// claimLostAt is when the loss of the claim was confirmed.
 	// +optional
 	ClaimLostAt *metav1.MicroTime `json:"claimLostAt,omitempty"`
+
+	// replays counts the tries to learn an orphan's handle.
+	// +optional
+	Replays *Replays `json:"replays,omitempty"`
 
 	// resolveBy is when replays stop if no handle has been learnt.
 	// +optional
@@ -70,9 +73,22 @@ type IntentStatus struct {
 	// +optional
 	DeleteAfter *metav1.Time `json:"deleteAfter,omitempty"`
 
+	// unrecordedDeletion is the VolumeDeletion that is still to be written for a
+	// volume that is gone.
+	// +optional
+	UnrecordedDeletion *DeletionSpec `json:"unrecordedDeletion,omitempty"`
+
 	// refusedOrder is the last order that was not carried out.
 	// +optional
 	RefusedOrder *RefusedOrder `json:"refusedOrder,omitempty"`
+}
+
+// Replays is one run of tries to learn an orphan's handle.
+type Replays struct {
+	// since is the loss of the claim, or the operator's order, that began the run.
+	Since metav1.MicroTime `json:"since"`
+	// left is how many more may fail. At 0 the orphan is Unresolved.
+	Left int32 `json:"left"`
 }
 
 // Failure is one failed try.
@@ -138,6 +154,8 @@ const (
 	ReasonPublishFailed Reason = "PublishFailed"
 	// ReasonNameTaken means that an unrelated PersistentVolume has the volume's name.
 	ReasonNameTaken Reason = "NameTaken"
+	// ReasonClassMissing means that the claim waits for its class to be created again.
+	ReasonClassMissing Reason = "ClassMissing"
 	// ReasonSourceUnprotected means that the source claim could not be held.
 	ReasonSourceUnprotected Reason = "SourceUnprotected"
 	// ReasonSecretMissing means that no call is made for want of the secret. An
@@ -170,7 +188,7 @@ const (
 	// ReasonPersistentVolumeLost is a volume whose PersistentVolume vanished
 	// without the volume being deleted.
 	ReasonPersistentVolumeLost Reason = "PersistentVolumeLost"
-	// ReasonSharedData is a volume that may be the same data as another.
+	// ReasonSharedData is a volume that was not shown to have data of its own.
 	ReasonSharedData Reason = "SharedData"
 	// ReasonImported is an intent from another cluster or from a backup.
 	ReasonImported Reason = "Imported"
@@ -178,13 +196,22 @@ const (
 	ReasonStale Reason = "Stale"
 	// ReasonUntracked is a volume that the audit found on the backend.
 	ReasonUntracked Reason = "Untracked"
+	// ReasonClaimBoundElsewhere is a volume whose claim someone bound to another
+	// PersistentVolume, which may be a way to the same data.
+	ReasonClaimBoundElsewhere Reason = "ClaimBoundElsewhere"
+	// ReasonStaticPersistentVolume is a volume that a PersistentVolume made by hand
+	// has pointed to.
+	ReasonStaticPersistentVolume Reason = "StaticPersistentVolume"
+	// ReasonDeletionUnconfirmed is a volume that was to be deleted, with no proof that it was.
+	ReasonDeletionUnconfirmed Reason = "DeletionUnconfirmed"
 )
 
 // Held reports whether an orphan with this reason waits for an operator.
 func (r Reason) Held() bool {
 	switch r {
 	case ReasonPolicyHold, ReasonRetainPolicy, ReasonUnresolved, ReasonPossibleDuplicate,
-		ReasonPersistentVolumeLost, ReasonSharedData, ReasonImported, ReasonStale, ReasonUntracked:
+		ReasonPersistentVolumeLost, ReasonSharedData, ReasonImported, ReasonStale, ReasonUntracked,
+		ReasonClaimBoundElsewhere, ReasonStaticPersistentVolume, ReasonDeletionUnconfirmed:
 		return true
 	default:
 		return false

@@ -25,18 +25,21 @@ spec:
     - jsonPath: .status.reason
       name: Reason
       type: string
-    - jsonPath: .spec.claim.namespace
+    - jsonPath: .spec['current.claim.namespace','claim.namespace']
       name: Namespace
       type: string
-    - jsonPath: .spec.claim.name
+    - jsonPath: .spec['current.claim.name','claim.name']
       name: Claim
       type: string
-    - jsonPath: .spec.class.name
+    - jsonPath: .spec['current.storageClassName','class.name']
       name: Class
       type: string
     - jsonPath: .spec.size
       name: Size
       type: string
+    - jsonPath: .spec.hold
+      name: Hold
+      type: boolean
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -54,7 +57,7 @@ spec:
         description: |-
           VolumeProvisioningIntent records one CreateVolume request before it is sent,
           and follows the volume for as long as that lives. Deleting an intent only
-          forgets it: no volume is touched.
+          forgets it: no volume is touched. Schema revision 2.
         properties:
           apiVersion:
             description: |-
@@ -78,7 +81,8 @@ spec:
               again.
             properties:
               claim:
-                description: claim is the claim that asked for the volume.
+                description: claim is the claim that asked for the volume. See also
+                  current.
                 properties:
                   name:
                     description: name is the claim's name.
@@ -127,20 +131,250 @@ spec:
                 x-kubernetes-validations:
                 - message: clusterID is immutable
                   rule: self == oldSelf
+              current:
+                description: |-
+                  current is what the volume's PersistentVolume said when last seen. It is
+                  absent while that agrees with the fields above.
+                properties:
+                  claim:
+                    description: claim is the last claim that the volume was bound
+                      to.
+                    properties:
+                      name:
+                        description: name is the claim's name.
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        description: namespace is the claim's namespace.
+                        maxLength: 253
+                        type: string
+                      uid:
+                        description: uid tells the claim from others that had its
+                          name.
+                        maxLength: 128
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  secretRef:
+                    description: |-
+                      secretRef names the secret for DeleteVolume. An empty name says that there
+                      is none. If it is absent, the class says.
+                    properties:
+                      name:
+                        description: name is the secret's name.
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        description: namespace is the secret's namespace.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  storageClassName:
+                    description: storageClassName is the PersistentVolume's class.
+                    maxLength: 253
+                    type: string
+                  template:
+                    description: template has the access modes, options and other
+                      secrets.
+                    properties:
+                      accessModes:
+                        description: accessModes are the claim's access modes.
+                        items:
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      attributesClassName:
+                        description: attributesClassName is the claim's VolumeAttributesClass.
+                        maxLength: 253
+                        type: string
+                      claimResourceVersion:
+                        description: claimResourceVersion is the version of the claim
+                          that the request was built from.
+                        maxLength: 128
+                        type: string
+                      controllerExpandSecretRef:
+                        description: controllerExpandSecretRef names the secret for
+                          expanding the volume.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      controllerModifySecretRef:
+                        description: controllerModifySecretRef names the secret for
+                          modifying the volume.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      controllerPublishSecretRef:
+                        description: controllerPublishSecretRef names the secret for
+                          attaching the volume.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      fsType:
+                        description: fsType is the file system asked for. Block volumes
+                          have none.
+                        type: string
+                      inTreePlugin:
+                        description: |-
+                          inTreePlugin is set for a class of a migrated in-tree plugin. The
+                          PersistentVolume is then stored in that plugin's form.
+                        maxLength: 253
+                        type: string
+                      mountOptions:
+                        description: mountOptions are the class's mount options.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      nodeExpandSecretRef:
+                        description: nodeExpandSecretRef names the secret for expanding
+                          the volume on a node.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      nodePublishSecretRef:
+                        description: nodePublishSecretRef names the secret for mounting
+                          the volume into a pod.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      nodeStageSecretRef:
+                        description: nodeStageSecretRef names the secret for staging
+                          the volume on a node.
+                        properties:
+                          name:
+                            description: name is the secret's name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace is the secret's namespace.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      readOnly:
+                        description: readOnly makes the volume be attached read-only.
+                        type: boolean
+                      volumeMode:
+                        description: volumeMode is Filesystem or Block.
+                        enum:
+                        - Filesystem
+                        - Block
+                        type: string
+                    required:
+                    - accessModes
+                    - volumeMode
+                    type: object
+                  volume:
+                    description: volume has the attributes and the topology.
+                    properties:
+                      accessibleTopology:
+                        description: accessibleTopology lists the segments that can
+                          reach the volume.
+                        items:
+                          additionalProperties:
+                            type: string
+                          description: 'Segment is one topology segment: a value for
+                            each key.'
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      context:
+                        additionalProperties:
+                          type: string
+                        description: context is the volume context, which becomes
+                          the volume attributes.
+                        type: object
+                      defect:
+                        description: |-
+                          defect says why the volume cannot serve the claim. Such a volume is never
+                          published for it.
+                        enum:
+                        - TooSmall
+                        - SourceIgnored
+                        - Malformed
+                        type: string
+                    type: object
+                type: object
               dataSharing:
                 description: |-
-                  dataSharing says when the class can map two volumes to the same data:
-                  Always, or ByClaimName for claims of one namespace and name.
+                  dataSharing is Never if the request was shown to give the volume data of its
+                  own. With any other value, or none, the volume is not deleted as an orphan.
                 enum:
+                - Never
+                - Possible
                 - Always
                 - ByClaimName
                 type: string
                 x-kubernetes-validations:
                 - message: dataSharing is immutable
                   rule: self == oldSelf
+              dataSharingCause:
+                description: dataSharingCause names what keeps dataSharing from being
+                  Never.
+                maxLength: 1024
+                type: string
               discarded:
-                description: discarded is the one-way mark that the volume is being
-                  deleted.
+                description: discarded is the one-way mark that DeleteVolume may have
+                  been sent.
                 type: boolean
               driver:
                 description: driver is the name of the CSI driver.
@@ -151,22 +385,15 @@ spec:
                 - message: driver is immutable
                   rule: self == oldSelf
               heldAs:
-                description: heldAs is a reason to hold the orphan whose evidence
-                  does not last.
-                enum:
-                - Stale
-                - SharedData
-                - PersistentVolumeLost
-                - PolicyHold
-                - RetainPolicy
+                description: |-
+                  heldAs is the gravest reason that the sidecar has seen to hold the volume.
+                  It stays when its cause goes.
+                maxLength: 64
                 type: string
-                x-kubernetes-validations:
-                - message: heldAs is written once
-                  rule: self == oldSelf
               hold:
                 description: |-
-                  hold is an operator's hold: while it is set, the volume is not deleted as
-                  an orphan. It does not stop the deletion of a Released PersistentVolume.
+                  hold is an operator's hold: while it is set, the volume is not deleted, even
+                  if its PersistentVolume is Released.
                 type: boolean
               inDoubt:
                 description: |-
@@ -206,6 +433,11 @@ spec:
                     description: issuedAt is when the order was given.
                     format: date-time
                     type: string
+                  issuedBy:
+                    description: issuedBy is the user who gave the order, as stated
+                      by the client that wrote it.
+                    maxLength: 253
+                    type: string
                   restore:
                     description: restore adds to, or overrides, what the intent knows
                       of the PersistentVolume.
@@ -224,8 +456,10 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       claim:
-                        description: claim reserves the PersistentVolume for a claim,
-                          which need not exist yet.
+                        description: |-
+                          claim reserves the PersistentVolume for a claim, which need not exist yet.
+                          The default is the volume's last claim or, if it had none, a claim in the
+                          namespace default that is named like the intent.
                         properties:
                           name:
                             description: name is the claim's name.
@@ -267,6 +501,22 @@ spec:
                         - Filesystem
                         - Block
                         type: string
+                    type: object
+                  secretRef:
+                    description: secretRef names the secret for DeleteVolume, in place
+                      of any other.
+                    properties:
+                      name:
+                        description: name is the secret's name.
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        description: namespace is the secret's namespace.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - name
+                    - namespace
                     type: object
                   volumeHandle:
                     description: |-
@@ -310,6 +560,11 @@ spec:
                 x-kubernetes-validations:
                 - message: orphanPolicy is immutable
                   rule: self == oldSelf
+              probablyDeleted:
+                description: |-
+                  probablyDeleted means that claim and PersistentVolume went, under the policy
+                  Delete, while no sidecar ran. That is how another provisioner deletes a volume.
+                type: boolean
               published:
                 description: |-
                   published is the one-way mark that the volume has had a PersistentVolume,
@@ -321,8 +576,8 @@ spec:
                     type: string
                   shared:
                     description: |-
-                      shared means that another PersistentVolume had the same handle at the same
-                      time. That one does not take the volume over when this one is retained.
+                      shared means that another PersistentVolume had the same handle. Some stored
+                      intents have it, and no decision reads it.
                     type: boolean
                   uid:
                     description: uid tells the PersistentVolume from a restored copy
@@ -749,16 +1004,13 @@ spec:
               rule: has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy
             - message: published cannot be taken back
               rule: has(self.published) || !has(oldSelf.published)
-            - message: discarded cannot be taken back, and a discarded intent is never
-                published
-              rule: '!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)
-                && (has(self.published) ? has(oldSelf.published) && self.published
-                == oldSelf.published : !has(oldSelf.published))'
+            - message: discarded cannot be taken back
+              rule: '!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)'
             - message: only a volumeHandle ends doubt
               rule: has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) ||
                 self.?inDoubt.orValue(false)
-            - message: heldAs is written once
-              rule: '!has(oldSelf.heldAs) || has(self.heldAs)'
+            - message: only a PersistentVolume ends heldAs
+              rule: '!has(oldSelf.heldAs) || has(self.heldAs) || has(self.published)'
             - message: published and discarded need a volumeHandle
               rule: has(self.volumeHandle) || !has(self.published) && !self.?discarded.orValue(false)
           status:
@@ -771,9 +1023,7 @@ spec:
                 format: int32
                 type: integer
               claimLostAt:
-                description: |-
-                  claimLostAt is when the loss of the claim was confirmed. The grace period
-                  and the resolve timeout count from it.
+                description: claimLostAt is when the loss of the claim was confirmed.
                 format: date-time
                 type: string
               conditions:
@@ -955,6 +1205,23 @@ spec:
                 - issuedAt
                 - message
                 type: object
+              replays:
+                description: replays counts the tries to learn an orphan's handle.
+                properties:
+                  left:
+                    description: left is how many more may fail. At 0 the orphan is
+                      Unresolved.
+                    format: int32
+                    type: integer
+                  since:
+                    description: since is the loss of the claim, or the operator's
+                      order, that began the run.
+                    format: date-time
+                    type: string
+                required:
+                - left
+                - since
+                type: object
               resolveBy:
                 description: resolveBy is when replays stop if no handle has been
                   learnt.
@@ -965,6 +1232,83 @@ spec:
                   sourceIdle means that no call has been running for a grace period, so a
                   terminating source claim need not wait for this intent.
                 type: boolean
+              unrecordedDeletion:
+                description: |-
+                  unrecordedDeletion is the VolumeDeletion that is still to be written for a
+                  volume that is gone.
+                properties:
+                  claim:
+                    description: claim is the volume's last claim.
+                    properties:
+                      name:
+                        description: name is the claim's name.
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        description: namespace is the claim's namespace.
+                        maxLength: 253
+                        type: string
+                      uid:
+                        description: uid tells the claim from others that had its
+                          name.
+                        maxLength: 128
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  deletedAt:
+                    description: deletedAt is when the driver confirmed the deletion.
+                    format: date-time
+                    type: string
+                  driver:
+                    description: driver is the name of the CSI driver.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  intentName:
+                    description: intentName is the name of the volume's intent.
+                    maxLength: 253
+                    type: string
+                  orderedBy:
+                    description: orderedBy is the order's issuedBy.
+                    maxLength: 253
+                    type: string
+                  persistentVolumeName:
+                    description: persistentVolumeName is the volume's last PersistentVolume,
+                      if it had one.
+                    maxLength: 253
+                    type: string
+                  reason:
+                    description: |-
+                      reason is Released (its PersistentVolume was, under the policy Delete),
+                      Orphaned (its claim went before it was used), Unusable (it could not serve
+                      its claim) or Ordered (by an operator).
+                    maxLength: 64
+                    type: string
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: size is the volume's size.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    description: storageClassName is the volume's last class.
+                    maxLength: 253
+                    type: string
+                  volumeHandle:
+                    description: volumeHandle is the driver's ID of the volume.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                required:
+                - deletedAt
+                - driver
+                - reason
+                - size
+                - volumeHandle
+                type: object
             type: object
         required:
         - spec

@@ -1,5 +1,8 @@
-{{- /* A template and not a file in crds/, which Helm never upgrades. */ -}}
-{{- $crd := .Files.Get "files/volumeledger.io_volumeprovisioningintents.yaml" | fromYaml -}}
-{{- $_ := set $crd.metadata "labels" (include "volume-ledger.labels" . | fromYaml) -}}
-{{- $_ = set $crd.metadata "annotations" (merge (include "volume-ledger.keep" . | fromYaml) $crd.metadata.annotations) -}}
+{{- /* Templates and not files in crds/, which Helm never upgrades. */ -}}
+{{- range $path, $_ := .Files.Glob "files/volumeledger.io_*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $_ := set $crd.metadata "labels" (include "volume-ledger.labels" $ | fromYaml) }}
+{{- $_ = set $crd.metadata "annotations" (merge (include "volume-ledger.keep" $ | fromYaml) $crd.metadata.annotations) }}
+---
 {{ toYaml $crd }}
+{{- end }}

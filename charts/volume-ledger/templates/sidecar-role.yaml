@@ -14,6 +14,13 @@ rules:
   - apiGroups: [volumeledger.io]
     resources: [volumeprovisioningintents/status]
     verbs: [update]
+  - apiGroups: [volumeledger.io]
+    resources: [volumedeletions]
+    verbs: [get, list, create, delete]
+  # Events show at start-up which volumes got a PersistentVolume while no sidecar ran.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # Reads past the cache, before a call is repeated or a volume deleted.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]

@@ -1,4 +1,4 @@
-# Enough for `kubectl get volumeintents`, and for the plugin's status and explain.
+# Enough for `kubectl get volumeintents,volumedeletions`, and for the plugin's status and explain.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,7 +7,7 @@ metadata:
     {{- include "volume-ledger.labels" . | nindent 4 }}
 rules:
   - apiGroups: [volumeledger.io]
-    resources: [volumeprovisioningintents]
+    resources: [volumeprovisioningintents, volumedeletions]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]

@@ -3,6 +3,7 @@
 package main
 
 //go:generate go run . ../../../charts/volume-ledger/files/volumeledger.io_volumeprovisioningintents.yaml ../../../docs/reference/api.md
+//go:generate go run . ../../../charts/volume-ledger/files/volumeledger.io_volumedeletions.yaml ../../../docs/reference/deletions.md
 
 import (
 	"fmt"
@@ -65,20 +66,19 @@ func render(manifest []byte) (string, error) {
 
 %s
 
-The [kubectl plugin](../plugin.md) writes holds and orders for you, and explains each reason.
-
 | | |
 |---|---|
 | API version | %s |
 | Scope | %s |
-| Resource | %s |
-| Short names | %s |
+| Resource names | %s |
 | Columns | %s; with %s, also %s |
 | Field selectors | %s |
-`, names.Kind, prose(root.Description), code(crd.Spec.Group+"/"+version.Name), crd.Spec.Scope, code(names.Plural), code(names.ShortNames...),
+`, names.Kind, prose(root.Description), code(crd.Spec.Group+"/"+version.Name), crd.Spec.Scope, code(append([]string{names.Plural}, names.ShortNames...)...),
 		strings.Join(columns, ", "), code("-o wide"), strings.Join(wide, ", "), code(selectable...))
 	for _, part := range []string{"spec", "status"} {
-		writeObject(&page, part, root.Properties[part])
+		if field, ok := root.Properties[part]; ok {
+			writeObject(&page, part, field)
+		}
 	}
 	return page.String(), nil
 }

@@ -2,6 +2,10 @@
 
 package v1alpha1
 
+// VolumeDeletionListerExpansion allows custom methods to be added to
+// VolumeDeletionLister.
+type VolumeDeletionListerExpansion interface{}
+
 // VolumeProvisioningIntentListerExpansion allows custom methods to be added to
 // VolumeProvisioningIntentLister.
 type VolumeProvisioningIntentListerExpansion interface{}

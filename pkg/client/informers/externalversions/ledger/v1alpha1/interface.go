@@ -8,6 +8,8 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
+	// VolumeDeletions returns a VolumeDeletionInformer.
+	VolumeDeletions() TypedVolumeDeletionInformer
 	// VolumeProvisioningIntents returns a VolumeProvisioningIntentInformer.
 	VolumeProvisioningIntents() TypedVolumeProvisioningIntentInformer
 }
@@ -21,6 +23,11 @@ type version struct {
 // New returns a new Interface.
 func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakListOptions internalinterfaces.TweakListOptionsFunc) Interface {
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
+}
+
+// VolumeDeletions returns a TypedVolumeDeletionInformer.
+func (v *version) VolumeDeletions() TypedVolumeDeletionInformer {
+	return &volumeDeletionInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // VolumeProvisioningIntents returns a TypedVolumeProvisioningIntentInformer.

@@ -12,12 +12,17 @@ import (
 
 type LedgerV1alpha1Interface interface {
 	RESTClient() rest.Interface
+	VolumeDeletionsGetter
 	VolumeProvisioningIntentsGetter
 }
 
 // LedgerV1alpha1Client is used to interact with features provided by the volumeledger.io group.
 type LedgerV1alpha1Client struct {
 	restClient rest.Interface
+}
+
+func (c *LedgerV1alpha1Client) VolumeDeletions() VolumeDeletionInterface {
+	return newVolumeDeletions(c)
 }
 
 func (c *LedgerV1alpha1Client) VolumeProvisioningIntents() VolumeProvisioningIntentInterface {

@@ -12,6 +12,10 @@ type FakeLedgerV1alpha1 struct {
 	*testing.Fake
 }
 
+func (c *FakeLedgerV1alpha1) VolumeDeletions() v1alpha1.VolumeDeletionInterface {
+	return newFakeVolumeDeletions(c)
+}
+
 func (c *FakeLedgerV1alpha1) VolumeProvisioningIntents() v1alpha1.VolumeProvisioningIntentInterface {
 	return newFakeVolumeProvisioningIntents(c)
 }
