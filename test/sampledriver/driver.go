@@ -38,6 +38,12 @@ type (
 	Source       = backend.Source
 )
 
+// The values of Modes.DeleteReadsPV.
+const (
+	FailsWithoutPV = backend.FailsWithoutPV
+	SkipsWithoutPV = backend.SkipsWithoutPV
+)
+
 // Build compiles the driver into dir and returns the program's path. The
 // working directory must be inside this module.
 func Build(ctx context.Context, dir string) (string, error) {

@@ -64,10 +64,27 @@ type Modes struct {
 	// NoLock lets creates for one name overlap, each making its own volume.
 	// While a name has two volumes, every create for it answers Internal.
 	NoLock bool
-	// SharedFolders gives one folder to all volumes with the same "subDir"
-	// parameter, in which ${pvc.metadata.name}, ${pvc.metadata.namespace} and
-	// ${pv.metadata.name} are expanded. Destroying one wipes the others.
+	// SharedFolders gives one folder to all volumes with the same value of
+	// FolderParameter. Destroying one wipes the others. Tokens such as
+	// ${pvc.metadata.name} and ${.PVC.namespace} are expanded from the parameters
+	// that --extra-create-metadata adds, and stay as they are without those.
 	SharedFolders bool
+	// FolderParameter is the key that SharedFolders reads, "subDir" if empty.
+	FolderParameter string
+	// NameIsID uses a volume's name as its ID, whatever IDFormat says.
+	NameIsID bool
+	// IDFormat is the ID of a new volume, in which {unique}, {name} and {zone}
+	// are expanded. It is "vol-{unique}" if empty.
+	IDFormat string
+	// ImportID makes every create return the volume with that ID, such as a
+	// planted one, or answer NotFound.
+	ImportID string
+	// DeleteReadsPV makes a delete depend on the PersistentVolume that has the
+	// volume's name. The backend has no cluster: whoever drives it looks.
+	DeleteReadsPV WithoutPV
+	// DeleteSkippedWithoutSecret answers OK to a delete with no secrets, and
+	// removes nothing.
+	DeleteSkippedWithoutSecret bool
 	// Slow is how long a create runs between Begin and Finish, whatever its
 	// caller's deadline. The backend has no clock: whoever drives it waits.
 	Slow time.Duration
@@ -77,6 +94,17 @@ type Modes struct {
 	Listing Listing
 	Reply   Reply
 }
+
+// WithoutPV is what a delete that reads the PersistentVolume does if there is none.
+type WithoutPV string
+
+// The ways for a delete to miss its PersistentVolume.
+const (
+	// FailsWithoutPV answers Internal.
+	FailsWithoutPV WithoutPV = "Fails"
+	// SkipsWithoutPV answers OK, and removes nothing.
+	SkipsWithoutPV WithoutPV = "Skips"
+)
 
 // Listing is a way for List to misbehave.
 type Listing string

@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +66,10 @@ func (b *Backend) Finish(a Attempt, now time.Time) (Volume, []Change, error) {
 	r, modes := a.request, b.Config.Modes
 	if err := b.screen(r); err != nil {
 		return Volume{}, nil, err
+	}
+	if modes.ImportID != "" {
+		v, err := b.existing(modes.ImportID)
+		return b.report(v), nil, err
 	}
 	zones := b.candidateZones(r)
 	var found []Volume
@@ -197,7 +200,11 @@ func (b *Backend) allocate(r Request, zones []string, now time.Time) (Volume, []
 		Name: r.Name, Zone: zones[at], Size: size, Source: r.Source, AskedSize: size, AskedSource: r.Source,
 		Parameters: maps.Clone(r.Parameters), Mutable: maps.Clone(r.Mutable), Created: now,
 	}
-	v.ID, v.Serial = b.nextID("vol")
+	v.ID, v.Serial = b.newID(v)
+	if known, taken := b.volumes[v.ID]; taken {
+		// An ID that is made of the name finds a volume whose name was forgotten.
+		return b.report(known), nil, nil
+	}
 	v.Folder = b.folder(v)
 	switch modes.Reply {
 	case ReplyTooSmall:
@@ -224,18 +231,6 @@ func (b *Backend) report(v Volume) Volume {
 	default:
 	}
 	return v
-}
-
-func (b *Backend) folder(v Volume) string {
-	subDir := v.Parameters["subDir"]
-	if subDir == "" || !b.Config.Modes.SharedFolders {
-		return v.ID
-	}
-	return "shared-" + url.PathEscape(strings.NewReplacer(
-		"${pvc.metadata.name}", v.Parameters["csi.storage.k8s.io/pvc/name"],
-		"${pvc.metadata.namespace}", v.Parameters["csi.storage.k8s.io/pvc/namespace"],
-		"${pv.metadata.name}", v.Name,
-	).Replace(subDir))
 }
 
 func (b *Backend) sourceSize(s Source) (int64, error) {

@@ -151,6 +151,40 @@ func TestModes(t *testing.T) {
 				f.Errorf("deleting folder %q wiped %q", first.Folder, wiped)
 			}
 		}},
+		"FolderParameter": {Modes{SharedFolders: true, FolderParameter: "shareName"}, func(f *fixture, on bool) {
+			team := map[string]string{"shareName": "team"}
+			first := f.create(Request{Name: "x", Parameters: team}, codes.OK, 1)
+			if second := f.create(Request{Name: "y", Parameters: team}, codes.OK, 2); (first.Folder == second.Folder) != on {
+				f.Errorf("the folders are %q and %q", first.Folder, second.Folder)
+			}
+		}},
+		"NameIsID": {Modes{NameIsID: true}, func(f *fixture, on bool) {
+			if v := f.create(x, codes.OK, 1); (v.ID == "x") != on {
+				f.Errorf("the ID is %q", v.ID)
+			}
+			f.ForgetNames()
+			f.create(x, codes.OK, pick(on, 1, 2))
+		}},
+		"IDFormat": {Modes{IDFormat: "zones/{zone}/disks/{name}"}, func(f *fixture, on bool) {
+			if v := f.create(in("b"), codes.OK, 1); (v.ID == "zones/b/disks/x") != on || strings.Contains(v.Folder, "/") {
+				f.Errorf("the ID is %q, and the folder %q", v.ID, v.Folder)
+			}
+		}},
+		"ImportID": {Modes{ImportID: "old"}, func(f *fixture, on bool) {
+			_, _, _ = f.Plant(Volume{ID: "old"}, f.now)
+			if v := f.create(x, codes.OK, pick(on, 1, 2)); (v.ID == "old") != on {
+				f.Errorf("the ID is %q", v.ID)
+			}
+		}},
+		"DeleteSkippedWithoutSecret": {Modes{DeleteSkippedWithoutSecret: true}, func(f *fixture, on bool) {
+			v := f.create(x, codes.OK, 1)
+			if changes := f.remove(v.ID); len(changes) != pick(on, 0, 1) {
+				f.Errorf("a delete without a secret made the changes %v", changes)
+			}
+			if _, err := f.Delete(v.ID, map[string]string{"key": "s3cret"}); err != nil || len(f.Volumes()) != 0 {
+				f.Errorf("a delete with a secret: %v, and %d volumes left", err, len(f.Volumes()))
+			}
+		}},
 		"KeepSnapshotsInUse": {Modes{KeepSnapshotsInUse: true}, func(f *fixture, on bool) {
 			s, _, _ := f.PlantSnapshot(Snapshot{}, f.now)
 			v := f.create(Request{Name: "x", Source: Source{SnapshotID: s.ID}}, codes.OK, 1)
@@ -166,6 +200,20 @@ func TestModes(t *testing.T) {
 	for name, s := range stories {
 		t.Run(name+"/on", func(t *testing.T) { s.story(newFixture(t, s.modes), true) })
 		t.Run(name+"/off", func(t *testing.T) { s.story(newFixture(t, Modes{}), false) })
+	}
+}
+
+func TestAFolderTokenStaysLiteralWithoutItsMetadata(t *testing.T) {
+	f := newFixture(t, Modes{SharedFolders: true})
+	for i, name := range []string{"x", "y"} {
+		literal := map[string]string{"subDir": "${pv.metadata.name}"}
+		expanded := merged(literal, map[string]string{"csi.storage.k8s.io/pv/name": name})
+		if v := f.create(Request{Name: name, Parameters: expanded}, codes.OK, 2*i+1); v.Folder != "shared-"+name {
+			t.Errorf("with metadata the folder is %q", v.Folder)
+		}
+		if v := f.create(Request{Name: name + "2", Parameters: literal}, codes.OK, 2*i+2); !strings.Contains(v.Folder, "pv.metadata.name") {
+			t.Errorf("without metadata the folder is %q", v.Folder)
+		}
 	}
 }
 

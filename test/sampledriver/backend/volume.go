@@ -28,10 +28,19 @@ func (b *Backend) Plant(v Volume, now time.Time) (Volume, []Change, error) {
 
 // Delete destroys a volume. An unknown ID is a success, as CSI demands.
 func (b *Backend) Delete(id string, secrets map[string]string) ([]Change, error) {
-	v, exists := b.volumes[id]
+	if b.Config.Modes.DeleteSkippedWithoutSecret && len(secrets) == 0 {
+		return nil, nil
+	}
+	_, exists := b.volumes[id]
 	if err := b.checkSecret(secrets); err != nil && (exists || b.Config.Modes.SecretsFirst) {
 		return nil, err
 	}
+	return b.Remove(id)
+}
+
+// Remove is Delete as the backend's administrator does it, who needs no secret.
+func (b *Backend) Remove(id string) ([]Change, error) {
+	v, exists := b.volumes[id]
 	if !exists {
 		return nil, nil
 	}

@@ -30,7 +30,9 @@ type Config struct {
 	TopologyKey string
 	// VolumeContext is returned with every volume.
 	VolumeContext map[string]string
-	Backend       backend.Config
+	// Kubeconfig is the path of the credentials that Modes.DeleteReadsPV needs.
+	Kubeconfig string
+	Backend    backend.Config
 }
 
 // Capabilities are what the driver announces. It refuses calls that need others.

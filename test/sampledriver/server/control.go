@@ -97,9 +97,9 @@ func (c *Control) PlantVolume(v backend.Volume, planted *backend.Volume) error {
 	})
 }
 
-// RemoveVolume calls the backend's Delete, with the secret that it requires.
+// RemoveVolume calls the backend's Remove.
 func (c *Control) RemoveVolume(id string, _ *None) error {
-	return c.s.change(0, func() ([]backend.Change, error) { return c.s.backend.Delete(id, c.s.backend.Config.Secret) })
+	return c.s.change(0, func() ([]backend.Change, error) { return c.s.backend.Remove(id) })
 }
 
 // PlantSnapshot calls the backend's PlantSnapshot.

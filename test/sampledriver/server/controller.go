@@ -48,6 +48,9 @@ func (s controller) ControllerGetCapabilities(context.Context, *csi.ControllerGe
 }
 
 func (s controller) DeleteVolume(ctx context.Context, r *csi.DeleteVolumeRequest) (*csi.DeleteVolumeResponse, error) {
+	if proceed, err := s.readPV(ctx, r.GetVolumeId()); !proceed {
+		return &csi.DeleteVolumeResponse{}, err
+	}
 	return &csi.DeleteVolumeResponse{}, s.serve(ctx, func() ([]backend.Change, error) {
 		return s.backend.Delete(r.GetVolumeId(), r.GetSecrets())
 	}, offered(!s.config.Capabilities.NoCreateDelete), required("volume_id", r.GetVolumeId() != ""))
