@@ -1,0 +1,77 @@
+// Package volumeid says when two handles are the same volume.
+//
+// Invariant: in doubt they are, because that keeps a volume from deletion.
+package volumeid
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"k8s.io/csi-translation-lib/plugins"
+)
+
+const (
+	efsDriver = "efs.csi.aws.com"
+	// gceMultiZone takes the place of the zone in a handle for all disks of a name.
+	gceMultiZone = "multi-zone"
+)
+
+// ID identifies a backend volume. Compare two with Same: some drivers have more
+// than one spelling for a volume.
+type ID struct {
+	Driver, Handle string
+	// InTree means that the handle has been through a form that loses parts of it.
+	InTree bool
+}
+
+// Key is equal for any two IDs of a driver that are the Same, so it serves for
+// indexes. It can also be equal for two volumes. Never send it to a driver.
+func (id ID) Key() string {
+	key, _ := id.split()
+	return key
+}
+
+// Same reports whether two IDs may name one volume. It says no only when they
+// differ in a part that both are sure of.
+func (id ID) Same(other ID) bool {
+	key, place := id.split()
+	otherKey, otherPlace := other.split()
+	if id.Handle == "" || id.Driver != other.Driver || key != otherKey {
+		return false
+	}
+	return id.InTree || other.InTree || place == "" || otherPlace == "" || strings.EqualFold(place, otherPlace)
+}
+
+// split returns the part of a handle that every spelling has, and the zone or
+// account that tells volumes of one key apart, if the handle gives one.
+func (id ID) split() (key, place string) {
+	switch id.Driver {
+	case plugins.GCEPDDriverName:
+		// projects/P/zones/Z/disks/NAME. The project says nothing: it can be a name or a number.
+		if parts := strings.Split(id.Handle, "/"); len(parts) >= 6 && parts[5] != "" {
+			if zone := parts[3]; zone != plugins.UnspecifiedValue && zone != gceMultiZone {
+				place = zone
+			}
+			return parts[5], place
+		}
+	case plugins.AzureDiskDriverName:
+		return strings.ToLower(id.Handle), ""
+	case plugins.AzureFileDriverName:
+		// GROUP#ACCOUNT#SHARE#...
+		if parts := strings.Split(id.Handle, "#"); len(parts) >= 3 && parts[2] != "" {
+			return strings.ToLower(parts[2]), parts[1]
+		}
+	case plugins.AWSEBSDriverName:
+		if volume, err := plugins.KubernetesVolumeIDToEBSVolumeID(id.Handle); err == nil {
+			return volume, ""
+		}
+	case efsDriver:
+		// [efs:]FILESYSTEM[:PATH[:ACCESSPOINT]]. Deletion takes the access point, whatever the path.
+		if fileSystem, rest, _ := strings.Cut(strings.TrimPrefix(id.Handle, "efs:"), ":"); fileSystem != "" {
+			folder, accessPoint, _ := strings.Cut(rest, ":")
+			return fileSystem + ":" + cmp.Or(accessPoint, path.Join("/", folder)), ""
+		}
+	}
+	return id.Handle, ""
+}
