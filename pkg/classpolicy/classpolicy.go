@@ -1,0 +1,125 @@
+// Package classpolicy says what a StorageClass means for its orphans.
+//
+// Invariant: unknown means unsafe. A volume has data of its own only where the
+// table of drivers, a short list of parameters, or an admin says so.
+package classpolicy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// minUIDDigits is how much of the claim's UID a volume's name must keep. With
+// less, CreateVolume may return the volume of an earlier claim.
+const minUIDDigits = 12
+
+// Flags are the sidecar's flags that bear on orphans.
+type Flags struct {
+	OrphanPolicy        v1alpha1.OrphanPolicy `json:"orphanPolicy"`
+	ExtraCreateMetadata bool                  `json:"extraCreateMetadata"`
+	VolumeNamePrefix    string                `json:"volumeNamePrefix"`
+	// VolumeNameUUIDLength is -1 for the whole UID, dashes included.
+	VolumeNameUUIDLength int `json:"volumeNameUUIDLength"`
+}
+
+// Terms are what a class says about its orphans.
+type Terms struct {
+	// ClassUID tells a class from a recreated one of the same name.
+	ClassUID types.UID
+	Reclaim  corev1.PersistentVolumeReclaimPolicy
+	// Orphan is the class's annotation. A mistyped one counts as Hold.
+	Orphan  v1alpha1.OrphanPolicy
+	Sharing v1alpha1.DataSharing
+	// Cause says why volumes may share data. It is set even if an admin vouches for the class.
+	Cause string
+}
+
+// Of returns the terms of a class, for a claim with some annotations or none.
+func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[string]string, flags Flags) Terms {
+	terms := Terms{ClassUID: class.UID, Reclaim: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete), Sharing: v1alpha1.DataSharingNever}
+	if value, ok := class.Annotations[v1alpha1.OrphanPolicyAnnotation]; ok {
+		terms.Orphan = v1alpha1.OrphanPolicyHold
+		if value == string(v1alpha1.OrphanPolicyDelete) {
+			terms.Orphan = v1alpha1.OrphanPolicyDelete
+		}
+	}
+	row := rowOf(driver)
+	byClass := cmp.Or(row.checkName(flags), row.checkClass(input{class.Parameters, flags}))
+	// An admin vouches for the class, and cannot know what its claims ask for.
+	byClaim := row.checkClaim(claimAnnotations)
+	if terms.Cause = cmp.Or(byClaim, byClass); byClaim != "" || byClass != "" && terms.Orphan != v1alpha1.OrphanPolicyDelete {
+		terms.Sharing = v1alpha1.DataSharingPossible
+	}
+	return terms
+}
+
+// Recorded returns the terms that were stored with a request.
+func Recorded(spec *v1alpha1.IntentSpec) Terms {
+	return Terms{Reclaim: spec.ReclaimPolicy, Orphan: spec.OrphanPolicy, Sharing: spec.DataSharing, Cause: spec.DataSharingCause}
+}
+
+// Shares reports whether deleting a volume may harm another.
+func (t Terms) Shares() bool { return t.Sharing != v1alpha1.DataSharingNever && t.Sharing != "" }
+
+// Retains reports whether the reclaim policy keeps orphans.
+func (t Terms) Retains() bool {
+	return t.Reclaim != corev1.PersistentVolumeReclaimDelete && t.Orphan != v1alpha1.OrphanPolicyDelete
+}
+
+// MayCreateDespite reports whether a driver can make a volume and then answer
+// with a gRPC code that otherwise means a refusal.
+func MayCreateDespite(driver, code string) bool {
+	return slices.Contains(rowOf(driver).createsDespite, code)
+}
+
+func (r row) checkName(flags Flags) string {
+	digits := flags.VolumeNameUUIDLength
+	if digits < 0 {
+		digits = 32
+	}
+	if r.nameLimit > 0 {
+		const dashes = 3 // One after the prefix, and two in that much of a UID.
+		digits = min(digits, r.nameLimit-len(flags.VolumeNamePrefix)-dashes)
+	}
+	if digits < minUIDDigits {
+		return fmt.Sprintf("--volume-name-prefix and --volume-name-uuid-length leave fewer than %d digits of the claim's UID in a volume's name", minUIDDigits)
+	}
+	return ""
+}
+
+func (r row) checkClass(in input) string {
+	if r.always != "" {
+		return r.always
+	}
+	for _, key := range slices.Sorted(maps.Keys(in.parameters)) {
+		if ownData, listed := r.parameters[shortKey(key)]; listed && !ownData(in.parameters[key], in) {
+			return fmt.Sprintf("the parameter %.100q can lead two volumes to the same data", key)
+		}
+		if r.unknown && !harmless(key) {
+			return fmt.Sprintf("the driver is unknown, and the parameter %.100q may choose where the data is", key)
+		}
+	}
+	return ""
+}
+
+func (r row) checkClaim(annotations map[string]string) string {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if slices.Contains(r.annotations, shortKey(key)) {
+			return fmt.Sprintf("the claim's annotation %.100q can name a volume that already has data", key)
+		}
+	}
+	return ""
+}
+
+// shortKey drops a key's prefix and case, since drivers differ in how much of either they heed.
+func shortKey(key string) string { return strings.ToLower(key[strings.LastIndex(key, "/")+1:]) }
