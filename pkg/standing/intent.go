@@ -1,0 +1,99 @@
+package standing
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// Intent is short for the ledger's record of a volume.
+type Intent = v1alpha1.VolumeProvisioningIntent
+
+const (
+	// restoreGap is how long after its recording an intent must have been created
+	// to count as a restored copy. It allows for throttling and clock skew.
+	restoreGap         = 2 * time.Minute
+	veleroRestoreLabel = "velero.io/restore-name"
+)
+
+// Imported reports whether an intent comes from another cluster or from a backup.
+func Imported(intent *Intent, clusterID types.UID) bool {
+	return intent.Spec.ClusterID != clusterID || intent.Spec.HeldAs == v1alpha1.ReasonImported ||
+		metav1.HasLabel(intent.ObjectMeta, veleroRestoreLabel) ||
+		intent.CreationTimestamp.Sub(intent.Spec.RecordedAt.Time) > restoreGap ||
+		Open(intent) && CreatedByOthers(intent)
+}
+
+// CreatedByOthers gives away a copy however quickly it was restored: the API
+// server notes who wrote the time of recording.
+func CreatedByOthers(intent *Intent) bool {
+	return slices.ContainsFunc(intent.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != v1alpha1.FieldManager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:recordedAt"`))
+	})
+}
+
+// HasPlainName reports whether an intent stands for its volume name. Only such an
+// intent is ever called for, so a name has one caller.
+func HasPlainName(intent *Intent) bool { return intent.Name == intent.Spec.VolumeName }
+
+// Open reports whether an intent is a claim's request that no PV has answered.
+func Open(intent *Intent) bool {
+	return HasPlainName(intent) && intent.Spec.Origin == v1alpha1.OriginProvisioned && intent.Spec.Published == nil
+}
+
+// Follows reports whether a PV is the one that an intent follows.
+func Follows(intent *Intent, pv PV) bool {
+	return intent.Spec.Published != nil && intent.Spec.Published.UID == pv.UID
+}
+
+// Tracked is false for a finding of the audit in which nobody has taken an
+// interest. Such an intent gives way to any other, and none gives way to it.
+func Tracked(intent *Intent) bool {
+	spec := &intent.Spec
+	return spec.Origin != v1alpha1.OriginAudit || spec.Published != nil || spec.Hold || spec.Order != nil || spec.Discarded
+}
+
+// Ordered reports whether an operator has ordered an action on this very object.
+func Ordered(intent *Intent, action v1alpha1.Action) bool {
+	order := intent.Spec.Order
+	return order != nil && order.Action == action && order.IntentUID == intent.UID
+}
+
+// Unusable reports whether the driver's volume cannot serve its claim.
+func Unusable(spec *v1alpha1.IntentSpec) bool { return spec.Volume != nil && spec.Volume.Defect != "" }
+
+// Exists reports whether an intent's volume is known to exist.
+func Exists(spec *v1alpha1.IntentSpec) bool {
+	return spec.VolumeHandle != "" && !spec.ProbablyDeleted && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed
+}
+
+// PVName is the name of the PV that an intent has, had or is about to get.
+func PVName(intent *Intent) string {
+	switch {
+	case Ordered(intent, v1alpha1.ActionRestore):
+		return intent.Name
+	case intent.Spec.Published != nil:
+		return intent.Spec.Published.Name
+	default:
+		return intent.Spec.VolumeName
+	}
+}
+
+// Words are those by which a PV made by hand can lead to the volume of an open
+// intent. See volumeid.Mentions.
+func Words(intent *Intent) []string {
+	spec := &intent.Spec
+	if !Open(intent) || spec.Claim == nil {
+		return nil
+	}
+	words := []string{spec.VolumeName, spec.Claim.Namespace + "/" + spec.Claim.Name}
+	if spec.VolumeHandle != "" {
+		words = append(words, spec.VolumeHandle)
+	}
+	return words
+}

@@ -1,0 +1,73 @@
+package standing
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+)
+
+// Obstacle is what keeps a volume that is Due from being deleted.
+type Obstacle struct {
+	Kind ObstacleKind
+	// Why is a clause, such as "the volume is still attached to a node".
+	Why string
+}
+
+// ObstacleKind tells what may pass from what has a right to the volume.
+type ObstacleKind int
+
+// The kinds of obstacle.
+const (
+	// InUse is a hold, an attachment or a claim.
+	InUse ObstacleKind = iota
+	OtherPV
+	OtherIntent
+)
+
+// Obstacle is the check before every DeleteVolume, whatever made the volume due.
+// It returns nil if there is none.
+func (f Facts) Obstacle() *Obstacle {
+	own := f.PV()
+	switch {
+	case f.Intent.Spec.Hold:
+		return &Obstacle{InUse, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
+	case f.Attached:
+		return &Obstacle{InUse, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
+	case f.claimHasIt():
+		claim := pvspec.Last(&f.Intent.Spec).Claim
+		return &Obstacle{InUse, fmt.Sprintf("claim %s/%s still names the volume, or waits for it; delete the claim first", claim.Namespace, claim.Name)}
+	}
+	for _, pv := range f.Holders {
+		// Released PVs do not keep each other's volume, and any PV keeps one that has none.
+		if own == nil || !own.Reclaimable() || !pv.ReleasedUnderDelete() {
+			return &Obstacle{OtherPV, "PersistentVolume " + pv.Name + " has the volume"}
+		}
+	}
+	for _, other := range f.Others {
+		// By now each PV is due, and with it the intent that follows it.
+		dueToo := Ordered(other, v1alpha1.ActionDelete) || slices.ContainsFunc(f.Holders, func(pv PV) bool { return Follows(other, pv) })
+		if other.Spec.Hold || Tracked(other) && !dueToo {
+			return &Obstacle{OtherIntent, "intent " + other.Name + " has the volume"}
+		}
+	}
+	return nil
+}
+
+func (f Facts) claimHasIt() bool {
+	spec := &f.Intent.Spec
+	switch {
+	case f.Claim == nil:
+		return false
+	case spec.Published == nil:
+		return f.ClaimState() == ClaimServed || f.ClaimState() == ClaimWaiting && !Unusable(spec)
+	case f.Claim.VolumeName != spec.Published.Name:
+		return false
+	case f.PV() != nil:
+		// A later claim of the name cannot bind to a Released PV, and must not keep it for ever.
+		return f.Claim.UID == pvspec.Last(spec).Claim.UID
+	default:
+		return true
+	}
+}
