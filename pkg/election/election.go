@@ -15,7 +15,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/leaderelection"
@@ -24,6 +23,8 @@ import (
 
 	// Registers client-go's leader_election metrics.
 	_ "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 )
 
 // healthSlack is how long past the end of its Lease a leader still counts as healthy.
@@ -33,6 +34,10 @@ const healthSlack = 20 * time.Second
 type Config struct {
 	Driver, Namespace                         string
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+	// Socket is the driver's. A sidecar that restarts beside it takes its Lease back at once.
+	Socket string
+	// Flags are published on the Lease, for FlagsOf.
+	Flags classpolicy.Flags
 	// Labels are put on the Lease by its holder.
 	Labels map[string]string
 	// ReleaseOnExit hands the Lease over after a clean stop, so that the next
@@ -74,12 +79,11 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 		leases:    client.CoordinationV1().Leases(config.Namespace),
 		namespace: config.Namespace,
 		name:      LeaseName(config.Driver),
-		// Pods on a host's network share its name, and a process takes any Lease
-		// that bears its identity for its own.
-		identity: sanitize(hostname) + "_" + string(uuid.NewUUID()),
-		duration: config.LeaseDuration,
-		labels:   config.Labels,
-		usurped:  make(chan struct{}),
+		identity:  newIdentity(hostname, config.Socket),
+		flags:     config.Flags,
+		duration:  config.LeaseDuration,
+		labels:    config.Labels,
+		usurped:   make(chan struct{}),
 	}}
 	if config.Events != nil {
 		e.lock.events = config.Events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: config.Driver + "/" + hostname})
@@ -105,6 +109,10 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 // with the Lease. If the Lease is lost, Run returns an error without waiting
 // for lead. Otherwise it keeps the Lease until lead has returned.
 func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) error {
+	// If this read fails, the Lease is waited for like any other.
+	if held, _, err := e.lock.Get(ctx); err == nil {
+		e.lock.identity.take(held.HolderIdentity)
+	}
 	// Renewal outlives ctx, because lead is still at work while it winds down.
 	electing, stopElecting := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
+
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 )
 
 const (
@@ -23,12 +25,19 @@ const (
 	renewedAtAnnotation = "volumeledger.io/renewed-at"
 	// rivalUntilAnnotation is when such a term was last found to have ended.
 	rivalUntilAnnotation = "volumeledger.io/rival-until"
+	flagsAnnotation      = "volumeledger.io/flags"
 )
 
 // HeldByLedger reports whether the last holder to write the Lease was one of our
 // sidecars. It does not say whether that holder is still alive.
 func HeldByLedger(lease *coordinationv1.Lease) bool {
 	return lease.Spec.RenewTime != nil && lease.Annotations[renewedAtAnnotation] == stamp(lease.Spec.RenewTime.Time)
+}
+
+// FlagsOf returns the flags of the sidecar that last held a Lease, if it is ours.
+func FlagsOf(lease *coordinationv1.Lease) (flags classpolicy.Flags, known bool) {
+	known = HeldByLedger(lease) && json.Unmarshal([]byte(lease.Annotations[flagsAnnotation]), &flags) == nil
+	return flags, known
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(metav1.RFC3339Micro) }
@@ -51,11 +60,13 @@ func rivalUntil(old *coordinationv1.Lease, now time.Time) time.Time {
 
 // lock is a resourcelock.Interface that stamps the Lease and times its renewals.
 type lock struct {
-	leases                    coordinationclient.LeaseInterface
-	namespace, name, identity string
-	duration                  time.Duration
-	labels                    map[string]string
-	events                    record.EventRecorder
+	leases          coordinationclient.LeaseInterface
+	namespace, name string
+	identity        *identity
+	flags           classpolicy.Flags
+	duration        time.Duration
+	labels          map[string]string
+	events          record.EventRecorder
 	// usurped is closed when the Lease is seen to name another holder during our term.
 	usurped chan struct{}
 	// lease is the last version seen. Only one goroutine at a time makes requests.
@@ -68,7 +79,7 @@ type lock struct {
 	rivalUntil time.Time
 }
 
-func (l *lock) Identity() string { return l.identity }
+func (l *lock) Identity() string { return l.identity.name }
 func (l *lock) Describe() string { return l.namespace + "/" + l.name }
 
 func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
@@ -114,7 +125,7 @@ func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 
 func (l *lock) RecordEvent(what string) {
 	if l.events != nil && l.lease != nil {
-		l.events.Eventf(l.lease, corev1.EventTypeNormal, "LeaderElection", "%s %s", l.identity, what)
+		l.events.Eventf(l.lease, corev1.EventTypeNormal, "LeaderElection", "%s %s", l.identity.name, what)
 	}
 }
 
@@ -128,6 +139,8 @@ func (l *lock) fill(lease *coordinationv1.Lease, record resourcelock.LeaderElect
 		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
 	}
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, renewedAtAnnotation, stamp(record.RenewTime.Time))
+	flags, _ := json.Marshal(l.flags) // Strings and numbers always encode.
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, flagsAnnotation, string(flags))
 	if !rival.IsZero() {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, rivalUntilAnnotation, stamp(rival))
 	}
@@ -141,7 +154,7 @@ func (l *lock) wrote(stored *coordinationv1.Lease, record resourcelock.LeaderEle
 }
 
 func (l *lock) ours(lease *coordinationv1.Lease) bool {
-	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.identity
+	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.identity.name
 }
 
 func (l *lock) sinceRenewal() (age time.Duration, leading bool) {

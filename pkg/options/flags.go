@@ -102,7 +102,7 @@ func (c *commandLine) addLedgerFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&c.Orphan.GracePeriod, "orphan-grace-period", time.Minute,
 		"Wait between the loss of a claim and the deletion of its unused volume.")
 	fs.DurationVar(&c.Orphan.ResolveTimeout, "orphan-resolve-timeout", 6*time.Hour,
-		"How long to keep asking the driver for an orphan's volume handle, before the intent is held as Unresolved.")
+		"How long to keep asking the driver for an orphan's volume handle, before the intent is held as Unresolved. Six failed tries end it sooner.")
 	fs.StringVar((*string)(&c.Orphan.Policy), "orphan-policy", string(v1alpha1.OrphanPolicyDelete),
 		"What to do with an unused volume whose claim is lost: Delete it, or Hold it for an operator.")
 	fs.DurationVar(&c.Audit.Interval, "audit-interval", 0,
@@ -113,7 +113,7 @@ func (c *commandLine) addLedgerFlags(fs *pflag.FlagSet) {
 
 func (c *commandLine) addElectionFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&c.Election.Enabled, "leader-election", false,
-		"Work only while holding the driver's lease, which is the one that csi-provisioner uses.")
+		"Keep the lease on exit, as csi-provisioner does. The sidecar takes csi-provisioner's lease with or without this flag; without it, it always gives the lease up on exit.")
 	fs.StringVar(&c.Election.Namespace, "leader-election-namespace", "",
 		`Namespace of the lease. If empty: POD_NAMESPACE, else the service account's, else "default".`)
 	fs.DurationVar(&c.Election.LeaseDuration, "leader-election-lease-duration", 15*time.Second,

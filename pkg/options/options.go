@@ -89,10 +89,11 @@ type Node struct {
 	MaxDelay  time.Duration
 }
 
-// Election configures leader election. It is checked only if Enabled.
+// Election configures the Lease, which is taken in all but per-node mode.
 type Election struct {
+	// Enabled is the flag. Without it the Lease is always given up on exit.
 	Enabled bool
-	// Namespace is where the lease is, or would be. It is never empty.
+	// Namespace is where the lease is. It is never empty.
 	Namespace     string
 	LeaseDuration time.Duration
 	RenewDeadline time.Duration

@@ -85,7 +85,10 @@ func (c *commandLine) resolveLedger() {
 
 func (c *commandLine) resolveElection() {
 	e := &c.Election
-	if !e.Enabled {
+	if c.Node.Enabled {
+		if e.Enabled {
+			c.warn("--leader-election has no effect with --node-deployment, where every node's sidecar acts")
+		}
 		return
 	}
 	if len(validation.IsDNS1123Label(e.Namespace)) > 0 {

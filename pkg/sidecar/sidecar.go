@@ -1,7 +1,7 @@
 // Package sidecar puts the provisioner together.
 //
 // No loop runs, and so no volume is touched, before the driver has answered, the
-// CRD and the role have been checked, and the lease, if there is one, is won.
+// CRD and the role have been checked, and the Lease is won. Per-node mode has none.
 package sidecar
 
 import (
@@ -21,6 +21,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/election"
@@ -64,11 +65,12 @@ func Run(ctx context.Context, opts *options.Options) error {
 	s.events = controller.NewEvents(s.api.events, broadcaster, s.api.scheme, fmt.Sprintf("%s_%s_%s", s.settings.Driver.Name, hostname, uuid.NewUUID()))
 
 	var elector *election.Elector
-	if e := opts.Election; e.Enabled {
+	if e := opts.Election; !opts.Node.Enabled {
 		elector, err = election.New(s.api.lease, election.Config{
 			Driver: s.settings.Driver.Name, Namespace: e.Namespace, Labels: e.Labels,
 			LeaseDuration: e.LeaseDuration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.RetryPeriod,
-			ReleaseOnExit: opts.Gates.ReleaseLeaderElectionOnExit, Events: broadcaster,
+			ReleaseOnExit: !e.Enabled || opts.Gates.ReleaseLeaderElectionOnExit,
+			Socket:        opts.CSIAddress, Flags: s.flags(), Events: broadcaster,
 		})
 		if err != nil {
 			return err
@@ -132,6 +134,14 @@ func (s *sidecar) prepare(ctx context.Context) error {
 	return nil
 }
 
+func (s *sidecar) flags() classpolicy.Flags {
+	o := s.opts
+	return classpolicy.Flags{
+		OrphanPolicy: o.Orphan.Policy, ExtraCreateMetadata: o.ExtraCreateMetadata,
+		VolumeNamePrefix: o.VolumeNamePrefix, VolumeNameUUIDLength: o.VolumeNameUUIDLength,
+	}
+}
+
 func (s *sidecar) needs() preflight.Needs {
 	capabilities := s.settings.Driver.Capabilities
 	needs := preflight.Needs{
@@ -141,7 +151,7 @@ func (s *sidecar) needs() preflight.Needs {
 		CrossNamespace: s.settings.CrossNamespaceSources,
 		PerNode:        s.opts.Node.Enabled,
 	}
-	if s.opts.Election.Enabled {
+	if !s.opts.Node.Enabled {
 		needs.LeaseNamespace, needs.LeaseName = s.opts.Election.Namespace, election.LeaseName(s.settings.Driver.Name)
 	}
 	if s.opts.Capacity.Enabled {
