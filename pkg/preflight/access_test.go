@@ -27,7 +27,7 @@ func TestEachRightIsAskedForWhereRulesCannotBeListed(t *testing.T) {
 		t.Errorf("with every right granted: %v", err)
 	}
 	err := CheckAccess(t.Context(), client, Needs{LeaseNamespace: "storage", LeaseName: "other"})
-	if want := "it may not update leases.coordination.k8s.io named other in namespace storage (grant"; err == nil || !strings.Contains(err.Error(), want) {
+	if want := "it may not update leases.coordination.k8s.io named other in namespace storage (add the account"; err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want it to say %q", err, want)
 	}
 }

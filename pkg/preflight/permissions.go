@@ -21,7 +21,7 @@ type Needs struct {
 	CrossNamespace bool
 	// PerNode is true if each node runs its own sidecar.
 	PerNode bool
-	// LeaseNamespace and CapacityNamespace are empty if the feature is off.
+	// LeaseNamespace and CapacityNamespace are empty if there is no such object.
 	LeaseNamespace, CapacityNamespace string
 	// LeaseName lets a role that names the one Lease pass.
 	LeaseName string
@@ -88,6 +88,8 @@ func (n Needs) Permissions() []Permission {
 	}
 	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural}, "get", "list", "watch", "create", "update", "delete")
 	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural, Subresource: "status"}, "update")
+	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.DeletionPlural}, "get", "list", "create", "delete")
+	need(Permission{Ledger: true, Resource: "events"}, "list")
 	need(Permission{Ledger: true, Resource: "persistentvolumeclaims"}, "get")
 	need(Permission{Ledger: true, Resource: "persistentvolumes"}, "get")
 	need(Permission{Ledger: true, Resource: "namespaces", Name: "kube-system"}, "get")
@@ -112,8 +114,8 @@ func (n Needs) Permissions() []Permission {
 		need(Permission{Group: "gateway.networking.k8s.io", Resource: "referencegrants"}, "list", "watch")
 	}
 	if n.LeaseNamespace != "" {
-		need(Permission{Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace, Name: n.LeaseName}, "get", "update")
-		need(Permission{Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace}, "create")
+		need(Permission{Ledger: true, Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace, Name: n.LeaseName}, "get", "update")
+		need(Permission{Ledger: true, Group: coordination, Resource: "leases", Namespace: n.LeaseNamespace}, "create")
 	}
 	if n.CapacityNamespace != "" {
 		need(Permission{Group: storage, Resource: "csistoragecapacities", Namespace: n.CapacityNamespace}, "list", "watch", "create", "update", "delete")

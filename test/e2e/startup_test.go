@@ -54,28 +54,21 @@ func TestStartupNeedsThisReleasesCRD(t *testing.T) {
 	wantRefusalToStart(t, w, harness.SidecarOptions{}, 1, crd, "not installed", "install the volume-ledger Helm chart")
 
 	cluster.InstallChart(t)
-	current := w.Kubectl("get", "crd", crd, "--output=jsonpath={.spec.versions[0]}")
-	patch := func(operations string, published bool) {
-		w.Kubectl("patch", "crd", crd, "--type=json", "--patch=["+operations+"]")
+	describe := func(description string) {
+		w.Kubectl("patch", "crd", crd, "--type=json",
+			`--patch=[{"op":"replace","path":"/spec/versions/0/schema/openAPIV3Schema/description","value":"`+description+`"}]`)
 		w.Eventually("the API server publishes the schema", func() error {
 			document, err := cluster.Kubectl(t.Context(), "get", "--raw", "/openapi/v3/apis/"+ledgerv1.SchemeGroupVersion.String())
 			if err != nil {
 				return err
 			}
-			return harness.Expect(strings.Contains(document, `"mutableParameters"`) == published, "it has the old one")
+			return harness.Expect(strings.Contains(document, description), "it has the old one")
 		})
 	}
-	const version = "/spec/versions/0"
-	const fields = version + "/schema/openAPIV3Schema/properties"
-	patch(`{"op":"remove","path":"`+fields+`/spec/properties/request/properties/mutableParameters"},
-		{"op":"remove","path":"`+fields+`/status/properties/claimLostAt"},
-		{"op":"replace","path":"`+fields+`/spec/properties/origin/enum","value":["Provisioned","Adopted","Superseded"]},
-		{"op":"remove","path":"`+version+`/selectableFields/0"},
-		{"op":"remove","path":"`+version+`/subresources"}`, false)
-	wantRefusalToStart(t, w, harness.SidecarOptions{}, 1, crd, "outdated", "upgrade the volume-ledger Helm chart",
-		"spec.request.mutableParameters", "status.claimLostAt", "Audit in spec.origin", "select by spec.driver", "status subresource")
+	describe("Schema revision 1.")
+	wantRefusalToStart(t, w, harness.SidecarOptions{}, 1, "outdated", "upgrade the volume-ledger Helm chart")
 
-	patch(`{"op":"replace","path":"`+version+`","value":`+current+`}`, true)
+	describe("Schema revision 100.")
 	w.StartSidecar()
 	w.Driver.WaitVolumes(1)
 }
@@ -91,7 +84,8 @@ func TestStartupNamesAMissingRight(t *testing.T) {
 		{"update", "persistentvolumeclaims", theirRole},
 		{"watch", "nodes", theirRole},
 		{"list", "volumeattachments", theirRole},
-		{"update", "leases", theirRole},
+		{"update", "leases", ourChart},
+		{"create", ledgerv1.DeletionPlural, ourChart},
 		{"delete", "csistoragecapacities", theirRole},
 	} {
 		t.Run(c.verb+" "+c.resource, func(t *testing.T) {
@@ -100,7 +94,7 @@ func TestStartupNamesAMissingRight(t *testing.T) {
 			resource, subresource, _ := strings.Cut(c.resource, "/")
 			wantRefusalToStart(t, w, harness.SidecarOptions{
 				Kubeconfig: w.KubeconfigWithout(c.resource, c.verb),
-				Flags:      []string{"--leader-election", "--enable-capacity", "--capacity-ownerref-level=-1"},
+				Flags:      []string{"--enable-capacity", "--capacity-ownerref-level=-1"},
 			}, 1, "may not "+c.verb+" "+resource, subresource, c.mend, "service account "+harness.SystemNamespace+"/"+w.Namespace)
 		})
 	}
@@ -108,7 +102,7 @@ func TestStartupNamesAMissingRight(t *testing.T) {
 
 func TestStartupAsksForNoRightThatItDoesNotUse(t *testing.T) {
 	t.Parallel()
-	for _, resource := range []string{"secrets", "volumesnapshots", "volumeattachments", "nodes", "leases"} {
+	for _, resource := range []string{"secrets", "volumesnapshots", "volumeattachments", "nodes"} {
 		t.Run(resource, func(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
