@@ -65,15 +65,23 @@ func takeCensus(v view) census {
 		c.cover(name)
 	}
 
-	served := sets.New[link]()
+	// An intent finds its PersistentVolumes under its ID's key or, with no handle, under its name.
+	candidates := map[string][]*volume{}
 	for _, pv := range v.volumes {
-		served.Insert(pv.links()...)
+		for _, key := range []string{pv.id.Key(), pv.name} {
+			candidates[key] = append(candidates[key], pv)
+		}
 	}
-	recorded := sets.New[link]()
+	recorded := sets.New[*volume]()
 	for uid, stored := range v.intents {
-		recorded.Insert(stored.link())
-		in := *stored
-		in.phase, in.reason = in.standing(served.Has(in.link()), v.claims[in.claim])
+		in, served := *stored, false
+		for _, pv := range candidates[cmp.Or(in.id.Key(), in.name)] {
+			if in.ties(pv.link) {
+				served = true
+				recorded.Insert(pv)
+			}
+		}
+		in.phase, in.reason = in.standing(served, v.claims[in.claim])
 		if in.phase != stored.phase {
 			in.since = cmp.Or(v.noticed[uid], v.now)
 			c.noticed[uid] = in.since
@@ -81,8 +89,8 @@ func takeCensus(v view) census {
 		c.countIntent(in, v.now)
 	}
 	for _, pv := range v.volumes {
-		if d, covered := c.drivers[pv.driver]; covered {
-			d.countVolume(pv, recorded.HasAny(pv.links()...), v.now)
+		if d, covered := c.drivers[pv.id.Driver]; covered {
+			d.countVolume(pv, recorded.Has(pv), v.now)
 		}
 	}
 	return c
@@ -104,7 +112,7 @@ func (in *intent) standing(hasVolume bool, c *claim) (ledgerv1.Phase, ledgerv1.R
 		return ledgerv1.PhaseOrphaned, ledgerv1.ReasonUntracked
 	case in.origin == ledgerv1.OriginSuperseded:
 		return ledgerv1.PhaseOrphaned, ledgerv1.ReasonPossibleDuplicate
-	case c == nil || c.volumeName != "" && c.volumeName != in.volumeName:
+	case c == nil || c.volumeName != "" && c.volumeName != in.name:
 		return ledgerv1.PhaseOrphaned, reasonClaimGone
 	default:
 		return in.phase, in.reason
@@ -125,7 +133,7 @@ func (c census) countIntent(in intent, now time.Time) {
 	t := c.groups[in.group]
 	t.count++
 	t.oldest = max(t.oldest, now.Sub(in.since))
-	if in.handle != "" {
+	if in.exists {
 		t.confirmedBytes += in.bytes
 	} else {
 		t.possibleBytes += in.bytes

@@ -77,6 +77,10 @@ func unrelated(pv *corev1.PersistentVolume) {
 	pv.Spec.ClaimRef.UID, pv.Spec.CSI.VolumeHandle = "other", "vol-2"
 }
 
+func standIn(pv *corev1.PersistentVolume) {
+	pv.Labels = map[string]string{ledgerv1.StandInLabel: "true"}
+}
+
 func released(pv *corev1.PersistentVolume) {
 	pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumeReleased, LastPhaseTransitionTime: ago(time.Second)}
 }
@@ -117,6 +121,7 @@ func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
 		"the PV came and went":            {newIntent(published), &claim{volumeName: "pvc-claim"}, nil, "Orphaned/PersistentVolumeGone"},
 		"the PV is ahead of the handle":   {newIntent(), nil, newVolume(), bound},
 		"the PV is ahead of the status":   {newIntent(published), &claim{}, newVolume(), bound},
+		"the PV is a stand-in":            {newIntent(withHandle), nil, newVolume(standIn), claimGone},
 		"the PV has some other handle":    {newIntent(withHandle), nil, newVolume(func(pv *corev1.PersistentVolume) { pv.Spec.CSI.VolumeHandle = "vol-2" }), claimGone},
 		"the sidecar's verdict is let be": {newIntent(orphaned(ledgerv1.ReasonResolving, nil)), nil, nil, "Orphaned/Resolving"},
 	} {
@@ -133,7 +138,8 @@ func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
 
 func TestConfirmedBytesAreKeptApartFromPossibleOnes(t *testing.T) {
 	hold := orphaned(ledgerv1.ReasonPolicyHold, nil)
-	c := takeCensus(view{now: now, intents: byUID(newIntent(hold), newIntent(hold), newIntent(hold, withHandle))})
+	probablyDeleted := func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.ProbablyDeleted = true }
+	c := takeCensus(view{now: now, intents: byUID(newIntent(hold), newIntent(hold, published, probablyDeleted), newIntent(hold, withHandle))})
 	want := map[group]*tally{
 		{driver, "fast", ledgerv1.PhaseOrphaned, ledgerv1.ReasonPolicyHold}: {count: 3, confirmedBytes: 1024, possibleBytes: 2048, oldest: 10 * time.Minute},
 	}
@@ -199,6 +205,7 @@ func TestVolumesWithNoIntent(t *testing.T) {
 		"older than the ledger":            {[]string{driver}, newIntent(published), newVolume(unrelated, old), &counts{Unadopted: 1}},
 		"whose intent was deleted by hand": {nil, newIntent(published), newVolume(unrelated, ours), &counts{Unadopted: 1}},
 		"static":                           {nil, newIntent(published), newVolume(unrelated, static), &counts{}},
+		"a stand-in":                       {nil, newIntent(published), newVolume(unrelated, standIn, released), &counts{}},
 		"being deleted":                    {nil, newIntent(published), newVolume(unrelated, released), &counts{Released: 1}},
 		"released and retained":            {nil, newIntent(published), newVolume(released, retain), &counts{}},
 		"whose intent has no handle yet":   {nil, newIntent(), newVolume(), &counts{}},

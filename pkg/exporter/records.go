@@ -7,31 +7,35 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// link is what ties an intent to a PersistentVolume: the handle or, until the
-// intent has one, the name and claim of the request.
+// link is what ties an intent to a PersistentVolume: the volume's ID or, until
+// the intent has a handle, the name and claim of the request.
 type link struct {
-	driver, handle, name string
-	claim                types.UID
+	id    volumeid.ID
+	name  string
+	claim types.UID
 }
 
-func handleLink(driver, handle string) link {
-	return link{driver: driver, handle: request.HandleKey(driver, handle)}
+func (l link) ties(pv link) bool {
+	if l.id.Handle != "" {
+		return l.id.Same(pv.id)
+	}
+	return l.id.Driver == pv.id.Driver && l.name == pv.name && l.claim == pv.claim
 }
 
 // intent is what a census needs of a VolumeProvisioningIntent.
 type intent struct {
 	group
-	handle, volumeName string
-	claim              types.UID
-	origin             ledgerv1.Origin
-	published, retains bool
-	bytes              float64
+	link
+	origin                     ledgerv1.Origin
+	published, retains, exists bool
+	bytes                      float64
 	// since is the start of the phase. deleteAfter may be zero.
 	created, since, deleteAfter time.Time
 }
@@ -39,18 +43,15 @@ type intent struct {
 func trimIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
 	spec, status := &object.Spec, &object.Status
 	in := &intent{
-		group:      group{driver: spec.Driver, phase: status.Phase, reason: status.Reason},
-		handle:     spec.VolumeHandle,
-		volumeName: spec.VolumeName,
-		origin:     spec.Origin,
-		published:  spec.Published != nil,
-		retains:    spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
-		bytes:      spec.Size.AsApproximateFloat64(),
-		created:    object.CreationTimestamp.Time,
-		since:      object.CreationTimestamp.Time,
-	}
-	if spec.Class != nil {
-		in.class = spec.Class.Name
+		group:     group{driver: spec.Driver, class: pvspec.Last(spec).StorageClassName, phase: status.Phase, reason: status.Reason},
+		link:      link{id: pvspec.ID(spec), name: spec.VolumeName},
+		exists:    standing.Exists(spec),
+		origin:    spec.Origin,
+		published: spec.Published != nil,
+		retains:   spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
+		bytes:     spec.Size.AsApproximateFloat64(),
+		created:   object.CreationTimestamp.Time,
+		since:     object.CreationTimestamp.Time,
 	}
 	if spec.Claim != nil {
 		in.claim = spec.Claim.UID
@@ -65,18 +66,10 @@ func trimIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
 	return in
 }
 
-func (in *intent) link() link {
-	if in.handle != "" {
-		return handleLink(in.driver, in.handle)
-	}
-	return link{driver: in.driver, name: in.volumeName, claim: in.claim}
-}
-
 // volume is what a census needs of a PersistentVolume.
 type volume struct {
-	driver, handle, name string
-	claim                types.UID
-	// provisioned is false for a static volume, which never gets an intent.
+	link
+	// provisioned is false for a static volume, which needs no intent.
 	provisioned     bool
 	touchedByLedger bool
 	created         time.Time
@@ -85,15 +78,17 @@ type volume struct {
 }
 
 func trimVolume(pv *corev1.PersistentVolume) *volume {
+	if pvspec.IsStandIn(pv) {
+		return &volume{} // It is of no driver, so nothing counts it.
+	}
 	v := &volume{
-		name:        pv.Name,
-		provisioned: pv.Annotations[storagehelpers.AnnDynamicallyProvisioned] != "",
+		link:        link{id: volumeid.Of(pv), name: pv.Name},
+		provisioned: pv.Annotations[pvspec.ProvisionedByAnnotation] != "",
 		touchedByLedger: slices.ContainsFunc(pv.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 			return entry.Manager == ledgerv1.FieldManager
 		}),
 		created: pv.CreationTimestamp.Time,
 	}
-	v.driver, v.handle = request.Handle(pv)
 	if pv.Spec.ClaimRef != nil {
 		v.claim = pv.Spec.ClaimRef.UID
 	}
@@ -104,10 +99,6 @@ func trimVolume(pv *corev1.PersistentVolume) *volume {
 		}
 	}
 	return v
-}
-
-func (v *volume) links() []link {
-	return []link{handleLink(v.driver, v.handle), {driver: v.driver, name: v.name, claim: v.claim}}
 }
 
 // claim is what a census needs of a PersistentVolumeClaim.

@@ -74,7 +74,7 @@ func outlookOfPV(pv *corev1.PersistentVolume) string {
 
 // backendHint says what to look for on the backend.
 func backendHint(r record) string {
-	name, handle := r.Spec.VolumeName, r.handle()
+	name, handle := r.Spec.VolumeName, r.id().Handle
 	switch {
 	case handle != "" && name != "":
 		return fmt.Sprintf("ID %s, created under the name %s", handle, name)

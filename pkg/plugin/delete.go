@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 func newDelete(s *session) *cobra.Command {
@@ -99,12 +99,12 @@ func checkDetached(r record, found *survey, handle string) error {
 	case r.Spec.VolumeHandle != "":
 		return fmt.Errorf("its volume is %s, not %s; leave --handle out", r.Spec.VolumeHandle, handle)
 	}
-	id := request.IDFor(&r.Spec, handle)
+	id := pvspec.IDWith(&r.Spec, handle)
 	if pv := found.holder(id); pv != nil {
 		return fmt.Errorf("%s is the volume of PersistentVolume %s; check the handle", handle, pv.Name)
 	}
-	for _, other := range found.recordsByID[newVolumeID(id.Driver, handle)] {
-		if other.reason() != ledgerv1.ReasonUntracked && id.Same(request.IDFor(&other.Spec, other.handle())) {
+	for _, other := range found.intentsOf(id) {
+		if other.reason() != ledgerv1.ReasonUntracked {
 			return fmt.Errorf("%s is the volume of intent %s; check the handle", handle, other.Name)
 		}
 	}

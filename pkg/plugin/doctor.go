@@ -13,8 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/preflight"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 func newDoctor(s *session) *cobra.Command {
@@ -176,8 +177,8 @@ func gatherDrivers(found *survey, classes []*storagev1.StorageClass) []*driverFa
 		d.perNode = d.perNode || r.Spec.Node != ""
 	}
 	for _, pv := range found.volumes {
-		if id, _ := idOf(pv); found.unrecorded(pv) {
-			of(id.driver).unrecorded++
+		if found.unrecorded(pv) {
+			of(volumeid.Of(pv).Driver).unrecorded++
 		}
 	}
 	var drivers []*driverFacts
@@ -228,16 +229,13 @@ func (f *findings) checkCoverage(d *driverFacts, now time.Time) {
 }
 
 func (f *findings) checkClass(class *storagev1.StorageClass) {
-	_, policy, sharing := request.ClassPolicy(class)
+	terms := classpolicy.Of(driverOf(class), class, nil, classpolicy.Flags{ExtraCreateMetadata: true, VolumeNameUUIDLength: -1})
+	policy, shares := terms.Orphan, terms.Cause
 	if value, set := class.Annotations[ledgerv1.OrphanPolicyAnnotation]; set && value != string(policy) {
 		f.add(topicClass, class.Name, severityWarning, "its annotation %s is %q, which counts as Hold; write Delete or Hold", ledgerv1.OrphanPolicyAnnotation, value)
 	}
-	if sharing == "" {
+	if shares == "" {
 		return
-	}
-	shares := "its parameters can map any two volumes to the same data"
-	if sharing == ledgerv1.DataSharingByClaimName {
-		shares = "its parameters map claims of the same name to the same data"
 	}
 	if policy == ledgerv1.OrphanPolicyDelete {
 		f.add(topicClass, class.Name, severityWarning, "%s, yet its annotation %s has orphans deleted, which can wipe a volume in use; remove the annotation unless you are sure", shares, ledgerv1.OrphanPolicyAnnotation)

@@ -18,6 +18,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 type ejectRun struct {
@@ -235,8 +236,7 @@ func (c *cluster) unmark(ctx context.Context, listed *corev1.PersistentVolumeCla
 // driverOfClaim is empty if neither the claim's PersistentVolume nor its annotations say.
 func (s *survey) driverOfClaim(claim *corev1.PersistentVolumeClaim) string {
 	if pv := s.pvByName[claim.Spec.VolumeName]; pv != nil {
-		id, _ := idOf(pv)
-		return id.driver
+		return volumeid.Of(pv).Driver
 	}
 	return claim.Annotations[volumehelpers.AnnStorageProvisioner]
 }

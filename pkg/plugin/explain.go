@@ -89,7 +89,7 @@ func explain(r record, found *survey, invocation string) explanation {
 	e := explanation{
 		Name: r.Name, UID: r.UID, Driver: r.Spec.Driver, Node: r.Spec.Node,
 		Phase: r.phase(), Reason: r.reason(), Meaning: line(meaningOf(r)), NeedsPerson: r.needsPerson(found.now),
-		Claim: r.claimName(), Bytes: r.Spec.Size.Value(), VolumeName: r.Spec.VolumeName, VolumeHandle: r.handle(),
+		Claim: r.claimName(), Bytes: r.Spec.Size.Value(), VolumeName: r.Spec.VolumeName, VolumeHandle: r.id().Handle,
 		HoldsData: r.data(), History: historyOf(r), Next: outlookOf(r, found.now), Commands: suggest(r, found, invocation),
 		backend: backendHint(r),
 	}

@@ -9,7 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // Reasons that the plugin works out itself, where an intent's status is behind or gives none.
@@ -28,13 +29,12 @@ type record struct {
 	pv *corev1.PersistentVolume
 }
 
-// handle is known from the PersistentVolume before it is on the intent.
-func (r record) handle() string {
-	if r.Spec.VolumeHandle != "" || r.pv == nil {
-		return r.Spec.VolumeHandle
+// id is known from the PersistentVolume before the handle is on the intent.
+func (r record) id() volumeid.ID {
+	if r.Spec.VolumeHandle == "" && r.pv != nil {
+		return volumeid.Of(r.pv)
 	}
-	_, handle := request.Handle(r.pv)
-	return handle
+	return pvspec.ID(&r.Spec)
 }
 
 // standing is the status, corrected by the claim and the PersistentVolume.

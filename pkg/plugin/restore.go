@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 const bindPollInterval = 250 * time.Millisecond
@@ -200,7 +200,7 @@ func judgeRestore(written *intent, seen sighting) verdict {
 func expectedPV(r record, order ledgerv1.Order) (*corev1.PersistentVolume, error) {
 	ordered := r.DeepCopy()
 	ordered.Spec.Order, ordered.Spec.VolumeHandle = &order, cmp.Or(r.Spec.VolumeHandle, order.VolumeHandle)
-	pv, err := request.RestoredVolume(ordered, "")
+	pv, err := pvspec.Restored(ordered, "")
 	if err == nil && order.Restore.FSType != "" && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock {
 		return nil, errors.New("a Block volume has no file system; leave --fs-type out")
 	}

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // reasonDeletionOverdue marks a Released PersistentVolume that should have been deleted by now.
@@ -124,7 +125,7 @@ func summarize(found *survey, only, invocation string) summary {
 		return drivers[driver]
 	}
 	for _, r := range found.where(func(r record) bool { return only == "" || r.Spec.Driver == only }) {
-		d, bytes, confirmed := of(r.Spec.Driver), r.Spec.Size.Value(), r.handle() != ""
+		d, bytes, confirmed := of(r.Spec.Driver), r.Spec.Size.Value(), r.id().Handle != ""
 		if d.Phases[r.phase()] == nil {
 			d.Phases[r.phase()] = &tally{}
 		}
@@ -139,23 +140,23 @@ func summarize(found *survey, only, invocation string) summary {
 		}
 	}
 	for _, pv := range found.volumes {
-		id, _ := idOf(pv)
-		if only != "" && id.driver != only {
+		id := volumeid.Of(pv)
+		if only != "" && id.Driver != only {
 			continue
 		}
 		bytes := pv.Spec.Capacity.Storage().Value()
 		if released(pv) {
-			of(id.driver).Released.add(bytes, true)
+			of(id.Driver).Released.add(bytes, true)
 		}
 		if found.unrecorded(pv) {
-			of(id.driver).Unrecorded.add(bytes, true)
+			of(id.Driver).Unrecorded.add(bytes, true)
 			total.Kept++
 		}
 		if awaitsDeletion(pv) {
 			total.Unsettled++
 			if since := releasedSince(pv); found.now.Sub(since) > cleanupPatience {
 				kubectl := "kubectl" + invocation[len(displayName):]
-				of(id.driver).concern(reasonDeletionOverdue, pv.Name, since, kubectl+" describe pv "+pv.Name).add(bytes, true)
+				of(id.Driver).concern(reasonDeletionOverdue, pv.Name, since, kubectl+" describe pv "+pv.Name).add(bytes, true)
 			}
 		}
 	}

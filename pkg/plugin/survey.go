@@ -16,25 +16,13 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 type intent = ledgerv1.VolumeProvisioningIntent
 
 var errNoCRD = errors.New("this cluster has no VolumeProvisioningIntent CRD: check the context, or install the volume-ledger chart")
-
-// volumeID is equal for any two handles that may name one volume.
-type volumeID struct{ driver, key string }
-
-func newVolumeID(driver, handle string) volumeID {
-	return volumeID{driver, request.HandleKey(driver, handle)}
-}
-
-// idOf is false for a PersistentVolume that no CSI driver serves.
-func idOf(pv *corev1.PersistentVolume) (volumeID, bool) {
-	driver, handle := request.Handle(pv)
-	return newVolumeID(driver, handle), driver != ""
-}
 
 // survey is the ledger beside the claims and PersistentVolumes as they are,
 // since an intent's status is only as fresh as its sidecar.
@@ -45,10 +33,10 @@ type survey struct {
 	// volumes are the PersistentVolumes of CSI drivers.
 	volumes []*corev1.PersistentVolume
 
-	claims      map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	pvByName    map[string]*corev1.PersistentVolume
-	pvByVolume  map[volumeID][]*corev1.PersistentVolume
-	recordsByID map[volumeID][]record
+	claims       map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	pvByName     map[string]*corev1.PersistentVolume
+	pvsByKey     map[string][]*corev1.PersistentVolume
+	recordsByKey map[string][]record
 }
 
 // survey returns errNoCRD where there is no ledger.
@@ -110,29 +98,26 @@ func listAll[Item, List runtime.Object](ctx context.Context, what string, list f
 
 func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume) *survey {
 	s := &survey{
-		now:         now,
-		claims:      map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
-		pvByName:    map[string]*corev1.PersistentVolume{},
-		pvByVolume:  map[volumeID][]*corev1.PersistentVolume{},
-		recordsByID: map[volumeID][]record{},
+		now:          now,
+		claims:       map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		pvByName:     map[string]*corev1.PersistentVolume{},
+		pvsByKey:     map[string][]*corev1.PersistentVolume{},
+		recordsByKey: map[string][]record{},
 	}
 	for _, claim := range claims {
 		s.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
 	}
-	for _, pv := range volumes {
+	for _, pv := range slices.DeleteFunc(volumes, pvspec.IsStandIn) {
 		s.pvByName[pv.Name] = pv
-		if id, ok := idOf(pv); ok {
+		if id := volumeid.Of(pv); id.Driver != "" {
 			s.volumes = append(s.volumes, pv)
-			s.pvByVolume[id] = append(s.pvByVolume[id], pv)
+			s.pvsByKey[id.Key()] = append(s.pvsByKey[id.Key()], pv)
 		}
 	}
 	for _, in := range intents {
 		r := s.observe(in)
 		s.records = append(s.records, r)
-		if handle := r.handle(); handle != "" {
-			id := newVolumeID(r.Spec.Driver, handle)
-			s.recordsByID[id] = append(s.recordsByID[id], r)
-		}
+		s.recordsByKey[r.id().Key()] = append(s.recordsByKey[r.id().Key()], r)
 	}
 	slices.SortFunc(s.records, func(a, b record) int { return strings.Compare(a.Name, b.Name) })
 	return s
@@ -161,15 +146,15 @@ func (s *survey) pvOf(in *intent) *corev1.PersistentVolume {
 		if pv == nil || spec.Origin != ledgerv1.OriginProvisioned {
 			return nil
 		}
-		if id, _ := idOf(pv); id.driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
+		if volumeid.Of(pv).Driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
 			return nil
 		}
 		return pv
 	}
-	want := request.IDFor(&spec, spec.VolumeHandle)
+	want := pvspec.ID(&spec)
 	// Of several PersistentVolumes on one handle, the intent's own comes first.
 	if spec.Published != nil {
-		if pv := s.pvByName[spec.Published.Name]; pv != nil && want.Same(request.IDOf(pv)) {
+		if pv := s.pvByName[spec.Published.Name]; pv != nil && want.Same(volumeid.Of(pv)) {
 			return pv
 		}
 	}
@@ -177,20 +162,23 @@ func (s *survey) pvOf(in *intent) *corev1.PersistentVolume {
 }
 
 // holder returns a PersistentVolume of a volume, or nil.
-func (s *survey) holder(id request.VolumeID) *corev1.PersistentVolume {
-	for _, pv := range s.pvByVolume[newVolumeID(id.Driver, id.Handle)] {
-		if id.Same(request.IDOf(pv)) {
+func (s *survey) holder(id volumeid.ID) *corev1.PersistentVolume {
+	for _, pv := range s.pvsByKey[id.Key()] {
+		if id.Same(volumeid.Of(pv)) {
 			return pv
 		}
 	}
 	return nil
 }
 
+func (s *survey) intentsOf(id volumeid.ID) []record {
+	return slices.DeleteFunc(slices.Clone(s.recordsByKey[id.Key()]), func(r record) bool { return !id.Same(r.id()) })
+}
+
 // unrecorded reports a dynamically provisioned volume that no intent follows.
 // One that is about to be deleted is not adopted, and does not count.
 func (s *survey) unrecorded(pv *corev1.PersistentVolume) bool {
-	id, _ := idOf(pv)
-	return pv.Annotations[request.ProvisionedByAnnotation] != "" && len(s.recordsByID[id]) == 0 && !awaitsDeletion(pv)
+	return pv.Annotations[pvspec.ProvisionedByAnnotation] != "" && len(s.intentsOf(volumeid.Of(pv))) == 0 && !awaitsDeletion(pv)
 }
 
 // released includes the phase Failed, which follows it when reclaiming goes wrong.
@@ -205,8 +193,5 @@ func awaitsDeletion(pv *corev1.PersistentVolume) bool {
 // knows reports whether any intent or PersistentVolume names the driver.
 func (s *survey) knows(driver string) bool {
 	return slices.ContainsFunc(s.records, func(r record) bool { return r.Spec.Driver == driver }) ||
-		slices.ContainsFunc(s.volumes, func(pv *corev1.PersistentVolume) bool {
-			id, _ := idOf(pv)
-			return id.driver == driver
-		})
+		slices.ContainsFunc(s.volumes, func(pv *corev1.PersistentVolume) bool { return volumeid.Of(pv).Driver == driver })
 }
