@@ -72,13 +72,16 @@ func takeCensus(v view) census {
 			candidates[key] = append(candidates[key], pv)
 		}
 	}
-	recorded := sets.New[*volume]()
+	recorded, held := sets.New[*volume](), sets.New[*volume]()
 	for uid, stored := range v.intents {
 		in, served := *stored, false
 		for _, pv := range candidates[cmp.Or(in.id.Key(), in.name)] {
 			if in.ties(pv.link) {
 				served = true
 				recorded.Insert(pv)
+				if in.hold {
+					held.Insert(pv)
+				}
 			}
 		}
 		in.phase, in.reason = in.standing(served, v.claims[in.claim])
@@ -89,7 +92,7 @@ func takeCensus(v view) census {
 		c.countIntent(in, v.now)
 	}
 	for _, pv := range v.volumes {
-		if d, covered := c.drivers[pv.id.Driver]; covered {
+		if d, covered := c.drivers[pv.id.Driver]; covered && !held.Has(pv) {
 			d.countVolume(pv, recorded.Has(pv), v.now)
 		}
 	}
@@ -133,7 +136,8 @@ func (c census) countIntent(in intent, now time.Time) {
 	t := c.groups[in.group]
 	t.count++
 	t.oldest = max(t.oldest, now.Sub(in.since))
-	if in.exists {
+	// A PersistentVolume that went unseen may have gone with its volume, by another provisioner's hand.
+	if in.exists && in.reason != reasonVolumeGone {
 		t.confirmedBytes += in.bytes
 	} else {
 		t.possibleBytes += in.bytes

@@ -148,6 +148,13 @@ func TestConfirmedBytesAreKeptApartFromPossibleOnes(t *testing.T) {
 	}
 }
 
+func TestAVolumeWhosePVWentUnseenIsNotConfirmed(t *testing.T) {
+	c := takeCensus(view{now: now, intents: byUID(newIntent(published))})
+	if got := c.groups[group{driver, "fast", ledgerv1.PhaseOrphaned, reasonVolumeGone}]; got == nil || got.confirmedBytes != 0 || got.possibleBytes != 1024 {
+		t.Errorf("got %+v, want possible bytes only", got)
+	}
+}
+
 func TestOverdue(t *testing.T) {
 	c := takeCensus(view{now: now, intents: byUID(
 		newIntent(orphaned(ledgerv1.ReasonGracePeriod, ago(-24*time.Hour))),
@@ -205,6 +212,7 @@ func TestVolumesWithNoIntent(t *testing.T) {
 		"older than the ledger":            {[]string{driver}, newIntent(published), newVolume(unrelated, old), &counts{Unadopted: 1}},
 		"whose intent was deleted by hand": {nil, newIntent(published), newVolume(unrelated, ours), &counts{Unadopted: 1}},
 		"static":                           {nil, newIntent(published), newVolume(unrelated, static), &counts{}},
+		"released and on hold":             {nil, newIntent(published, func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.Hold = true }), newVolume(released), &counts{}},
 		"a stand-in":                       {nil, newIntent(published), newVolume(unrelated, standIn, released), &counts{}},
 		"being deleted":                    {nil, newIntent(published), newVolume(unrelated, released), &counts{Released: 1}},
 		"released and retained":            {nil, newIntent(published), newVolume(released, retain), &counts{}},

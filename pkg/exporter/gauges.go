@@ -23,7 +23,7 @@ var (
 		"Number of intents.",
 		"driver", "class", "phase", "reason", "held")
 	bytesGauge = newGauge("intent_bytes",
-		"Size of the intents' volumes: confirmed where the handle is known, and otherwise possible.",
+		"Size of the intents' volumes: confirmed where the volume is known to exist, and otherwise possible.",
 		"driver", "class", "phase", "reason", "held", "certainty")
 	oldestGauge = newGauge("intent_oldest_age_seconds",
 		"Longest time that one of the intents has been in its phase.",
@@ -32,10 +32,10 @@ var (
 		"Longest time that an orphan which is not held has outlived its status.deleteAfter or, lacking one, has been an orphan.",
 		"driver", "reason")
 	releasedGauge = newGauge("released_volumes",
-		"PersistentVolumes that are Released with the policy Delete, and so wait for deletion.",
+		"PersistentVolumes that are Released with the policy Delete and not on hold, and so wait for deletion.",
 		"driver")
 	releasedOldestGauge = newGauge("released_oldest_age_seconds",
-		"Longest time that a PersistentVolume with the policy Delete has been Released.",
+		"Longest time that a PersistentVolume with the policy Delete and no hold has been Released.",
 		"driver")
 	outsideGauge = newGauge("outside_volumes",
 		"PersistentVolumes with no intent that another provisioner made while the driver was covered.",

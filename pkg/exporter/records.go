@@ -33,9 +33,9 @@ func (l link) ties(pv link) bool {
 type intent struct {
 	group
 	link
-	origin                     ledgerv1.Origin
-	published, retains, exists bool
-	bytes                      float64
+	origin                           ledgerv1.Origin
+	published, retains, exists, hold bool
+	bytes                            float64
 	// since is the start of the phase. deleteAfter may be zero.
 	created, since, deleteAfter time.Time
 }
@@ -46,6 +46,7 @@ func trimIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
 		group:     group{driver: spec.Driver, class: pvspec.Last(spec).StorageClassName, phase: status.Phase, reason: status.Reason},
 		link:      link{id: pvspec.ID(spec), name: spec.VolumeName},
 		exists:    standing.Exists(spec),
+		hold:      spec.Hold,
 		origin:    spec.Origin,
 		published: spec.Published != nil,
 		retains:   spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
