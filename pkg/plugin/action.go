@@ -26,6 +26,8 @@ type action struct {
 	caution string
 	// destroys means that the volumes go, with whatever they hold.
 	destroys bool
+	// sparesHeld means that no filter selects what an operator has put on hold.
+	sparesHeld bool
 	// orders means that a sidecar does the work, and can be waited for.
 	orders bool
 	// oneOnly are flags that describe a single volume.
@@ -38,6 +40,8 @@ type action struct {
 type step struct {
 	// effect tells the operator what will happen.
 	effect string
+	// note follows the effect, and the report of success.
+	note string
 	// onlyIfAsked keeps the step out of a selection by driver or age alone.
 	onlyIfAsked bool
 	// data replaces the record's own verdict, if set.
@@ -97,7 +101,7 @@ func (a action) attach(s *session, cmd *cobra.Command) *cobra.Command {
 		cmd.Flags().DurationVar(&run.timeout, "timeout", defaultTimeout, "How long to wait for the sidecar; 0 leaves the order and returns")
 	}
 	cmd.Use = a.verb + " (NAME | pvc/NAME)... | [--driver DRIVER] [--reason REASON] [--older-than AGE]"
-	cmd.ValidArgsFunction = s.completeTargets(func(r record) bool { return r.phase() != ledgerv1.PhaseBound || r.Spec.Hold })
+	cmd.ValidArgsFunction = s.completeTargets(func(r record) bool { return r.phase() != ledgerv1.PhaseBound || r.Spec.Hold || a.verb == "hold" })
 	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
 		if err := run.checkUsage(cmd, targets); err != nil {
 			return err
@@ -170,7 +174,11 @@ func (a *actionRun) proceed(ctx context.Context, c *cluster, items []item, log *
 			return err
 		}
 	}
-	return carryOut(ctx, c, items, a.timeout, log)
+	if a.orders {
+		c.identify(ctx)
+	}
+	carryOut(ctx, c, items, a.timeout, log)
+	return nil
 }
 
 func canHoldData(i item) bool { return i.risk().Verdict != dataNo }
@@ -185,6 +193,10 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 	var items []item
 	for _, r := range records {
 		asked := len(targets) > 0 || a.filter.namesReason(r.reason())
+		if a.sparesHeld && r.Spec.Hold && len(targets) == 0 {
+			log.add(item{record: r}.outcome(resultSkipped, "an operator holds it; name it, or `release` it first"))
+			continue
+		}
 		planned, err := a.plan(r, found)
 		if err == nil && planned.check != nil {
 			err = planned.check(ctx, c)
@@ -212,7 +224,7 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 
 func (a *actionRun) selectRecords(found *survey, targets []string, namespace string, log *outcomes) ([]record, error) {
 	if len(targets) == 0 {
-		return a.filter.apply(found)
+		return a.filter.apply(found, *a.flags.Namespace)
 	}
 	var records []record
 	for _, target := range targets {
@@ -226,13 +238,15 @@ func (a *actionRun) selectRecords(found *survey, targets []string, namespace str
 	return records, nil
 }
 
+var holdCell = map[bool]string{true: "true"}
+
 func (a *actionRun) list(out io.Writer, items []item, now time.Time) {
-	rows := [][]string{{"NAME", "DRIVER", "REASON", "CLAIM", "SIZE", "AGE", "HOLDS DATA", "EFFECT"}}
+	rows := [][]string{{"NAME", "DRIVER", "REASON", "CLAIM", "SIZE", "AGE", "HOLD", "HOLDS DATA", "EFFECT"}}
 	var risky int
 	for _, i := range items {
 		rows = append(rows, []string{
 			i.Name, i.Spec.Driver, string(i.reason()), i.claimName(), byteSize(i.Spec.Size.Value()),
-			age(i.since(), now), string(i.risk().Verdict), i.effect,
+			age(i.since(), now), holdCell[i.Spec.Hold], string(i.risk().Verdict), i.effect + i.note,
 		})
 		if canHoldData(i) {
 			risky++
@@ -243,7 +257,7 @@ func (a *actionRun) list(out io.Writer, items []item, now time.Time) {
 		say(out, "WARNING: %d of %s CAN HOLD DATA, which cannot be brought back:", risky, count(len(items), "volume"))
 		for _, i := range items {
 			if canHoldData(i) {
-				say(out, "  %s: %s", i.Name, i.risk().Why)
+				say(out, "  %s: %s. %s", i.Name, i.risk().Why, meaningOf(i.record))
 			}
 		}
 	}

@@ -8,14 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // meaningOf says how things stand.
 func meaningOf(r record) string {
-	switch phase, reason := r.standing(); {
+	switch reason := r.reason(); {
 	case reason != "":
-		return cmp.Or(meanings[reason], r.Status.Message)
-	case phase != ledgerv1.PhaseBound:
+		return cmp.Or(standing.Meaning(&r.Spec, reason), meanings[reason], r.Status.Message)
+	case !r.bound():
 		return "The request is recorded, and the volume may or may not exist yet."
 	case released(r.pv):
 		return fmt.Sprintf("PersistentVolume %s names the volume, and its claim is gone.", r.pv.Name)
@@ -28,12 +29,14 @@ func meaningOf(r record) string {
 func outlookOf(r record, now time.Time) string {
 	status, reason := r.Status, r.reason()
 	switch open := r.pendingOrder(); {
-	case r.Spec.Discarded:
-		return "The sidecar calls DeleteVolume until that succeeds, and then removes the intent."
 	case open != nil:
 		return fmt.Sprintf("The sidecar carries out the %s order, or refuses it.", open.Action)
-	case r.phase() == ledgerv1.PhaseBound && r.pv != nil:
-		return outlookOfPV(r.pv)
+	case r.bound():
+		return outlookOfPV(r.pv, r.Spec.Hold)
+	case r.Spec.Discarded && !r.held() && r.Spec.Published == nil:
+		return "The sidecar calls DeleteVolume until that succeeds, and then removes the intent."
+	case reason == ledgerv1.ReasonClassMissing:
+		return "Nothing, until the class is created again or the claim is deleted."
 	case r.pv != nil:
 		return fmt.Sprintf("PersistentVolume %s names the volume too. While this intent exists, deleting that does not delete the volume.", r.pv.Name)
 	case r.inService():
@@ -44,11 +47,11 @@ func outlookOf(r record, now time.Time) string {
 		return "A sidecar will look for the volume, and keep it because of the hold."
 	case reason == reasonClaimGone:
 		return "A sidecar will look for the volume and delete it after the grace period, unless it has reason to hold it."
-	case status.ResolveBy != nil && (reason.Held() || r.Spec.Hold):
+	case status.ResolveBy != nil && r.held():
 		return fmt.Sprintf("The sidecar repeats the call until %s to learn the handle. The volume is then kept for you.", moment(status.ResolveBy.Time, now))
 	case status.ResolveBy != nil:
 		return fmt.Sprintf("The sidecar repeats the call to learn the handle, and then deletes the volume. At %s it gives up and holds the intent.", moment(status.ResolveBy.Time, now))
-	case reason.Held() || r.Spec.Hold || reason == reasonRetained:
+	case r.held() || reason == reasonRetained:
 		return "Nothing, until you decide."
 	case status.DeleteAfter != nil && status.DeleteAfter.After(now):
 		return fmt.Sprintf("The sidecar deletes the volume at %s.", moment(status.DeleteAfter.Time, now))
@@ -59,8 +62,10 @@ func outlookOf(r record, now time.Time) string {
 	}
 }
 
-func outlookOfPV(pv *corev1.PersistentVolume) string {
+func outlookOfPV(pv *corev1.PersistentVolume, hold bool) string {
 	switch policy := pv.Spec.PersistentVolumeReclaimPolicy; {
+	case hold && policy == corev1.PersistentVolumeReclaimDelete:
+		return "The hold keeps the volume, even without its claim. Once both are gone it is deleted, since the reclaim policy is Delete."
 	case awaitsDeletion(pv):
 		return "The sidecar deletes the volume and then the PersistentVolume, whose events say what is in the way."
 	case policy == corev1.PersistentVolumeReclaimDelete:
@@ -101,48 +106,50 @@ func suggest(r record, found *survey, invocation string) []suggestion {
 	}
 	accepts := func(planned step, refusal error) bool { return refusal == nil && planned.write != nil }
 	reason := r.reason()
-	if reason == reasonClaimGone || reason == reasonPVGone || !reason.Held() && r.Status.LastError == nil && r.needsPerson(found.now) {
+	if !reason.Held() && reason != ledgerv1.ReasonClassMissing && r.Status.LastError == nil && r.needsPerson(found.now) || reason == reasonClaimGone || reason == reasonPVGone {
 		suggestions = append(suggestions, suggestion{"See whether a sidecar runs", invocation + " doctor --driver " + shellWord(r.Spec.Driver)})
 	}
 	if r.Status.LastError != nil && accepts(planRetry(r, found)) {
 		offer("Try again now, once the cause is mended", "retry", "")
 	}
+	if r.Spec.Hold {
+		offer("Lift the operator's hold", "release", "")
+	} else if r.pv != nil && awaitsDeletion(r.pv) || !r.inService() && !r.held() && reason != reasonRetained && reason != reasonPVGone || r.pendingOrder() != nil {
+		offer("Stop the deletion", "hold", "")
+	}
+	if ref := r.reservation(); ref != nil && found.claim(ref.Namespace, ref.Name) == nil {
+		offer("Create the claim for which the volume is reserved", "restore", claimFlags(ref))
+	}
 	if r.inService() || r.pv != nil || reason == reasonPVGone {
 		return suggestions
 	}
 
-	if (!reason.Held() && reason != reasonRetained || r.pendingOrder() != nil) && accepts(planHold(r, found)) {
-		offer("Stop the deletion", "hold", "")
-	}
-	if r.Spec.Hold {
-		offer("Lift the operator's hold", "release", "")
-	}
-	var handle string
+	var handle, secret string
 	if r.Spec.VolumeHandle == "" {
 		handle = " --handle HANDLE"
 	}
+	if reason == ledgerv1.ReasonDeletionUnconfirmed || reason == ledgerv1.ReasonSecretMissing {
+		secret = " --secret NAMESPACE/NAME"
+	}
 	if !r.Spec.Discarded {
-		if claim := r.claim; claim != nil && claim.Spec.VolumeName == r.Name {
-			offer("Give the volume back to its claim", "restore", handle+" -n "+claim.Namespace+" --claim "+claim.Name)
-		} else {
-			offer("Keep the volume, and give it a PersistentVolume (and a claim, with --claim)", "restore", handle+shapeFlags(r))
-		}
-		if r.Spec.VolumeHandle != "" || reason != ledgerv1.ReasonUnresolved && accepts(planDelete(r, found, "")) {
-			offer("Delete the volume", "delete", "")
-		} else {
-			offer("Delete the volume, once you have found it on the backend", "delete", handle)
-		}
+		offer("Keep the volume, and give it a PersistentVolume for its last claim (or for another, with --claim)", "restore", lacking(r, "", ledgerv1.Restore{}))
+	}
+	if reason != ledgerv1.ReasonUnresolved && accepts(planDelete(r, found, volumeFlags{})) {
+		offer("Delete the volume", "delete", secret)
+	} else if !r.stranded {
+		offer("Delete the volume, once you have found it on the backend", "delete", handle+secret)
 	}
 	offer("Drop the record, if the volume is gone or is someone else's", "forget", "")
+	if reason == ledgerv1.ReasonSharedData && r.Spec.Class != nil {
+		suggestions = append(suggestions, suggestion{"If each volume of the class has data of its own, have its later orphans deleted", vouching(invocation, r.Spec.Class.Name)})
+	}
 	return suggestions
 }
 
-func shapeFlags(r record) (flags string) {
-	if r.Spec.Template == nil {
-		flags += " --volume-mode MODE"
-	}
-	if r.Spec.Size.Sign() <= 0 {
-		flags += " --size SIZE"
-	}
-	return flags
+func vouching(invocation, class string) string {
+	return fmt.Sprintf("%s annotate storageclass %s %s=Delete --overwrite", kubectl(invocation), shellWord(class), ledgerv1.OrphanPolicyAnnotation)
+}
+
+func claimFlags(ref *ledgerv1.ClaimReference) string {
+	return " -n " + shellWord(ref.Namespace) + " --claim " + shellWord(ref.Name)
 }

@@ -5,25 +5,41 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-const reminderInterval = 10 * time.Second
+const (
+	pollInterval     = 250 * time.Millisecond
+	reminderInterval = 10 * time.Second
+)
 
-// sighting is the latest state of an intent. It is watched, not polled, because
-// only the last state of a deleted intent says whether its volume went with it.
+// sighting is the last state in which an intent was seen.
 type sighting struct {
 	*intent
 	gone bool
+	// deletion is the only proof that the volume went with the intent.
+	deletion *ledgerv1.VolumeDeletion
+}
+
+func (c *cluster) sight(ctx context.Context, last *intent) (sighting, error) {
+	fresh, err := c.intents.Get(ctx, last.Name, metav1.GetOptions{})
+	if err == nil && fresh.UID == last.UID {
+		return sighting{intent: fresh}, nil
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return sighting{}, err
+	}
+	deletion, err := c.deletions.Get(ctx, string(last.UID), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		deletion, err = nil, nil
+	}
+	return sighting{intent: last, gone: true, deletion: deletion}, err
 }
 
 // verdict is a judgement of an order. With no result, the message is progress.
@@ -32,86 +48,15 @@ type verdict struct {
 	message string
 }
 
-// lookout keeps the latest sighting of some intents.
-type lookout struct {
-	// news has a value when a sighting is new, and is closed when the watch ends.
-	news chan struct{}
-
-	mu     sync.Mutex
-	latest map[types.UID]sighting
-}
-
-func (c *cluster) watchIntents(ctx context.Context, items []item) (*lookout, error) {
-	start, err := c.intents.List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return nil, fmt.Errorf("list intents: %w", err)
-	}
-	// The retrying watcher would hide a lack of rights until the orders were out.
-	probe, err := c.intents.Watch(ctx, metav1.ListOptions{ResourceVersion: start.ResourceVersion})
-	if err != nil {
-		return nil, fmt.Errorf("watch intents, which --timeout=0 does without: %w", err)
-	}
-	probe.Stop()
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, start.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: c.intents.Watch})
-	if err != nil {
-		return nil, fmt.Errorf("watch intents: %w", err)
-	}
-	l := &lookout{news: make(chan struct{}, 1), latest: map[types.UID]sighting{}}
-	for _, i := range items {
-		l.latest[i.UID] = sighting{intent: i.intent}
-	}
-	go l.follow(watcher)
-	return l, nil
-}
-
-func (l *lookout) follow(watcher watch.Interface) {
-	defer close(l.news)
-	for event := range watcher.ResultChan() {
-		in, ok := event.Object.(*intent)
-		if !ok {
-			continue
-		}
-		l.mu.Lock()
-		if _, wanted := l.latest[in.UID]; wanted {
-			l.latest[in.UID] = sighting{in, event.Type == watch.Deleted}
-		}
-		l.mu.Unlock()
-		select {
-		case l.news <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// since returns the latest sighting that is no older than the write.
-func (l *lookout) since(written *intent) sighting {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if seen := l.latest[written.UID]; seen.Generation >= written.Generation {
-		return seen
-	}
-	return sighting{intent: written}
-}
-
 // openOrder is an order that was written and has no verdict yet.
 type openOrder struct {
 	item
-	written  *intent
-	progress string
+	written, latest *intent
+	progress        string
 }
 
 // carryOut writes every step, and then waits for the orders among them.
-func carryOut(ctx context.Context, c *cluster, items []item, timeout time.Duration, log *outcomes) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var watching *lookout
-	if timeout > 0 {
-		var err error
-		if watching, err = c.watchIntents(ctx, items); err != nil {
-			return err
-		}
-	}
-
+func carryOut(ctx context.Context, c *cluster, items []item, timeout time.Duration, log *outcomes) {
 	var open []*openOrder
 	var succeeded []item
 	for _, i := range items {
@@ -128,21 +73,20 @@ func carryOut(ctx context.Context, c *cluster, items []item, timeout time.Durati
 			log.add(i.outcome(resultFailed, err.Error()))
 		case i.judge == nil:
 			log.add(i.outcome(resultDone, i.done))
-		case watching == nil:
+		case timeout == 0:
 			log.add(i.outcome(resultOrdered, "the order is on the intent; `explain` shows what comes of it"))
 		default:
-			open = append(open, &openOrder{item: i, written: written})
+			open = append(open, &openOrder{item: i, written: written, latest: written})
 		}
 	}
 
 	if len(open) > 0 {
 		say(log.out, "Gave %s; waiting up to %s for the sidecar.", count(len(open), "order"), timeout)
-		succeeded = append(succeeded, await(ctx, watching, open, timeout, log)...)
+		succeeded = append(succeeded, await(ctx, c, open, timeout, log)...)
 	}
 	for _, i := range succeeded {
 		log.add(finish(ctx, c, i, timeout))
 	}
-	return nil
 }
 
 func finish(ctx context.Context, c *cluster, i item, timeout time.Duration) outcome {
@@ -156,10 +100,10 @@ func finish(ctx context.Context, c *cluster, i item, timeout time.Duration) outc
 }
 
 // await reports each order as it ends, and returns those that succeeded and have more to do.
-func await(ctx context.Context, watching *lookout, open []*openOrder, timeout time.Duration, log *outcomes) (unfinished []item) {
-	deadline, reminder := time.After(timeout), time.Tick(reminderInterval)
-	ended := func(o *openOrder) bool {
-		v := judge(o, watching.since(o.written))
+func await(ctx context.Context, c *cluster, open []*openOrder, timeout time.Duration, log *outcomes) (unfinished []item) {
+	reminder := time.Tick(reminderInterval)
+	ended := func(ctx context.Context, o *openOrder) bool {
+		v := o.poll(ctx, c)
 		switch {
 		case v.result == resultDone && o.finish != nil:
 			unfinished = append(unfinished, o.item)
@@ -171,33 +115,31 @@ func await(ctx context.Context, watching *lookout, open []*openOrder, timeout ti
 		}
 		return v.result != ""
 	}
-	for stop := ""; ; {
-		if open = slices.DeleteFunc(open, ended); len(open) == 0 {
-			return unfinished
-		}
-		if stop != "" {
-			for _, o := range open {
-				log.add(o.outcome(resultUnfinished, stop+"; "+leftOpen(o, watching.since(o.written))))
-			}
-			return unfinished
-		}
+	// The condition never fails, and what is still open afterwards says how the wait ended.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
+		open = slices.DeleteFunc(open, func(o *openOrder) bool { return ended(ctx, o) })
 		select {
-		case _, alive := <-watching.news:
-			if !alive {
-				stop = "stopped waiting"
-			}
-		case <-ctx.Done():
-			stop = "stopped waiting"
-		case <-deadline:
-			stop = "waited " + timeout.String()
 		case <-reminder:
 			say(log.out, "Still waiting for %s. Ctrl-C stops the wait, not the orders.", count(len(open), "order"))
+		default:
 		}
+		return len(open) == 0, nil
+	})
+	for _, o := range open {
+		log.add(o.outcome(resultUnfinished, "stopped waiting; "+o.leftOpen()))
 	}
+	return unfinished
 }
 
-// judge deals with the ends that all orders have in common.
-func judge(o *openOrder, seen sighting) verdict {
+// poll deals with the ends that all orders have in common.
+func (o *openOrder) poll(ctx context.Context, c *cluster) verdict {
+	seen, err := c.sight(ctx, o.latest)
+	if apierrors.IsForbidden(err) {
+		return verdict{resultUnfinished, "the order is given, but you may not read what comes of it: " + err.Error()}
+	} else if err != nil {
+		return verdict{} // The next poll may get through.
+	}
+	o.latest = seen.intent
 	given, standing, refused := o.written.Spec.Order, seen.Spec.Order, seen.Status.RefusedOrder
 	if refused != nil && refused.IssuedAt.Equal(&given.IssuedAt) {
 		return verdict{resultFailed, "the sidecar refused: " + refused.Message}
@@ -208,8 +150,8 @@ func judge(o *openOrder, seen sighting) verdict {
 	return verdict{resultFailed, fmt.Sprintf("a %s order has replaced this one", standing.Action)}
 }
 
-func leftOpen(o *openOrder, seen sighting) string {
-	state := "the sidecar has not finished"
+func (o *openOrder) leftOpen() string {
+	seen, state := o.latest, "the sidecar has not finished"
 	if seen.ResourceVersion == o.written.ResourceVersion {
 		state = "no sidecar has answered, and `doctor` may say why"
 		if node := o.Spec.Node; node != "" {
@@ -230,13 +172,13 @@ func leftOpen(o *openOrder, seen sighting) string {
 	}
 }
 
-// newFailure is a try that failed after the order was written. Counting avoids comparing two machines' clocks.
-func newFailure(written *intent, seen sighting) *ledgerv1.Failure {
+// progress tells of a try that failed after the order was written. Counting avoids comparing two machines' clocks.
+func progress(written *intent, seen sighting) verdict {
 	was, is := written.Status.LastError, seen.Status.LastError
 	if is != nil && (was == nil || seen.Status.Attempts != written.Status.Attempts || !is.Time.Equal(&was.Time)) {
-		return is
+		return verdict{message: describeFailure(is) + "; the sidecar keeps trying"}
 	}
-	return nil
+	return verdict{}
 }
 
 func describeFailure(f *ledgerv1.Failure) string {

@@ -71,7 +71,7 @@ func (s *session) completeTargets(applies func(record) bool) cobra.CompletionFun
 
 func (s *session) completeDrivers(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return s.offerFromCluster(cmd, typed, func(ctx context.Context, c *cluster) (drivers []string, _ error) {
-		intents, err := c.listIntents(ctx)
+		intents, err := listAll[*intent](ctx, "intents", c.intents.List)
 		for _, in := range intents {
 			drivers = append(drivers, in.Spec.Driver)
 		}

@@ -15,14 +15,15 @@ import (
 )
 
 func newDelete(s *session) *cobra.Command {
-	var handle string
+	var given volumeFlags
 	cmd := &cobra.Command{
 		Short: "Order volumes deleted from the backend",
 		Long: `Order the sidecar to delete orphaned or retained volumes from the backend, and wait
 until it has. The order lifts any hold and skips the grace period. A volume that a
-PersistentVolume names, or that a claim waits for, is never deleted.
+PersistentVolume or a claim names, or that is attached to a node, is never deleted.
 
-Filters select a volume that can hold data only if --reason gives its reason.`,
+Filters skip what is on hold, and select a volume that can hold data only if --reason
+gives its reason.`,
 		Example: `  # Delete one orphan
   kubectl volumeledger delete pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47
 
@@ -32,35 +33,49 @@ Filters select a volume that can hold data only if --reason gives its reason.`,
   # See which held orphans of a week or more would go
   kubectl volumeledger delete --reason PolicyHold --older-than 7d --dry-run`,
 	}
-	addHandleFlag(cmd, &handle)
+	given.addFlags(cmd)
 	return action{
-		verb: "delete", destroys: true, orders: true, oneOnly: []string{"handle"},
-		validate: func(time.Duration) error { return checkHandle(handle) },
-		plan:     func(r record, found *survey) (step, error) { return planDelete(r, found, handle) },
+		verb: "delete", destroys: true, sparesHeld: true, orders: true, oneOnly: []string{"handle"},
+		validate: func(time.Duration) error { return given.parse(s) },
+		plan:     func(r record, found *survey) (step, error) { return planDelete(r, found, given) },
 	}.attach(s, cmd)
 }
 
-func addHandleFlag(cmd *cobra.Command, handle *string) {
-	cmd.Flags().StringVar(handle, "handle", "", "The volume's ID on the backend, for an intent that has none")
+// volumeFlags supply what an intent may lack.
+type volumeFlags struct {
+	handle, secretName string
+	secret             *ledgerv1.SecretReference
 }
 
-// checkHandle is strict because a driver reports success for an ID that it does not know.
-func checkHandle(handle string) error {
+func (f *volumeFlags) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.handle, "handle", "", "The volume's ID on the backend, for an intent that has none")
+	cmd.Flags().StringVar(&f.secretName, "secret", "", "The secret that the driver needs to delete the volume, as [NAMESPACE/]NAME")
+}
+
+// parse is strict because a driver reports success for an ID that it does not know.
+func (f *volumeFlags) parse(s *session) error {
 	switch {
-	case utf8.RuneCountInString(handle) > ledgerv1.MaxHandleLength:
+	case utf8.RuneCountInString(f.handle) > ledgerv1.MaxHandleLength:
 		return fmt.Errorf("--handle is longer than %d characters", ledgerv1.MaxHandleLength)
-	case handle != strings.TrimSpace(handle) || handle != line(handle):
+	case f.handle != strings.TrimSpace(f.handle) || f.handle != line(f.handle):
 		return errors.New("--handle has white space around it or an unprintable character in it: give the ID alone")
-	default:
+	case f.secretName == "":
 		return nil
 	}
+	name, err := s.parseName("secret", f.secretName)
+	f.secret = &ledgerv1.SecretReference{Namespace: name.Namespace, Name: name.Name}
+	return err
 }
 
-func planDelete(r record, found *survey, handle string) (step, error) {
+func planDelete(r record, found *survey, given volumeFlags) (step, error) {
+	handle := given.handle
 	if err := checkDetached(r, found, handle); err != nil {
 		return step{}, err
 	}
-	order := ledgerv1.Order{Action: ledgerv1.ActionDelete}
+	if r.stranded {
+		return step{}, fmt.Errorf("claim %s still names the volume, and a pod may be using it; `restore` gives it back, or delete the claim first", r.claimName())
+	}
+	order := ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: given.secret}
 	planned := step{effect: "delete volume " + r.Spec.VolumeHandle, judge: judgeDelete}
 	if r.Spec.VolumeHandle == "" {
 		// Ordering again must not drop the handle that the open order supplies.
@@ -120,26 +135,20 @@ func replacing(r record, action ledgerv1.Action) string {
 }
 
 func judgeDelete(written *intent, seen sighting) verdict {
-	switch failure := newFailure(written, seen); {
+	const unconfirmed = ledgerv1.ReasonDeletionUnconfirmed
+	switch {
+	case seen.deletion != nil:
+		return verdict{resultDone, "deleted volume " + seen.deletion.Spec.VolumeHandle}
 	case seen.gone:
-		return judgeClosed(seen)
+		return verdict{resultFailed, "the intent is gone, and no deletion is on record: someone has forgotten it, another intent has its volume, or no call had made one"}
+	case seen.Spec.HeldAs == unconfirmed && (written.Spec.HeldAs != unconfirmed || seen.Spec.Order == nil):
+		return verdict{resultFailed, fmt.Sprintf("nothing proves that the driver deleted the volume, so it is held as %s; run `delete %s --secret NAMESPACE/NAME`, "+
+			"or look for %s on the backend and then `forget %[2]s`", unconfirmed, seen.Name, seen.Spec.VolumeHandle)}
 	case seen.Spec.Hold && seen.Spec.Order == nil:
 		return verdict{resultFailed, "a hold has withdrawn the order"}
-	case failure != nil:
-		return verdict{message: describeFailure(failure) + "; the sidecar keeps trying"}
+	case seen.Status.UnrecordedDeletion != nil:
+		return verdict{message: "the driver has deleted the volume, and the sidecar is still trying to record that"}
 	default:
-		return verdict{}
-	}
-}
-
-// judgeClosed reads the last state of an intent that was to lose its volume.
-func judgeClosed(seen sighting) verdict {
-	switch {
-	case seen.Spec.Discarded:
-		return verdict{resultDone, "deleted volume " + seen.Spec.VolumeHandle}
-	case seen.Spec.VolumeHandle == "" && !seen.Spec.InDoubt:
-		return verdict{resultDone, "the intent is closed; no call is known to have made a volume"}
-	default:
-		return verdict{resultFailed, "the intent is gone but its volume was not deleted: a PersistentVolume has taken it over, or someone has forgotten the intent"}
+		return progress(written, seen)
 	}
 }

@@ -1,11 +1,13 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/pkg/preflight"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -26,10 +29,10 @@ func newDoctor(s *session) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the CRD, the sidecars' rights and leases, and which drivers and classes are safe",
+		Short: "Check the CRDs, the sidecars' rights and leases, and what becomes of each class's orphans",
 		Long: `Check that the CRD is installed and current, that the sidecars' service accounts have
 the rights they need, who holds each driver's Lease, which drivers the ledger does not
-cover, and which classes can map two volumes to the same data.
+cover, and for each class whether its orphans are deleted or held, and why.
 
 It changes nothing, and exits with 1 if a check fails. Warnings do not change the exit status.`,
 		Example: `  kubectl volumeledger doctor
@@ -42,11 +45,13 @@ It changes nothing, and exits with 1 if a check fails. Warnings do not change th
 			if err != nil {
 				return err
 			}
-			named, err := parseAccounts(accounts, c.namespace)
-			if err != nil {
-				return err
+			named := make([]types.NamespacedName, len(accounts))
+			for i, account := range accounts {
+				if named[i], err = s.parseName("service-account", account); err != nil {
+					return err
+				}
 			}
-			found, err := examine(cmd.Context(), c, driver, named)
+			found, err := examine(cmd.Context(), c, driver, named, s.invocation())
 			if err != nil {
 				return err
 			}
@@ -120,8 +125,8 @@ type driverFacts struct {
 	leases              []lease
 }
 
-func examine(ctx context.Context, c *cluster, only string, accounts []types.NamespacedName) (*findings, error) {
-	found, _, err := c.surveyIfInstalled(ctx)
+func examine(ctx context.Context, c *cluster, only string, accounts []types.NamespacedName, invocation string) (*findings, error) {
+	found, err := c.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +146,7 @@ func examine(ctx context.Context, c *cluster, only string, accounts []types.Name
 	if err := preflight.CheckCRD(ctx, c.config); err != nil {
 		f.add(topicCRD, crd, severityFailed, "%v", err)
 	} else {
-		f.add(topicCRD, crd, severityOK, "installed, with every field of this release")
+		f.add(topicCRD, crd, severityOK, "installed, and as new as this release")
 	}
 	for _, d := range drivers {
 		if d.leases, err = c.leasesOf(ctx, d.name); err != nil {
@@ -151,10 +156,10 @@ func examine(ctx context.Context, c *cluster, only string, accounts []types.Name
 		}
 		f.checkCoverage(d, time.Now())
 		for _, class := range d.classes {
-			f.checkClass(class)
+			f.checkClass(d, class, invocation)
 		}
 	}
-	f.checkAccounts(ctx, c, accounts, drivers)
+	f.checkAccounts(ctx, c, accounts)
 	return f, ctx.Err()
 }
 
@@ -191,7 +196,7 @@ func gatherDrivers(found *survey, classes []*storagev1.StorageClass) []*driverFa
 func (f *findings) checkLease(d *driverFacts, now time.Time) {
 	if len(d.leases) == 0 {
 		if d.intents > 0 && !d.perNode {
-			f.add(topicLease, d.name, severityWarning, "there is none, so nothing shows whether a sidecar runs; without --leader-election, run one replica only")
+			f.add(topicLease, d.name, severityWarning, "there is none, although every sidecar of this release takes one; look at the driver's controller pods, and at their image")
 		}
 		return
 	}
@@ -204,10 +209,8 @@ func (f *findings) checkLease(d *driverFacts, now time.Time) {
 		f.add(topicLease, d.name, severityFailed, "no sidecar has renewed %s for %s, so nothing is provisioned or cleaned up; look at the driver's controller pods", l, age(l.renewed(), now))
 	case d.intents == 0:
 		// A driver that never had our sidecar is a matter of coverage.
-	case l.live(now):
-		f.add(topicLease, d.name, severityFailed, "another provisioner, %s, holds %s, so nobody attends the driver's intents; put our image back, or run `eject`", l.holder(), l)
 	default:
-		f.add(topicLease, d.name, severityWarning, "another provisioner held %s until %s ago; that is harmless if our sidecar now runs without --leader-election", l, age(l.renewed(), now))
+		f.add(topicLease, d.name, severityFailed, "another provisioner, %s, was the last to hold %s, so nobody attends the driver's intents; put our image back, or run `eject`", cmp.Or(l.holder(), "now stopped"), l)
 	}
 }
 
@@ -220,7 +223,7 @@ func (f *findings) checkCoverage(d *driverFacts, now time.Time) {
 	case !ours && d.intents == 0 && d.unrecorded > 0:
 		f.add(topicCoverage, d.name, severityWarning, "not covered: it has %s and no intent; %s", count(d.unrecorded, "PersistentVolume"), mend)
 	case !ours && d.intents == 0:
-		f.add(topicCoverage, d.name, severityWarning, "no sign of our sidecar, though with no volumes and no Lease there need be none; if it does not run, %s", mend)
+		f.add(topicCoverage, d.name, severityWarning, "no sign of our sidecar; unless each node runs its own, which takes no Lease, %s", mend)
 	case d.unrecorded > 0:
 		f.add(topicCoverage, d.name, severityWarning, "no intent follows %s; a running sidecar adopts them in moments, so check that the image is still ours", count(d.unrecorded, "PersistentVolume"))
 	default:
@@ -228,18 +231,51 @@ func (f *findings) checkCoverage(d *driverFacts, now time.Time) {
 	}
 }
 
-func (f *findings) checkClass(class *storagev1.StorageClass) {
-	terms := classpolicy.Of(driverOf(class), class, nil, classpolicy.Flags{ExtraCreateMetadata: true, VolumeNameUUIDLength: -1})
-	policy, shares := terms.Orphan, terms.Cause
-	if value, set := class.Annotations[ledgerv1.OrphanPolicyAnnotation]; set && value != string(policy) {
-		f.add(topicClass, class.Name, severityWarning, "its annotation %s is %q, which counts as Hold; write Delete or Hold", ledgerv1.OrphanPolicyAnnotation, value)
+// flags are the sidecar's as its Lease gives them, and otherwise the defaults.
+func (d *driverFacts) flags() (_ classpolicy.Flags, known bool) {
+	if len(d.leases) > 0 {
+		if flags, known := election.FlagsOf(d.leases[0].Lease); known {
+			return flags, true
+		}
 	}
-	if shares == "" {
-		return
+	return classpolicy.Flags{OrphanPolicy: ledgerv1.OrphanPolicyDelete, VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1}, false
+}
+
+func (f *findings) checkClass(d *driverFacts, class *storagev1.StorageClass, invocation string) {
+	const annotation = ledgerv1.OrphanPolicyAnnotation
+	flags, known := d.flags()
+	terms, result := classpolicy.Of(d.name, class, nil, flags), severityOK
+	var causes []string
+	if terms.Shares() {
+		result, causes = severityWarning, append(causes, "as SharedData, because "+terms.Cause)
+		if flags.ExtraCreateMetadata = true; !known && !classpolicy.Of(d.name, class, nil, flags).Shares() {
+			causes[0] += ", unless the sidecar has --extra-create-metadata, which no Lease tells"
+		}
 	}
-	if policy == ledgerv1.OrphanPolicyDelete {
-		f.add(topicClass, class.Name, severityWarning, "%s, yet its annotation %s has orphans deleted, which can wipe a volume in use; remove the annotation unless you are sure", shares, ledgerv1.OrphanPolicyAnnotation)
-	} else {
-		f.add(topicClass, class.Name, severityWarning, "%s, so such orphans are held as SharedData for you to settle", shares)
+	if value := class.Annotations[annotation]; terms.Orphan == ledgerv1.OrphanPolicyHold {
+		causes = append(causes, fmt.Sprintf("as PolicyHold, because its annotation %s is %q", annotation, value))
+		if value != string(terms.Orphan) {
+			result, causes[len(causes)-1] = severityWarning, causes[len(causes)-1]+", which counts as Hold"
+		}
+	}
+	if terms.Retains() {
+		causes = append(causes, "as RetainPolicy, because its reclaim policy is "+string(terms.Reclaim))
+	}
+	var end string
+	if len(causes) > 0 {
+		end = "; if each volume has data of its own and they may go, run: " + vouching(invocation, class.Name)
+	}
+	if flags.OrphanPolicy != ledgerv1.OrphanPolicyDelete {
+		causes = append(causes, "as PolicyHold, because the sidecar has --orphan-policy=Hold")
+	}
+	switch {
+	case len(causes) > 0:
+		f.add(topicClass, class.Name, result, "orphans are held %s%s", strings.Join(causes, ", and "), end)
+	case terms.Cause != "":
+		f.add(topicClass, class.Name, result, "orphans are deleted, because its annotation %s vouches for it, although %s", annotation, terms.Cause)
+	case known:
+		f.add(topicClass, class.Name, result, "orphans are deleted, because each volume has data of its own")
+	default:
+		f.add(topicClass, class.Name, result, "orphans are deleted, because each volume has data of its own, unless the sidecar has --orphan-policy=Hold")
 	}
 }

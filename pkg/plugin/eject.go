@@ -24,17 +24,18 @@ import (
 type ejectRun struct {
 	*session
 	consent
-	driver string
+	driver, file string
 }
 
 func newEject(s *session) *cobra.Command {
 	run := &ejectRun{session: s}
 	cmd := &cobra.Command{
 		Use:   "eject",
-		Short: "List what is unsettled and release our finalizers, once the sidecar is gone",
+		Short: "Save what only the ledger knows and release our finalizers, once the sidecar is gone",
 		Long: `After going back to csi-provisioner, or restoring into a cluster without the ledger:
-list the intents that nobody will settle, and release our finalizer from the claims that
-were being cloned. It needs no sidecar and no CRD, and deletes no intent and no volume.
+list the volumes that only the ledger knows, save their intents to a file, and release our
+finalizer from the claims that were being cloned. It needs no sidecar and no CRD, and
+deletes no intent and no volume.
 
 It leaves alone the claims of a driver whose Lease one of our sidecars still holds.`,
 		Example: `  kubectl volumeledger eject --driver ebs.csi.aws.com --dry-run`,
@@ -43,10 +44,11 @@ It leaves alone the claims of a driver whose Lease one of our sidecars still hol
 	}
 	addDriverFlag(cmd, s, &run.driver)
 	run.addFlags(cmd)
+	cmd.Flags().StringVar(&run.file, "save", "", "The new file for the intents (default: volume-ledger-intents-TIME.yaml)")
 	return cmd
 }
 
-// leftover is an intent that no sidecar will settle.
+// leftover is a volume of which only the ledger knows.
 type leftover struct {
 	Name         string          `json:"name"`
 	Driver       string          `json:"driver"`
@@ -62,6 +64,8 @@ type leftover struct {
 // ejection has one outcome for each claim.
 type ejection struct {
 	Unsettled []leftover `json:"unsettled"`
+	Retained  []leftover `json:"retained"`
+	SavedTo   string     `json:"savedTo,omitempty"`
 	*outcomes
 }
 
@@ -74,19 +78,24 @@ func (e ejection) writeText(out io.Writer) {
 }
 
 func (e *ejectRun) run(ctx context.Context) error {
+	e.ignoreNamespace("eject")
 	c, err := e.connect()
 	if err != nil {
 		return err
 	}
-	found, installed, err := c.surveyIfInstalled(ctx)
+	found, err := c.survey(ctx)
 	if err != nil {
 		return err
 	}
 	if err := c.checkDriver(ctx, found, e.driver); err != nil {
 		return err
 	}
-	result := ejection{Unsettled: e.leftovers(found), outcomes: newOutcomes(e.format.narration(e.session), e.ErrOut)}
-	listLeftovers(result.out, result.Unsettled, installed)
+	result := ejection{Unsettled: []leftover{}, Retained: []leftover{}, outcomes: newOutcomes(e.format.narration(e.session), e.ErrOut)}
+	if found.noCRD {
+		say(result.out, "This cluster has no VolumeProvisioningIntent CRD, and so no intents.")
+	} else if err := e.takeStock(found, &result); err != nil {
+		return err
+	}
 
 	if claims := e.choose(ctx, c, found, result.outcomes); len(claims) > 0 {
 		if err := e.release(ctx, c, found, claims, result.outcomes); err != nil {
@@ -101,31 +110,44 @@ func (e *ejectRun) run(ctx context.Context) error {
 
 func (e *ejectRun) covers(driver string) bool { return e.driver == "" || e.driver == driver }
 
-func (e *ejectRun) leftovers(found *survey) []leftover {
-	leftovers := []leftover{}
-	for _, r := range found.where(func(r record) bool { return !r.settled() && e.covers(r.Spec.Driver) }) {
-		leftovers = append(leftovers, leftover{
+// takeStock lists and saves what the cluster would forget with the ledger.
+func (e *ejectRun) takeStock(found *survey, result *ejection) error {
+	var unique []record
+	rows := [][]string{{"NAME", "DRIVER", "PHASE", "REASON", "CLAIM", "SIZE", "HOLD", "HOLDS DATA", "VOLUME NAME", "HANDLE"}}
+	for _, r := range found.where(func(r record) bool { return e.covers(r.Spec.Driver) }) {
+		if r.bound() {
+			if r.Spec.Hold && r.pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+				say(e.ErrOut, "WARNING: only our sidecar obeys the hold on %s. Set the reclaim policy of PersistentVolume %s to Retain.", r.Name, r.pv.Name)
+			}
+			continue
+		}
+		l := leftover{
 			Name: r.Name, Driver: r.Spec.Driver, Phase: r.phase(), Reason: r.reason(), Claim: r.claimName(), Bytes: r.Spec.Size.Value(),
 			HoldsData: r.data().Verdict, VolumeName: r.Spec.VolumeName, VolumeHandle: r.Spec.VolumeHandle,
-		})
-	}
-	return leftovers
-}
-
-func listLeftovers(out io.Writer, leftovers []leftover, installed bool) {
-	switch {
-	case !installed:
-		say(out, "This cluster has no VolumeProvisioningIntent CRD, and so no intents.")
-	case len(leftovers) == 0:
-		say(out, "Every intent is settled.")
-	default:
-		say(out, "Only our sidecar settles these intents. Look for their volumes on the backend, and then `forget` them:")
-		rows := [][]string{{"NAME", "DRIVER", "PHASE", "REASON", "CLAIM", "SIZE", "HOLDS DATA", "VOLUME NAME", "HANDLE"}}
-		for _, l := range leftovers {
-			rows = append(rows, []string{l.Name, l.Driver, string(l.Phase), string(l.Reason), l.Claim, byteSize(l.Bytes), string(l.HoldsData), l.VolumeName, l.VolumeHandle})
 		}
-		writeTable(out, rows)
+		if unique = append(unique, r); r.settled() {
+			result.Retained = append(result.Retained, l)
+		} else {
+			result.Unsettled = append(result.Unsettled, l)
+		}
+		rows = append(rows, []string{l.Name, l.Driver, string(l.Phase), string(l.Reason), l.Claim, byteSize(l.Bytes), holdCell[r.Spec.Hold], string(l.HoldsData), l.VolumeName, l.VolumeHandle})
 	}
+	if len(unique) == 0 {
+		say(result.out, "Every intent has a PersistentVolume, so there is nothing to save.")
+		return nil
+	}
+	say(result.out, "Only the ledger knows of these volumes, and nothing else will clean them up:")
+	writeTable(result.out, rows)
+	if e.dryRun {
+		say(result.out, "Without --dry-run, their intents are saved to a file.")
+		return nil
+	}
+	result.SavedTo = cmp.Or(e.file, "volume-ledger-intents-"+found.now.UTC().Format("20060102T150405.000Z")+".yaml")
+	if err := save(result.SavedTo, unique); err != nil {
+		return fmt.Errorf("save the intents: %w; nothing was changed, so run this again with --save and a new file's name", err)
+	}
+	say(result.out, "Saved %s. To bring them back, held: %s create -f %s", count(len(unique), "intent"), kubectl(e.invocation()), shellWord(result.SavedTo))
+	return nil
 }
 
 func marked(claim *corev1.PersistentVolumeClaim) bool {

@@ -1,17 +1,16 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 func newExplain(s *session) *cobra.Command {
@@ -72,6 +71,8 @@ type explanation struct {
 	Reason           ledgerv1.Reason `json:"reason,omitempty"`
 	Meaning          string          `json:"meaning"`
 	NeedsPerson      bool            `json:"needsPerson"`
+	Hold             bool            `json:"hold"`
+	StorageClass     string          `json:"storageClass,omitempty"`
 	Claim            string          `json:"claim,omitempty"`
 	PersistentVolume string          `json:"persistentVolume,omitempty"`
 	Bytes            int64           `json:"bytes"`
@@ -91,19 +92,14 @@ func explain(r record, found *survey, invocation string) explanation {
 		Phase: r.phase(), Reason: r.reason(), Meaning: line(meaningOf(r)), NeedsPerson: r.needsPerson(found.now),
 		Claim: r.claimName(), Bytes: r.Spec.Size.Value(), VolumeName: r.Spec.VolumeName, VolumeHandle: r.id().Handle,
 		HoldsData: r.data(), History: historyOf(r), Next: outlookOf(r, found.now), Commands: suggest(r, found, invocation),
-		backend: backendHint(r),
+		Hold: r.Spec.Hold, StorageClass: pvspec.Last(&r.Spec).StorageClassName, backend: backendHint(r),
 	}
-	claimExists := r.claim != nil
 	if r.pv != nil {
 		e.PersistentVolume = r.pv.Name
-		if ref := r.pv.Spec.ClaimRef; ref != nil {
-			claim := found.claim(ref.Namespace, ref.Name)
-			claimExists = claim != nil && cmp.Or(ref.UID, claim.UID) == claim.UID
-		}
 	}
-	if namespace, name, named := strings.Cut(e.Claim, "/"); named && !claimExists {
+	if ref := r.lastClaim(); ref != nil && r.claim == nil {
 		e.claimState = " (does not exist)"
-		if found.claim(namespace, name) != nil {
+		if found.claim(ref.Namespace, ref.Name) != nil {
 			e.claimState = " (an earlier claim of that name)"
 		}
 	}
@@ -124,6 +120,9 @@ func (e explanation) writeText(out io.Writer, now time.Time) {
 	if e.Reason != "" && e.Reason != reasonRetained {
 		state += " (" + string(e.Reason) + ")"
 	}
+	if e.Hold {
+		state += ", on hold"
+	}
 	driver := e.Driver
 	if e.Node != "" {
 		driver += ", where only the sidecar on node " + e.Node + " can act"
@@ -136,6 +135,7 @@ func (e explanation) writeText(out io.Writer, now time.Time) {
 		{"Intent:", e.Name},
 		{"State:", state + ". " + e.Meaning},
 		{"Claim:", e.Claim + e.claimState},
+		{"Class:", e.StorageClass},
 		{"Driver:", driver},
 		{"Size:", size},
 		{"On the backend:", e.backend},

@@ -12,14 +12,14 @@ import (
 
 func newForget(s *session) *cobra.Command {
 	return action{
-		verb: "forget", plan: planForget,
+		verb: "forget", plan: planForget, sparesHeld: true,
 		caution: "No volume is deleted. One that exists stays on the backend, and on the bill.",
 	}.attach(s, &cobra.Command{
 		Short: "Drop records, and leave their volumes on the backend",
 		Long: `Delete intents and touch no volume. It needs no sidecar.
 
 A live PersistentVolume or a waiting claim gets its intent back, and the audit finds an
-untracked volume again. Filters leave out volumes that are in use or on their way.`,
+untracked volume again. Filters leave out volumes that are in use, on their way or on hold.`,
 		Example: `  # You have looked on the backend, and there is no such volume
   kubectl volumeledger forget pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47
 
@@ -31,6 +31,8 @@ untracked volume again. Filters leave out volumes that are in use or on their wa
 func planForget(r record, _ *survey) (step, error) {
 	var after string
 	switch {
+	case r.Spec.Hold && r.pv != nil:
+		return step{}, fmt.Errorf("the hold would go with it, and PersistentVolume %s could then have the volume deleted; `release` it first", r.pv.Name)
 	case r.phase() == ledgerv1.PhaseRetained:
 		after = fmt.Sprintf("volume %s stays, but is no longer protected if a duplicate PersistentVolume of it is deleted", r.Spec.VolumeHandle)
 	case r.pv != nil:

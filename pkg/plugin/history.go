@@ -15,6 +15,8 @@ import (
 type happening struct {
 	Time *metav1.Time `json:"time,omitempty"`
 	What string       `json:"what"`
+	// rank is the time, or for an entry with none the latest time before it.
+	rank time.Time
 }
 
 // history is kept in the usual order of events, which settles ties between times of one second's precision.
@@ -23,37 +25,17 @@ type history []happening
 func (h *history) at(t time.Time, format string, args ...any) {
 	entry := happening{What: line(fmt.Sprintf(format, args...))}
 	if !t.IsZero() {
-		entry.Time = &metav1.Time{Time: t.Truncate(time.Second)}
+		entry.rank = t.Truncate(time.Second)
+		entry.Time = &metav1.Time{Time: entry.rank}
+	} else if len(*h) > 0 {
+		entry.rank = slices.MaxFunc(*h, byRank).rank
 	}
 	*h = append(*h, entry)
 }
 
-func (h *history) then(format string, args ...any) { h.at(time.Time{}, format, args...) }
+func byRank(a, b happening) int { return a.rank.Compare(b.rank) }
 
-// sorted keeps each entry that has no time behind the one that it followed.
-func (h history) sorted() history {
-	type dated struct {
-		happening
-		after time.Time
-	}
-	var entries []dated
-	var latest time.Time
-	for _, entry := range h {
-		after := latest
-		if entry.Time != nil {
-			if after = entry.Time.Time; after.After(latest) {
-				latest = after
-			}
-		}
-		entries = append(entries, dated{entry, after})
-	}
-	slices.SortStableFunc(entries, func(a, b dated) int { return a.after.Compare(b.after) })
-	sorted := make(history, len(entries))
-	for i, entry := range entries {
-		sorted[i] = entry.happening
-	}
-	return sorted
-}
+func (h *history) then(format string, args ...any) { h.at(time.Time{}, format, args...) }
 
 func historyOf(r record) history {
 	var h history
@@ -87,9 +69,10 @@ func historyOf(r record) history {
 		h.at(order.IssuedAt.Time, "An operator ordered %s.", order.Action)
 	}
 	if spec.Discarded {
-		h.then("The sidecar began to delete the volume, which cannot be called off.")
+		h.then("The sidecar began to delete the volume, so it cannot be restored.")
 	}
-	return h.sorted()
+	slices.SortStableFunc(h, byRank)
+	return h
 }
 
 func beginning(spec ledgerv1.IntentSpec) string {

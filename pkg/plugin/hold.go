@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -9,15 +11,13 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-var errDiscarded = errors.New("it is too late: the sidecar has begun to delete the volume")
-
 func newHold(s *session) *cobra.Command {
 	return action{verb: "hold", plan: planHold}.attach(s, &cobra.Command{
-		Short: "Keep volumes from being deleted as orphans",
-		Long: `Keep volumes from being deleted as orphans, and withdraw any open delete order.
-A hold is in force as soon as it is written, whether or not a sidecar runs.
-It does not protect a volume that has a PersistentVolume: set that one's reclaim policy to Retain.`,
-		Example: `  # Stop the cleanup of all that a driver has pending or orphaned
+		Short: "Keep volumes from being deleted",
+		Long: `Keep volumes from being deleted, as orphans or with a Released PersistentVolume, and
+withdraw any open delete order. A hold is in force as soon as it is written, whether or
+not a sidecar runs. Filters leave out volumes that are in use: name those.`,
+		Example: `  # Stop the cleanup of all that a driver has pending, orphaned or Released
   kubectl volumeledger hold --driver ebs.csi.aws.com`,
 	})
 }
@@ -26,40 +26,34 @@ func planHold(r record, _ *survey) (step, error) {
 	ordered := func(spec ledgerv1.IntentSpec) bool {
 		return spec.Order != nil && spec.Order.Action == ledgerv1.ActionDelete
 	}
-	planned := step{effect: "keep the volume", done: "held"}
-	switch {
-	case r.Spec.Discarded:
-		return step{}, errDiscarded
-	case ordered(r.Spec):
-		planned = step{effect: "keep the volume, and withdraw the Delete order", done: "held, and the Delete order is withdrawn"}
-	case r.phase() == ledgerv1.PhaseBound && r.pv != nil:
-		return step{}, fmt.Errorf("a hold does not protect a volume that has a PersistentVolume; set the reclaim policy of %s to Retain", r.pv.Name)
-	case r.Spec.Hold:
+	planned := step{effect: "keep the volume", done: "held", onlyIfAsked: r.bound() && !released(r.pv)}
+	if ordered(r.Spec) {
+		planned.note = "; the Delete order is withdrawn"
+	} else if r.Spec.Hold {
 		return step{done: "it is held already"}, nil
 	}
-	// An orphan moves on towards deletion while the operator reads, which is all the more reason to hold it.
-	inTime := func(_, fresh *intent) error {
-		if fresh.Spec.Discarded {
-			return errDiscarded
-		}
-		if fresh.Spec.Published != nil && r.Spec.Published == nil {
-			return unchanged(r.intent, fresh)
-		}
-		return nil
-	}
-	planned.write = editing(r, inTime, func(spec *ledgerv1.IntentSpec) {
+	// A volume moves on towards deletion while the operator reads, which is all the more reason to hold it.
+	hold := editing(r, func(_, _ *intent) error { return nil }, func(spec *ledgerv1.IntentSpec) {
 		spec.Hold = true
 		if ordered(*spec) {
 			spec.Order = nil
 		}
 	})
+	planned.write = func(ctx context.Context, c *cluster) (*intent, error) {
+		written, err := hold(ctx, c)
+		if err == nil && written.Spec.Discarded {
+			err = errors.New("the hold is set and stops further calls, but may come too late: the sidecar has begun to delete the volume")
+		}
+		return written, err
+	}
 	return planned, nil
 }
 
 func newRelease(s *session) *cobra.Command {
 	return action{verb: "release", plan: planRelease}.attach(s, &cobra.Command{
 		Short: "Lift holds that were set with hold",
-		Long: `Lift holds that were set with hold. An orphan that nothing else holds is then deleted.
+		Long: `Lift holds that were set with hold. An orphan that nothing else holds is then deleted,
+and so is the volume of a PersistentVolume that is Released under the policy Delete.
 Holds that the sidecar sets, by policy or for safety, end only with delete, restore or forget.`,
 		Example: `  kubectl volumeledger release pvc/data -n shop`,
 	})
@@ -77,10 +71,12 @@ func planRelease(r record, _ *survey) (step, error) {
 	switch open := r.pendingOrder(); {
 	case open != nil:
 		after = fmt.Sprintf("the open %s order is carried out", open.Action)
+	case r.bound() && awaitsDeletion(r.pv):
+		after = fmt.Sprintf("the volume is DELETED with its data, since PersistentVolume %s is Released under the policy Delete", r.pv.Name)
 	case r.settled() || r.inService():
 		after = "the volume stays"
-	case reason.Held() && reason != ledgerv1.ReasonPolicyHold:
-		after = fmt.Sprintf("it stays held as %s until `delete`, `restore` or `forget`", reason)
+	case r.Spec.HeldAs != "" || reason.Held() && reason != ledgerv1.ReasonPolicyHold:
+		after = fmt.Sprintf("it stays held as %s until `delete`, `restore` or `forget`", cmp.Or(r.Spec.HeldAs, reason))
 	default:
 		after = "the volume is DELETED, unless the sidecar holds it too"
 	}

@@ -36,6 +36,9 @@ type outcome struct {
 }
 
 func (i item) outcome(r result, message string) outcome {
+	if !r.bad() {
+		message += i.note
+	}
 	return outcome{Name: i.Name, UID: i.UID, HoldsData: i.risk().Verdict, Result: r, Message: message}
 }
 

@@ -3,7 +3,7 @@
 // Invariant: the plugin never calls a driver and never deletes a
 // PersistentVolume or a claim. It changes only objects that it has listed to the
 // operator, each write is conditional on the UID listed, and it reports a volume
-// as deleted only on the sidecar's word.
+// as deleted only on the sidecar's VolumeDeletion.
 package plugin
 
 import (

@@ -10,6 +10,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -20,11 +21,17 @@ const (
 	reasonRetained  ledgerv1.Reason = "Retained"
 )
 
+var originHolds = map[ledgerv1.Origin]ledgerv1.Reason{
+	ledgerv1.OriginAudit: ledgerv1.ReasonUntracked, ledgerv1.OriginSuperseded: ledgerv1.ReasonPossibleDuplicate,
+}
+
 // record is an intent with what the cluster holds for it now.
 type record struct {
 	*intent
-	// claim is the very claim that asked for the volume, if it still exists.
+	// claim is the volume's last claim, if that very claim still exists.
 	claim *corev1.PersistentVolumeClaim
+	// stranded means that a claim still names the volume's PersistentVolume, which is gone.
+	stranded bool
 	// pv is a PersistentVolume that names the volume, if one does.
 	pv *corev1.PersistentVolume
 }
@@ -37,22 +44,20 @@ func (r record) id() volumeid.ID {
 	return pvspec.ID(&r.Spec)
 }
 
-// standing is the status, corrected by the claim and the PersistentVolume.
-func (r record) standing() (ledgerv1.Phase, ledgerv1.Reason) {
+// state is the status, corrected by the claim and the PersistentVolume.
+func (r record) state() (ledgerv1.Phase, ledgerv1.Reason) {
 	phase := cmp.Or(r.Status.Phase, ledgerv1.PhasePending)
 	switch {
+	case r.pv != nil && (phase == ledgerv1.PhasePending || phase == ledgerv1.PhaseBound || r.Spec.Published != nil && r.Spec.Published.UID == r.pv.UID):
+		return ledgerv1.PhaseBound, ""
 	case phase == ledgerv1.PhaseRetained:
 		return phase, reasonRetained
-	case r.pv != nil:
-		return ledgerv1.PhaseBound, ""
 	case phase == ledgerv1.PhaseOrphaned:
 		return phase, r.Status.Reason
 	case r.Spec.Published != nil:
 		return phase, reasonPVGone
-	case r.Spec.Origin == ledgerv1.OriginAudit:
-		return ledgerv1.PhaseOrphaned, ledgerv1.ReasonUntracked
-	case r.Spec.Origin == ledgerv1.OriginSuperseded:
-		return ledgerv1.PhaseOrphaned, ledgerv1.ReasonPossibleDuplicate
+	case originHolds[r.Spec.Origin] != "":
+		return ledgerv1.PhaseOrphaned, originHolds[r.Spec.Origin]
 	case !r.claimWaits():
 		return phase, reasonClaimGone
 	default:
@@ -61,12 +66,12 @@ func (r record) standing() (ledgerv1.Phase, ledgerv1.Reason) {
 }
 
 func (r record) phase() ledgerv1.Phase {
-	phase, _ := r.standing()
+	phase, _ := r.state()
 	return phase
 }
 
 func (r record) reason() ledgerv1.Reason {
-	_, reason := r.standing()
+	_, reason := r.state()
 	return reason
 }
 
@@ -76,13 +81,20 @@ func (r record) claimWaits() bool {
 
 // inService reports a volume that is in use or on its way to a claim.
 func (r record) inService() bool {
-	phase, reason := r.standing()
+	phase, reason := r.state()
 	return (phase == ledgerv1.PhaseBound || phase == ledgerv1.PhasePending) && reason != reasonClaimGone && reason != reasonPVGone
 }
 
-func (r record) settled() bool {
-	phase, reason := r.standing()
-	return phase == ledgerv1.PhaseRetained || phase == ledgerv1.PhaseBound && reason != reasonPVGone
+// bound reports a volume that is its PersistentVolume's business.
+func (r record) bound() bool { return r.pv != nil && r.phase() == ledgerv1.PhaseBound }
+
+func (r record) settled() bool { return r.bound() || r.phase() == ledgerv1.PhaseRetained }
+
+func (r record) held() bool { return r.Spec.Hold || r.reason().Held() }
+
+// confirmed is false for a PersistentVolume that went unseen, since another provisioner may have deleted its volume.
+func (r record) confirmed() bool {
+	return standing.Exists(&r.Spec) && (r.reason() != reasonPVGone || r.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain)
 }
 
 // since is when the intent entered its phase. A volume that was in use for a
@@ -94,13 +106,16 @@ func (r record) since() time.Time {
 	return r.CreationTimestamp.Time
 }
 
-// claimName is the PersistentVolume's present claim, or else the one that asked for the volume.
-func (r record) claimName() string {
+// lastClaim is the one that the PersistentVolume names, or else the last that the intent saw.
+func (r record) lastClaim() *ledgerv1.ClaimReference {
 	if r.pv != nil && r.pv.Spec.ClaimRef != nil {
-		return r.pv.Spec.ClaimRef.Namespace + "/" + r.pv.Spec.ClaimRef.Name
+		ref := r.pv.Spec.ClaimRef
+		return &ledgerv1.ClaimReference{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}
 	}
-	return nameOf(r.Spec.Claim)
+	return pvspec.Last(&r.Spec).Claim
 }
+
+func (r record) claimName() string { return nameOf(r.lastClaim()) }
 
 func nameOf(claim *ledgerv1.ClaimReference) string {
 	if claim == nil {
@@ -120,14 +135,23 @@ func (r record) pendingOrder() *ledgerv1.Order {
 
 // is looks past the reason shown, since an intent can be held on several grounds at once.
 func (r record) is(reasons ...ledgerv1.Reason) bool {
-	grounds := []ledgerv1.Reason{r.reason(), r.Spec.HeldAs}
-	switch r.Spec.Origin {
-	case ledgerv1.OriginAudit:
-		grounds = append(grounds, ledgerv1.ReasonUntracked)
-	case ledgerv1.OriginSuperseded:
-		grounds = append(grounds, ledgerv1.ReasonPossibleDuplicate)
+	return slices.ContainsFunc(reasons, func(reason ledgerv1.Reason) bool { return slices.Contains(r.grounds(), reason) })
+}
+
+func (r record) grounds() []ledgerv1.Reason {
+	grounds := []ledgerv1.Reason{originHolds[r.Spec.Origin], r.Spec.HeldAs}
+	if r.reason().Held() {
+		grounds = append(grounds, r.reason())
 	}
-	return slices.ContainsFunc(reasons, func(reason ledgerv1.Reason) bool { return slices.Contains(grounds, reason) })
+	return grounds
+}
+
+// doubt is a ground of holding the volume that is about its data, if there is one.
+func (r record) doubt() ledgerv1.Reason {
+	if i := slices.IndexFunc(r.grounds(), standing.MayHoldData); i >= 0 {
+		return r.grounds()[i]
+	}
+	return ""
 }
 
 // needsHandle reports an intent whose request is not replayed even on an
@@ -155,28 +179,20 @@ func (r record) data() dataRisk {
 	switch {
 	case r.pv != nil:
 		return dataRisk{dataYes, "it has a PersistentVolume"}
-	case r.Spec.Published != nil || r.is(ledgerv1.ReasonPersistentVolumeLost, reasonRetained):
+	case r.Spec.Published != nil || r.stranded || r.is(ledgerv1.ReasonPersistentVolumeLost):
 		return dataRisk{dataYes, "it has had a PersistentVolume"}
-	case r.claim != nil && r.claim.Spec.VolumeName == r.Spec.VolumeName && r.Spec.Origin == ledgerv1.OriginProvisioned:
-		return dataRisk{dataYes, "its claim was bound to it"}
-	case r.is(ledgerv1.ReasonUntracked):
-		return dataRisk{dataUnknown, "nothing is known of its past, and it may belong to another cluster"}
-	case r.is(ledgerv1.ReasonImported):
-		return dataRisk{dataUnknown, "it may have been used after this record was copied, or in another cluster"}
-	case r.is(ledgerv1.ReasonStale):
-		return dataRisk{dataUnknown, "another provisioner may have given it a PersistentVolume"}
-	case r.is(ledgerv1.ReasonSharedData) || r.Spec.DataSharing != "":
-		return dataRisk{dataUnknown, "its class can map it to the data of another volume"}
-	case r.is(ledgerv1.ReasonPossibleDuplicate):
-		return dataRisk{dataUnknown, "the claim's real volume has the same name, and is easily taken for this one"}
-	case r.is(reasonClaimGone):
+	case r.doubt() != "":
+		return dataRisk{dataUnknown, "it is held as " + string(r.doubt())}
+	case r.Spec.DataSharing != ledgerv1.DataSharingNever:
+		return dataRisk{dataUnknown, "it was not shown to have data of its own"}
+	case r.reason() == reasonClaimGone:
 		return dataRisk{dataUnknown, "no sidecar has yet ruled out that another provisioner served the claim"}
 	case r.pendingOrder() != nil:
 		return dataRisk{dataUnknown, "an open order overrides any hold, so the status no longer says"}
 	case r.Spec.Source != nil:
 		source := r.Spec.Source
 		return dataRisk{dataUnknown, fmt.Sprintf("it was never used, but is a copy of %s %s/%s, and may be the last", source.Kind, source.Namespace, source.Name)}
-	case r.reason() != "" && meanings[r.reason()] == "":
+	case r.reason() != "" && !slices.Contains(knownReasons(), r.reason()):
 		return dataRisk{dataUnknown, "this plugin is too old to know the reason " + string(r.reason())}
 	default:
 		return dataRisk{dataNo, "it never had a PersistentVolume, so no pod has written to it"}
@@ -191,7 +207,7 @@ const (
 
 // needsPerson reports an intent that will not settle, or is not settling, by itself.
 func (r record) needsPerson(now time.Time) bool {
-	phase, reason := r.standing()
+	phase, reason := r.state()
 	switch {
 	case r.settled():
 		return false

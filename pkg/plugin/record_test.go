@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 var now = time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
@@ -25,7 +26,8 @@ func orphan(reason ledgerv1.Reason, edits ...func(*intent)) record {
 		ObjectMeta: metav1.ObjectMeta{Name: "pvc-1", UID: "intent-1"},
 		Spec: ledgerv1.IntentSpec{
 			Driver: "disk.example.com", Origin: ledgerv1.OriginProvisioned, VolumeName: "pvc-1", VolumeHandle: "vol-1",
-			RecordedAt: metav1.MicroTime(*ago(time.Hour)), Size: resource.MustParse("1Gi"),
+			DataSharing: ledgerv1.DataSharingNever,
+			RecordedAt:  metav1.MicroTime(*ago(time.Hour)), Size: resource.MustParse("1Gi"),
 			Claim:    &ledgerv1.ClaimReference{Namespace: "shop", Name: "data", UID: "1"},
 			Template: &ledgerv1.Template{VolumeMode: corev1.PersistentVolumeFilesystem},
 		},
@@ -55,6 +57,10 @@ func TestOnlyAVolumeWhoseWholeLifeWasSeenIsSaidToHoldNoData(t *testing.T) {
 		"imported":         {orphan(ledgerv1.ReasonImported), dataUnknown},
 		"stale, but shown": {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.HeldAs = ledgerv1.ReasonStale }), dataUnknown},
 		"class shares":     {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.DataSharing = ledgerv1.DataSharingByClaimName }), dataUnknown},
+		"class unchecked":  {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.DataSharing = "" }), dataUnknown},
+		"claim rescued":    {orphan(ledgerv1.ReasonClaimBoundElsewhere), dataUnknown},
+		"static PV":        {orphan(ledgerv1.ReasonStaticPersistentVolume), dataUnknown},
+		"superseded":       {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.Origin = ledgerv1.OriginSuperseded }), dataUnknown},
 		"clone":            {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.Source = &ledgerv1.Source{} }), dataUnknown},
 		"hold overridden":  {orphan(ledgerv1.ReasonDeleting, ordered(ledgerv1.Order{Action: ledgerv1.ActionDelete, IntentUID: "intent-1"})), dataUnknown},
 		"status dropped":   {orphan("", func(in *intent) { in.Status = ledgerv1.IntentStatus{} }), dataUnknown},
@@ -94,7 +100,7 @@ func TestCleanupOnTimeNeedsNobody(t *testing.T) {
 
 func TestEveryHeldOrphanIsOfferedCommandsThatItsPlansAccept(t *testing.T) {
 	found := emptySurvey()
-	for _, reason := range slices.DeleteFunc(knownReasons(), func(r ledgerv1.Reason) bool { return !r.Held() }) {
+	for _, reason := range holds {
 		for _, r := range []record{orphan(reason), orphan(reason, noHandle)} {
 			var verbs []string
 			for _, s := range suggest(r, found, "plugin") {
@@ -106,9 +112,9 @@ func TestEveryHeldOrphanIsOfferedCommandsThatItsPlansAccept(t *testing.T) {
 				var refusal error
 				switch verbs = append(verbs, words[1]); words[1] {
 				case "delete":
-					_, refusal = planDelete(r, found, handle)
+					_, refusal = planDelete(r, found, volumeFlags{handle: handle})
 				case "restore":
-					_, refusal = planRestore(r, found, handle, ledgerv1.Restore{})
+					_, refusal = planRestore(r, found, volumeFlags{handle: handle}, ledgerv1.Restore{})
 				}
 				if refusal != nil {
 					t.Errorf("%s: %q is refused: %v", reason, s.Command, refusal)
@@ -122,13 +128,13 @@ func TestEveryHeldOrphanIsOfferedCommandsThatItsPlansAccept(t *testing.T) {
 }
 
 func TestRequestsThatCouldNameAUsedVolumeAreNotReplayed(t *testing.T) {
-	for _, reason := range neverReplayed {
-		if _, err := planRetry(orphan(reason, noHandle), emptySurvey()); err == nil {
-			t.Errorf("retry accepts %s", reason)
+	for _, reason := range holds {
+		if _, err := planRetry(orphan(reason, noHandle), emptySurvey()); (err == nil) != (!standing.MayHoldData(reason) || reason == ledgerv1.ReasonUnresolved) {
+			t.Errorf("retry of %s: got %v", reason, err)
 		}
 	}
 	for _, reason := range []ledgerv1.Reason{ledgerv1.ReasonPossibleDuplicate, ledgerv1.ReasonPersistentVolumeLost} {
-		if _, err := planDelete(orphan(reason, noHandle), emptySurvey(), ""); err == nil || !strings.Contains(err.Error(), "--handle") {
+		if _, err := planDelete(orphan(reason, noHandle), emptySurvey(), volumeFlags{}); err == nil || !strings.Contains(err.Error(), "--handle") {
 			t.Errorf("delete of %s with no handle: got %v, want a request for --handle", reason, err)
 		}
 	}

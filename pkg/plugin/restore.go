@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,9 +17,8 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
-
-const bindPollInterval = 250 * time.Millisecond
 
 var (
 	accessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany, corev1.ReadWriteOncePod}
@@ -29,26 +27,27 @@ var (
 
 // restoreFlags are as typed. parse turns them into the order's terms.
 type restoreFlags struct {
-	handle, claim, class, size, volumeMode, fsType string
-	accessModes                                    []string
+	claim, class, size, volumeMode, fsType string
+	accessModes                            []string
 }
 
 func newRestore(s *session) *cobra.Command {
 	var flags restoreFlags
+	var given volumeFlags
 	var shape ledgerv1.Restore
 	cmd := &cobra.Command{
 		Short: "Give volumes a PersistentVolume, and optionally a claim",
 		Long: `Order the sidecar to give an orphaned, retained or untracked volume a PersistentVolume,
-named like the intent and with the reclaim policy Retain. With --claim, reserve it for a
-claim, create that claim with your own credentials, and wait until it is bound. A claim
-that exists must be one that has lost this very volume.`,
+named like the intent, with the reclaim policy Retain, and reserved for the volume's last
+claim. With --claim, reserve it for that claim instead, create the claim with your own
+credentials, and wait until it is bound. A claim that has lost this very volume gets it back.`,
 		Example: `  # Get a retained volume back as the claim shop/data
   kubectl volumeledger restore pvc/data -n shop --claim data
 
   # Nothing is known of a volume that the audit found, so describe it
   kubectl volumeledger restore NAME --volume-mode Filesystem --fs-type ext4 --size 10Gi`,
 	}
-	addHandleFlag(cmd, &flags.handle)
+	given.addFlags(cmd)
 	cmd.Flags().StringVar(&flags.claim, "claim", "", "Create a claim of this name for the volume, in the current namespace")
 	cmd.Flags().StringVar(&flags.class, "storage-class", "", "The class to show on the PersistentVolume (default: the intent's)")
 	cmd.Flags().StringVar(&flags.size, "size", "", "The volume's size, such as 10Gi (default: the intent's)")
@@ -58,7 +57,7 @@ that exists must be one that has lost this very volume.`,
 	completeFlag(cmd, "volume-mode", oneOf(volumeModes...))
 	completeFlag(cmd, "access-mode", oneOf(accessModes...))
 	return action{
-		verb: "restore", orders: true, oneOnly: []string{"handle", "claim"},
+		verb: "restore", orders: true, sparesHeld: true, oneOnly: []string{"handle", "claim"},
 		validate: func(timeout time.Duration) error {
 			if flags.claim != "" && timeout == 0 {
 				return errors.New("--claim needs a --timeout above 0, since the claim is made once the PersistentVolume exists")
@@ -67,9 +66,14 @@ that exists must be one that has lost this very volume.`,
 			if err == nil {
 				shape, err = flags.parse(namespace)
 			}
-			return err
+			return cmp.Or(err, given.parse(s))
 		},
-		plan: func(r record, found *survey) (step, error) { return planRestore(r, found, flags.handle, shape) },
+		plan: func(r record, found *survey) (step, error) {
+			if ref := r.reservation(); ref != nil && ref.Name == flags.claim && *s.flags.Namespace == "" {
+				shape.Claim = ref
+			}
+			return planRestore(r, found, given, shape)
+		},
 	}.attach(s, cmd)
 }
 
@@ -105,57 +109,66 @@ func (f restoreFlags) parse(namespace string) (ledgerv1.Restore, error) {
 	if len(shape.AccessModes) > 1 && slices.Contains(shape.AccessModes, corev1.ReadWriteOncePod) {
 		return shape, errors.New("--access-mode ReadWriteOncePod goes with no other mode")
 	}
-	return shape, checkHandle(f.handle)
+	return shape, nil
 }
 
-func planRestore(r record, found *survey, handle string, shape ledgerv1.Restore) (step, error) {
-	var claim *corev1.PersistentVolumeClaim
-	if ref := shape.Claim; ref != nil {
-		if claim = found.claim(ref.Namespace, ref.Name); claim != nil && (claim.Spec.VolumeName != r.Name || claim.DeletionTimestamp != nil) {
-			return step{}, fmt.Errorf("claim %s exists already; choose another name", nameOf(ref))
-		}
-		// An earlier run got as far as the PersistentVolume.
-		if pv := r.pv; pv != nil && pv.Name == r.Name && claim == nil && r.claimName() == nameOf(ref) && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == "" {
-			return step{effect: "create claim " + nameOf(ref) + ", for which the PersistentVolume is reserved", finish: claiming(r.Name, ref, true)}, nil
-		}
+// reservation is the claim that a restored PersistentVolume waits for, or nil.
+func (r record) reservation() *ledgerv1.ClaimReference {
+	if r.pv == nil || r.pv.Name != r.Name || r.pv.Spec.ClaimRef == nil || r.pv.Spec.ClaimRef.UID != "" {
+		return nil
 	}
-	if err := checkRestorable(r, found, handle, shape); err != nil {
+	return r.lastClaim()
+}
+
+func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Restore) (step, error) {
+	if ref := r.reservation(); ref != nil && nameOf(ref) == nameOf(shape.Claim) && found.claim(ref.Namespace, ref.Name) == nil {
+		return step{effect: "create claim " + nameOf(ref) + ", for which the PersistentVolume is reserved", finish: claiming(r.Name, ref, true)}, nil
+	}
+	if err := checkRestorable(r, found, given.handle, shape); err != nil {
 		return step{}, err
 	}
-
-	order := ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &shape}
+	order := ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &shape, SecretRef: given.secret}
 	if r.Spec.VolumeHandle == "" {
-		order.VolumeHandle = handle
-	}
-	if claim != nil {
-		// A claim that has lost its PersistentVolume binds again only to one that names its UID.
-		shape.Claim = &ledgerv1.ClaimReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+		order.VolumeHandle = given.handle
 	}
 	pv, err := expectedPV(r, order)
 	if err != nil {
 		return step{}, err
 	}
+	named, ref := shape.Claim != nil, &ledgerv1.ClaimReference{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
+	shape.Claim = ref
 	planned := step{
-		effect: fmt.Sprintf("give volume %s a %s PersistentVolume of %s", cmp.Or(r.Spec.VolumeHandle, handle), *pv.Spec.VolumeMode, pv.Spec.Capacity.Storage()),
-		write:  ordering(r, order, false),
+		effect: fmt.Sprintf("give volume %s a %s PersistentVolume of %s", cmp.Or(r.Spec.VolumeHandle, given.handle), *pv.Spec.VolumeMode, pv.Spec.Capacity.Storage()),
 		judge:  judgeRestore,
 	}
-	if ref := shape.Claim; ref != nil {
+	switch claim := found.claim(ref.Namespace, ref.Name); {
+	case claim != nil && claim.Spec.VolumeName == r.Name && claim.DeletionTimestamp == nil:
+		// A claim that has lost its PersistentVolume binds again only to one that names its UID.
+		ref.UID = claim.UID
+		planned.effect += ", and give that back to claim " + nameOf(ref)
+		planned.finish = claiming(r.Name, ref, false)
+	case claim != nil && named:
+		return step{}, fmt.Errorf("claim %s exists already; choose another name", nameOf(ref))
+	case claim != nil:
+		planned.note = fmt.Sprintf("; it is reserved for %s, but another claim has that name now, and takes it only if it still waits for a volume; "+
+			"to swap, delete that claim and run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
+	case named:
 		planned.effect += ", for claim " + nameOf(ref)
-		planned.finish = claiming(r.Name, ref, claim == nil)
-		if claim == nil {
-			planned.check = tryingClaim(claimFor(pv, ref))
-		}
-	} else {
-		planned.effect += ", to which any claim of its class can bind"
+		planned.check, planned.finish = tryingClaim(claimFor(pv, ref)), claiming(r.Name, ref, true)
+	default:
+		planned.note = fmt.Sprintf("; it is reserved for claim %s, which `restore %s%s` creates", nameOf(ref), r.Name, claimFlags(ref))
+	}
+	if r.Spec.ProbablyDeleted {
+		planned.note += ". WARNING: " + standing.Meaning(&r.Spec, ledgerv1.ReasonPersistentVolumeLost)
 	}
 	planned.effect += replacing(r, ledgerv1.ActionRestore)
+	planned.write = ordering(r, order, false)
 	return planned, nil
 }
 
 func checkRestorable(r record, found *survey, handle string, shape ledgerv1.Restore) error {
 	if r.Spec.Discarded {
-		return errDiscarded
+		return errors.New("it is too late: the sidecar has begun to delete the volume")
 	}
 	if r.pv != nil {
 		return fmt.Errorf("its volume has PersistentVolume %s already", r.pv.Name)
@@ -166,33 +179,35 @@ func checkRestorable(r record, found *survey, handle string, shape ledgerv1.Rest
 	if found.pvByName[r.Name] != nil {
 		return errors.New("a PersistentVolume of another volume has the intent's name; write this volume's PersistentVolume by hand")
 	}
-	var missing []string
-	if r.Spec.VolumeHandle == "" && handle == "" {
-		missing = append(missing, "--handle")
-	}
-	if r.Spec.Template == nil && shape.VolumeMode == "" {
-		missing = append(missing, "--volume-mode (mounting a raw block volume as a file system would format it)")
-	}
-	if r.Spec.Size.Sign() <= 0 && shape.Size == nil {
-		missing = append(missing, "--size")
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("the ledger knows too little of the volume; pass %s", strings.Join(missing, " and "))
+	if missing := lacking(r, handle, shape); missing != "" {
+		return errors.New("the ledger knows too little of the volume, and a guess could harm it; pass" + missing)
 	}
 	return nil
 }
 
+// lacking gives the flags that a restore still needs.
+func lacking(r record, handle string, shape ledgerv1.Restore) (flags string) {
+	if r.Spec.VolumeHandle == "" && handle == "" {
+		flags += " --handle HANDLE"
+	}
+	if pvspec.Last(&r.Spec).Template == nil && shape.VolumeMode == "" {
+		flags += " --volume-mode MODE"
+	}
+	if r.Spec.Size.Sign() <= 0 && shape.Size == nil {
+		flags += " --size SIZE"
+	}
+	return flags
+}
+
 func judgeRestore(written *intent, seen sighting) verdict {
 	was, is := written.Spec.Published, seen.Spec.Published
-	switch failure := newFailure(written, seen); {
-	case is != nil && (was == nil || was.UID != is.UID):
+	switch {
+	case is != nil && is.Name == seen.Name && (was == nil || was.UID != is.UID):
 		return verdict{resultDone, "the volume has PersistentVolume " + is.Name + ", with the reclaim policy Retain"}
 	case seen.gone:
 		return verdict{resultFailed, "the intent went before the volume was restored"}
-	case failure != nil:
-		return verdict{message: describeFailure(failure) + "; the sidecar keeps trying"}
 	default:
-		return verdict{}
+		return progress(written, seen)
 	}
 }
 
@@ -246,7 +261,7 @@ func claiming(pvName string, ref *ledgerv1.ClaimReference, create bool) func(con
 				return "", fmt.Errorf("the PersistentVolume is made but claim %s is not; run this command again: %w", nameOf(ref), err)
 			}
 		}
-		err := wait.PollUntilContextCancel(ctx, bindPollInterval, true, func(ctx context.Context) (bool, error) {
+		err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 			claim, err := claims.Get(ctx, ref.Name, metav1.GetOptions{})
 			return err == nil && claim.Status.Phase == corev1.ClaimBound, err
 		})

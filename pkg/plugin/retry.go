@@ -24,60 +24,51 @@ func planRetry(r record, _ *survey) (step, error) {
 	if open := r.pendingOrder(); open != nil {
 		planned := step{effect: fmt.Sprintf("give the open %s order again", open.Action), write: ordering(r, *open, false), judge: judgeRestore}
 		if open.Action == ledgerv1.ActionDelete {
-			planned.judge = judgeRetriedDelete
+			planned.judge = oneTry(judgeDelete)
 		}
 		return planned, nil
 	}
 
-	planned := step{write: ordering(r, ledgerv1.Order{Action: ledgerv1.ActionRetry}, false), judge: judgeRetry}
+	planned := step{write: ordering(r, ledgerv1.Order{Action: ledgerv1.ActionRetry}, false), judge: oneTry(judgeRetry)}
 	switch reason := r.reason(); {
 	case r.settled() || reason == reasonPVGone:
 		return step{}, errors.New("it has no call to try again")
-	case r.Spec.Discarded || reason == ledgerv1.ReasonDeleteFailed:
-		planned.effect, planned.judge = "try to delete volume "+r.Spec.VolumeHandle+" again", judgeRetriedDelete
+	case r.Spec.Discarded && !r.held() || reason == ledgerv1.ReasonDeleteFailed:
+		planned.effect, planned.judge = "try to delete volume "+r.Spec.VolumeHandle+" again", oneTry(judgeDelete)
 	case r.inService():
 		planned.effect = "try again to give the claim its volume"
 	case r.Spec.VolumeHandle != "":
 		return step{}, errors.New("its handle is known, so it has no call to try again; use `delete`, `restore` or `forget`")
-	case r.is(neverReplayed...):
-		return step{}, fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", reason)
+	case r.doubt() != "" && r.doubt() != ledgerv1.ReasonUnresolved:
+		return step{}, fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", r.doubt())
 	default:
 		planned.effect = "repeat the call to learn the handle; the volume is then deleted unless held"
 	}
 	return planned, nil
 }
 
-var neverReplayed = []ledgerv1.Reason{
-	ledgerv1.ReasonPossibleDuplicate, ledgerv1.ReasonPersistentVolumeLost, ledgerv1.ReasonSharedData,
-	ledgerv1.ReasonImported, ledgerv1.ReasonStale, ledgerv1.ReasonUntracked,
-}
-
 func judgeRetry(written *intent, seen sighting) verdict {
 	switch {
 	case seen.Spec.Published != nil:
 		return verdict{resultDone, "the volume has PersistentVolume " + seen.Spec.Published.Name}
-	case seen.gone && seen.Spec.Discarded:
-		return judgeClosed(seen)
+	case seen.deletion != nil || seen.gone && seen.Spec.Discarded:
+		return judgeDelete(written, seen)
 	case seen.Spec.VolumeHandle != written.Spec.VolumeHandle && seen.Status.Phase == ledgerv1.PhaseOrphaned:
 		return verdict{resultDone, "the volume is " + seen.Spec.VolumeHandle + "; `explain` says what comes next"}
 	case seen.gone:
 		return verdict{resultDone, "the intent is closed; a claim that still waits gets a new one"}
 	default:
-		return judgeTry(written, seen)
+		return progress(written, seen)
 	}
 }
 
-func judgeRetriedDelete(written *intent, seen sighting) verdict {
-	if seen.gone {
-		return judgeClosed(seen)
+// oneTry ends the wait at the first failure, since one try is what was asked for.
+func oneTry(judge func(*intent, sighting) verdict) func(*intent, sighting) verdict {
+	return func(written *intent, seen sighting) verdict {
+		v := judge(written, seen)
+		if v.result == "" && v.message != "" {
+			v.result = resultFailed
+		}
+		return v
 	}
-	return judgeTry(written, seen)
-}
-
-// judgeTry ends the wait at the first failure, since one try is what was asked for.
-func judgeTry(written *intent, seen sighting) verdict {
-	if failure := newFailure(written, seen); failure != nil {
-		return verdict{resultFailed, describeFailure(failure) + "; the sidecar keeps trying"}
-	}
-	return verdict{}
 }

@@ -4,34 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/volume-ledger/volume-ledger/pkg/preflight"
 )
 
 // sidecarRole is the chart's ClusterRole for sidecars, which has this name in every release.
 const sidecarRole = "volume-ledger-sidecar"
-
-func parseAccounts(given []string, namespace string) ([]types.NamespacedName, error) {
-	var accounts []types.NamespacedName
-	for _, text := range given {
-		account := types.NamespacedName{Namespace: namespace, Name: text}
-		if before, after, qualified := strings.Cut(text, "/"); qualified {
-			account = types.NamespacedName{Namespace: before, Name: after}
-		}
-		if len(validation.IsDNS1123Label(account.Namespace))+len(validation.IsDNS1123Subdomain(account.Name)) > 0 {
-			return nil, fmt.Errorf("--service-account %q is not of the form NAMESPACE/NAME", text)
-		}
-		accounts = append(accounts, account)
-	}
-	return accounts, nil
-}
 
 func (c *cluster) sidecarAccounts(ctx context.Context) ([]types.NamespacedName, error) {
 	bindings, err := listAll[*rbacv1.ClusterRoleBinding](ctx, "ClusterRoleBindings", c.kube.RbacV1().ClusterRoleBindings().List)
@@ -47,7 +30,7 @@ func (c *cluster) sidecarAccounts(ctx context.Context) ([]types.NamespacedName, 
 	return accounts, err
 }
 
-func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []types.NamespacedName, drivers []*driverFacts) {
+func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []types.NamespacedName) {
 	if len(accounts) == 0 {
 		var err error
 		if accounts, err = c.sidecarAccounts(ctx); err != nil {
@@ -57,7 +40,7 @@ func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []typ
 		}
 	}
 	for _, account := range accounts {
-		if err := f.checkAccount(ctx, c, account, drivers); err != nil {
+		if err := f.checkAccount(ctx, c, account); err != nil {
 			f.add(topicRBAC, account.String(), severityWarning, "not checked: %v", err)
 		}
 	}
@@ -65,8 +48,8 @@ func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []typ
 
 // checkAccount fails an account for a right that every sidecar needs. Which of
 // the others it needs depends on its flags and its driver, which cannot be seen from here.
-func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.NamespacedName, drivers []*driverFacts) error {
-	required := preflight.Needs{}.Permissions()
+func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.NamespacedName) error {
+	required := preflight.Needs{LeaseNamespace: account.Namespace}.Permissions()
 	missing, err := c.denied(ctx, account, required)
 	if err != nil {
 		return err
@@ -74,7 +57,7 @@ func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.N
 	ofChart := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return !p.Ledger })
 	ofDriver := slices.DeleteFunc(slices.Clone(missing), func(p preflight.Permission) bool { return p.Ledger })
 	if len(ofChart) > 0 {
-		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; add it to the chart's value sidecars.serviceAccounts", preflight.Describe(ofChart))
+		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; upgrade the chart, with the account in its value sidecars.serviceAccounts", preflight.Describe(ofChart))
 	}
 	if len(ofDriver) > 0 {
 		f.add(topicRBAC, account.String(), severityFailed, "it may not %s; grant that in the driver's own role for csi-provisioner", preflight.Describe(ofDriver))
@@ -88,7 +71,6 @@ func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.N
 		when  string
 		needs preflight.Needs
 	}{
-		{"with --leader-election", leaseNeeds(account, drivers)},
 		{"if the driver reports topology", preflight.Needs{Topology: true}},
 		{"if the driver attaches volumes", preflight.Needs{Attachments: true}},
 		{"if the driver clones volumes", preflight.Needs{Clones: true}},
@@ -102,15 +84,6 @@ func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.N
 		}
 	}
 	return nil
-}
-
-// leaseNeeds names the Lease where it can only be one, so that a role for that name alone passes.
-func leaseNeeds(account types.NamespacedName, drivers []*driverFacts) preflight.Needs {
-	needs := preflight.Needs{LeaseNamespace: account.Namespace}
-	if len(drivers) == 1 && len(drivers[0].leases) > 0 && drivers[0].leases[0].Namespace == account.Namespace {
-		needs.LeaseName = drivers[0].leases[0].Name
-	}
-	return needs
 }
 
 func (c *cluster) denied(ctx context.Context, account types.NamespacedName, permissions []preflight.Permission) ([]preflight.Permission, error) {

@@ -36,7 +36,7 @@ func addDriverFlag(cmd *cobra.Command, s *session, driver *string) {
 
 // rejectEmptyFlags keeps an unset shell variable from widening a selection.
 func rejectEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
-	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+	check := func(flag *pflag.Flag) {
 		empty := flag.Value.String() == ""
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			empty = len(list.GetSlice()) == 0 || slices.Contains(list.GetSlice(), "")
@@ -44,7 +44,9 @@ func rejectEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 		if flag.Changed && empty {
 			err = fmt.Errorf("--%s is empty: give it a value, or leave it out", flag.Name)
 		}
-	})
+	}
+	cmd.LocalFlags().VisitAll(check)
+	check(cmd.Flag("namespace"))
 	return err
 }
 
@@ -54,7 +56,8 @@ func (f filter) namesReason(reason ledgerv1.Reason) bool {
 	return slices.ContainsFunc(f.reasons, func(given string) bool { return strings.EqualFold(given, string(reason)) })
 }
 
-func (f filter) apply(s *survey) ([]record, error) {
+// apply takes the namespace only from -n: a kubeconfig's would narrow a filter unseen.
+func (f filter) apply(s *survey, namespace string) ([]record, error) {
 	for _, given := range f.reasons {
 		isGiven := func(reason ledgerv1.Reason) bool { return strings.EqualFold(given, string(reason)) }
 		// A newer sidecar may report reasons that this plugin has not heard of.
@@ -64,6 +67,7 @@ func (f filter) apply(s *survey) ([]record, error) {
 	}
 	return slices.DeleteFunc(slices.Clone(s.records), func(r record) bool {
 		return f.driver != "" && r.Spec.Driver != f.driver ||
+			namespace != "" && !strings.HasPrefix(r.claimName(), namespace+"/") ||
 			len(f.reasons) > 0 && !f.namesReason(r.reason()) ||
 			f.olderThan > 0 && s.now.Sub(r.since()) < time.Duration(f.olderThan)
 	}), nil
@@ -100,18 +104,18 @@ func (s *survey) find(target, namespace string) ([]record, error) {
 
 func (s *survey) findByClaim(namespace, name string) ([]record, error) {
 	full, claim := namespace+"/"+name, s.claim(namespace, name)
-	found := s.where(func(r record) bool { return r.claimName() == full || nameOf(r.Spec.Claim) == full })
+	found := s.where(func(r record) bool { return r.claimName() == full })
 	switch {
 	case len(found) > 0:
 	case claim == nil:
-		return nil, fmt.Errorf("no claim %s exists, and no intent remembers one: check the namespace", full)
+		return nil, fmt.Errorf("no claim %s exists, and it is the last claim of no volume: check the namespace", full)
 	case claim.Spec.VolumeName != "":
 		return nil, fmt.Errorf("claim %s has PersistentVolume %s, which no intent follows: `doctor` says whether the ledger covers its driver", full, claim.Spec.VolumeName)
 	default:
 		return nil, fmt.Errorf("claim %s has no intent, so the ledger has no call open for it: the claim's events say why it waits, and `doctor` whether the ledger covers its driver", full)
 	}
 	rank := func(r record) int {
-		if r.inService() && r.claimName() == full {
+		if r.inService() {
 			return 0
 		}
 		return 1

@@ -9,13 +9,18 @@ import (
 	"slices"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
 // client-go's default of 5 requests a second would take a minute over 300 orphans.
@@ -32,9 +37,12 @@ type session struct {
 
 // cluster is the API server, as the operator may use it.
 type cluster struct {
-	config  *rest.Config
-	kube    kubernetes.Interface
-	intents ledgerclient.VolumeProvisioningIntentInterface
+	config    *rest.Config
+	kube      kubernetes.Interface
+	intents   ledgerclient.VolumeProvisioningIntentInterface
+	deletions ledgerclient.VolumeDeletionInterface
+	// user signs orders. It may be empty.
+	user string
 	// namespace is where pvc/NAME and --claim point.
 	namespace string
 }
@@ -63,7 +71,7 @@ func (s *session) connect() (*cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
-	c.intents = ledger.VolumeProvisioningIntents()
+	c.intents, c.deletions = ledger.VolumeProvisioningIntents(), ledger.VolumeDeletions()
 
 	builtIn := rest.CopyConfig(config)
 	builtIn.ContentType = runtime.ContentTypeProtobuf
@@ -71,6 +79,34 @@ func (s *session) connect() (*cluster, error) {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
 	return c, nil
+}
+
+// identify asks who the operator is. An order counts without that, so failure is no error.
+func (c *cluster) identify(ctx context.Context) {
+	review, err := c.kube.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil {
+		c.user = text.Line(review.Status.UserInfo.Username, validation.DNS1123SubdomainMaxLength)
+	}
+}
+
+// parseName reads a flag's value of the form [NAMESPACE/]NAME.
+func (s *session) parseName(flag, value string) (types.NamespacedName, error) {
+	namespace, err := s.namespace()
+	name := types.NamespacedName{Namespace: namespace, Name: value}
+	if before, after, qualified := strings.Cut(value, "/"); qualified {
+		name = types.NamespacedName{Namespace: before, Name: after}
+	}
+	if err == nil && len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
+		err = fmt.Errorf("--%s %q is not of the form NAMESPACE/NAME", flag, value)
+	}
+	return name, err
+}
+
+// ignoreNamespace is for commands whose answer would mislead if it were partial.
+func (s *session) ignoreNamespace(command string) {
+	if *s.flags.Namespace != "" {
+		say(s.ErrOut, "Note: %s covers all namespaces, whatever -n says.", command)
+	}
 }
 
 // look connects, surveys, and checks the value of --driver, which may be empty.
@@ -82,6 +118,9 @@ func (s *session) look(ctx context.Context, driver string) (*cluster, *survey, e
 	found, err := c.survey(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if found.noCRD {
+		return nil, nil, errors.New("this cluster has no VolumeProvisioningIntent CRD: check the context, or install the volume-ledger chart")
 	}
 	return c, found, c.checkDriver(ctx, found, driver)
 }
@@ -100,6 +139,9 @@ func (s *session) invocation() string {
 	}
 	return strings.Join(words, " ")
 }
+
+// kubectl starts a command of kubectl's own, for the same cluster as an invocation.
+func kubectl(invocation string) string { return "kubectl" + invocation[len(displayName):] }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 

@@ -11,15 +11,17 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// reasonDeletionOverdue marks a Released PersistentVolume that should have been deleted by now.
-const reasonDeletionOverdue ledgerv1.Reason = "ReleasedNotDeleted"
+// The reasons of PersistentVolumes that are Released under the policy Delete, and still there.
+const (
+	reasonDeletionOverdue ledgerv1.Reason = "ReleasedNotDeleted"
+	reasonReleasedOnHold  ledgerv1.Reason = "ReleasedOnHold"
+)
 
 var phases = []ledgerv1.Phase{ledgerv1.PhasePending, ledgerv1.PhaseBound, ledgerv1.PhaseOrphaned, ledgerv1.PhaseRetained}
 
@@ -46,6 +48,7 @@ teardown would leave on the backend:
   kubectl volumeledger status --exit-code && terraform destroy`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			s.ignoreNamespace("status")
 			_, found, err := s.look(cmd.Context(), driver)
 			if err != nil {
 				return err
@@ -98,8 +101,10 @@ type driverSummary struct {
 	Driver string                    `json:"driver"`
 	Phases map[ledgerv1.Phase]*tally `json:"phases"`
 	// Released and Unrecorded count PersistentVolumes, which may also be among the phases.
-	Released    tally      `json:"released"`
-	Unrecorded  tally      `json:"unrecorded"`
+	Released   tally `json:"released"`
+	Unrecorded tally `json:"unrecorded"`
+	// OnHold counts the intents of any phase that an operator holds.
+	OnHold      tally      `json:"onHold"`
 	NeedsPerson []*concern `json:"needsPerson"`
 }
 
@@ -125,11 +130,14 @@ func summarize(found *survey, only, invocation string) summary {
 		return drivers[driver]
 	}
 	for _, r := range found.where(func(r record) bool { return only == "" || r.Spec.Driver == only }) {
-		d, bytes, confirmed := of(r.Spec.Driver), r.Spec.Size.Value(), r.id().Handle != ""
+		d, bytes, confirmed := of(r.Spec.Driver), r.Spec.Size.Value(), r.confirmed()
 		if d.Phases[r.phase()] == nil {
 			d.Phases[r.phase()] = &tally{}
 		}
 		d.Phases[r.phase()].add(bytes, confirmed)
+		if r.Spec.Hold {
+			d.OnHold.add(bytes, confirmed)
+		}
 		if r.needsPerson(found.now) {
 			d.concern(cmp.Or(r.reason(), ledgerv1.ReasonCreating), r.Name, r.since(), invocation+" explain "+r.Name).add(bytes, confirmed)
 		}
@@ -154,9 +162,11 @@ func summarize(found *survey, only, invocation string) summary {
 		}
 		if awaitsDeletion(pv) {
 			total.Unsettled++
-			if since := releasedSince(pv); found.now.Sub(since) > cleanupPatience {
-				kubectl := "kubectl" + invocation[len(displayName):]
-				of(id.Driver).concern(reasonDeletionOverdue, pv.Name, since, kubectl+" describe pv "+pv.Name).add(bytes, true)
+			since := cmp.Or(pv.Status.LastPhaseTransitionTime, &pv.CreationTimestamp).Time
+			if slices.ContainsFunc(found.intentsOf(id), func(r record) bool { return r.Spec.Hold }) {
+				of(id.Driver).concern(reasonReleasedOnHold, pv.Name, since, invocation+" explain pv/"+pv.Name).add(bytes, true)
+			} else if found.now.Sub(since) > cleanupPatience {
+				of(id.Driver).concern(reasonDeletionOverdue, pv.Name, since, kubectl(invocation)+" describe pv "+pv.Name).add(bytes, true)
 			}
 		}
 	}
@@ -166,10 +176,6 @@ func summarize(found *survey, only, invocation string) summary {
 		total.Drivers = append(total.Drivers, drivers[driver])
 	}
 	return total
-}
-
-func releasedSince(pv *corev1.PersistentVolume) time.Time {
-	return cmp.Or(pv.Status.LastPhaseTransitionTime, &pv.CreationTimestamp).Time
 }
 
 // concern returns the group for a reason, having made this volume its example if it is the oldest.
@@ -212,6 +218,7 @@ func (s summary) writeText(out io.Writer) {
 		for _, phase := range phases {
 			row(string(phase), *d.Phases[phase])
 		}
+		row("(on hold)", d.OnHold)
 		row("(Released PVs)", d.Released)
 		row("(PVs with no intent)", d.Unrecorded)
 		for _, c := range d.NeedsPerson {

@@ -1,8 +1,8 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,17 +17,17 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 type intent = ledgerv1.VolumeProvisioningIntent
 
-var errNoCRD = errors.New("this cluster has no VolumeProvisioningIntent CRD: check the context, or install the volume-ledger chart")
-
 // survey is the ledger beside the claims and PersistentVolumes as they are,
 // since an intent's status is only as fresh as its sidecar.
 type survey struct {
-	now time.Time
+	now   time.Time
+	noCRD bool
 	// records are ordered by name.
 	records []record
 	// volumes are the PersistentVolumes of CSI drivers.
@@ -39,36 +39,14 @@ type survey struct {
 	recordsByKey map[string][]record
 }
 
-// survey returns errNoCRD where there is no ledger.
+// survey reads claims after intents and PersistentVolumes last, so that nothing
+// looks lost merely because it came into being between two lists.
 func (c *cluster) survey(ctx context.Context) (*survey, error) {
-	intents, err := c.listIntents(ctx)
-	if err != nil {
+	intents, err := listAll[*intent](ctx, "intents", c.intents.List)
+	noCRD := apierrors.IsNotFound(err)
+	if err != nil && !noCRD {
 		return nil, err
 	}
-	return c.surveyAround(ctx, intents)
-}
-
-// surveyIfInstalled takes a cluster with no CRD for one with no intents.
-func (c *cluster) surveyIfInstalled(ctx context.Context) (_ *survey, installed bool, _ error) {
-	intents, err := c.listIntents(ctx)
-	if installed = err == nil; !installed && !errors.Is(err, errNoCRD) {
-		return nil, false, err
-	}
-	found, err := c.surveyAround(ctx, intents)
-	return found, installed, err
-}
-
-func (c *cluster) listIntents(ctx context.Context) ([]*intent, error) {
-	intents, err := listAll[*intent](ctx, "intents", c.intents.List)
-	if apierrors.IsNotFound(err) {
-		return nil, errNoCRD
-	}
-	return intents, err
-}
-
-// surveyAround reads claims after intents and PersistentVolumes last, so that
-// nothing looks lost merely because it came into being between two lists.
-func (c *cluster) surveyAround(ctx context.Context, intents []*intent) (*survey, error) {
 	core := c.kube.CoreV1()
 	claims, err := listAll[*corev1.PersistentVolumeClaim](ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List)
 	if err != nil {
@@ -78,7 +56,9 @@ func (c *cluster) surveyAround(ctx context.Context, intents []*intent) (*survey,
 	if err != nil {
 		return nil, err
 	}
-	return newSurvey(time.Now(), intents, claims, volumes), nil
+	found := newSurvey(time.Now(), intents, claims, volumes)
+	found.noCRD = noCRD
+	return found, nil
 }
 
 func listAll[Item, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error)) ([]Item, error) {
@@ -125,11 +105,16 @@ func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolu
 
 func (s *survey) observe(in *intent) record {
 	r := record{intent: in, pv: s.pvOf(in)}
-	if ref := in.Spec.Claim; ref != nil {
-		if claim := s.claim(ref.Namespace, ref.Name); claim != nil && claim.UID == ref.UID {
-			r.claim = claim
-		}
+	ref := r.lastClaim()
+	if ref == nil || s.claim(ref.Namespace, ref.Name) == nil {
+		return r
 	}
+	claim, pvName := s.claim(ref.Namespace, ref.Name), standing.PVName(in)
+	if claim.UID == cmp.Or(ref.UID, claim.UID) {
+		r.claim = claim
+	}
+	// A superseded request shares its name with the one that replaced it.
+	r.stranded = (in.Spec.Published != nil || standing.Open(in)) && claim.Spec.VolumeName == pvName && s.pvByName[pvName] == nil
 	return r
 }
 
@@ -143,10 +128,7 @@ func (s *survey) pvOf(in *intent) *corev1.PersistentVolume {
 		// The PersistentVolume is written before the handle. A superseded request shares
 		// its name with the one that replaced it, and so has no right to it.
 		pv := s.pvByName[spec.VolumeName]
-		if pv == nil || spec.Origin != ledgerv1.OriginProvisioned {
-			return nil
-		}
-		if volumeid.Of(pv).Driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
+		if pv == nil || !standing.Open(in) || volumeid.Of(pv).Driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
 			return nil
 		}
 		return pv

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,11 +97,16 @@ func editing(r record, still guard, edit func(*ledgerv1.IntentSpec)) func(contex
 
 // ordering is the write of a step that gives an order, which it stamps as it is sent.
 func ordering(r record, order ledgerv1.Order, liftHold bool) func(context.Context, *cluster) (*intent, error) {
-	return editing(r, unchanged, func(spec *ledgerv1.IntentSpec) {
-		order.IntentUID, order.IssuedAt = r.UID, metav1.NowMicro()
-		spec.Order = &order
-		spec.Hold = spec.Hold && !liftHold
-	})
+	if open := r.pendingOrder(); open != nil {
+		order.SecretRef = cmp.Or(order.SecretRef, open.SecretRef)
+	}
+	return func(ctx context.Context, c *cluster) (*intent, error) {
+		return editing(r, unchanged, func(spec *ledgerv1.IntentSpec) {
+			order.IntentUID, order.IssuedAt, order.IssuedBy = r.UID, metav1.NowMicro(), c.user
+			spec.Order = &order
+			spec.Hold = spec.Hold && !liftHold
+		})(ctx, c)
+	}
 }
 
 type apiObject interface {
