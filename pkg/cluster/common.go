@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 // commonSizes is ample for the round sizes that most claims ask for.
@@ -22,9 +22,11 @@ type common struct {
 
 func newCommon(driver string) *common {
 	return &common{
-		intentLabels:      v1alpha1.Labels(driver),
-		volumeAnnotations: map[string]string{request.ProvisionedByAnnotation: driver},
-		capacities:        lru.New(commonSizes),
+		intentLabels: v1alpha1.Labels(driver),
+		volumeAnnotations: map[string]string{
+			pvspec.ProvisionedByAnnotation: driver, pvspec.DeletionSecretStem + "-name": "", pvspec.DeletionSecretStem + "-namespace": "",
+		},
+		capacities: lru.New(commonSizes),
 	}
 }
 

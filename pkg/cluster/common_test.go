@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 func TestSharingKeepsEachVolumesSizeAndOwner(t *testing.T) {
@@ -19,9 +19,9 @@ func TestSharingKeepsEachVolumesSizeAndOwner(t *testing.T) {
 		// Each size comes twice, and there are more of them than are remembered.
 		size, owner := strconv.Itoa(1+i/2)+"Mi", []string{settings.Driver.Name, "other.example.com"}[i%2]
 		pv := volume("pv", settings.Driver.Name, "handle")
-		pv.Annotations = map[string]string{request.ProvisionedByAnnotation: owner}
+		pv.Annotations = map[string]string{pvspec.ProvisionedByAnnotation: owner}
 		pv.Spec.Capacity = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
-		if !sieve(&pv) || pv.Spec.Capacity.Storage().String() != size || pv.Annotations[request.ProvisionedByAnnotation] != owner {
+		if !sieve(&pv) || pv.Spec.Capacity.Storage().String() != size || pv.Annotations[pvspec.ProvisionedByAnnotation] != owner {
 			t.Fatalf("a PV of %s made by %s became %+v", size, owner, pv)
 		}
 	}

@@ -12,16 +12,19 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // ClaimFacts reduces a claim, which may be nil, to what decisions need.
-func ClaimFacts(claim *corev1.PersistentVolumeClaim) *lifecycle.Claim {
+func ClaimFacts(claim *corev1.PersistentVolumeClaim) *standing.Claim {
 	if claim == nil {
 		return nil
 	}
-	return &lifecycle.Claim{
+	return &standing.Claim{
 		UID:          claim.UID,
 		VolumeName:   claim.Spec.VolumeName,
 		Bound:        metav1.HasAnnotation(claim.ObjectMeta, bindCompletedAnnotation),
@@ -29,44 +32,37 @@ func ClaimFacts(claim *corev1.PersistentVolumeClaim) *lifecycle.Claim {
 	}
 }
 
-// ClassFacts reduces a class, which may be nil, to what decisions need.
-func ClassFacts(class *storagev1.StorageClass) *lifecycle.Terms {
+// ClassFacts returns the terms of a class for a claim. Either may be nil.
+func (r *Reader) ClassFacts(class *storagev1.StorageClass, claim *corev1.PersistentVolumeClaim) *classpolicy.Terms {
 	if class == nil {
 		return nil
 	}
-	terms := lifecycle.Terms{ClassUID: class.UID}
-	terms.Reclaim, terms.Orphan, terms.Sharing = request.ClassPolicy(class)
-	return &terms
+	return new(r.settings.Terms(class, claim))
 }
 
-// VolumeFacts reduces a PV, which may be nil, to what decisions need.
-func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *lifecycle.PV {
+// VolumeFacts says what a PV, which may be nil, is to this sidecar.
+func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 	if pv == nil {
 		return nil
 	}
-	return &lifecycle.PV{
-		Name:        pv.Name,
-		UID:         pv.UID,
-		Created:     pv.CreationTimestamp.Time,
-		Size:        pv.Spec.Capacity[corev1.ResourceStorage],
-		Policy:      pv.Spec.PersistentVolumeReclaimPolicy,
-		Phase:       pv.Status.Phase,
-		Foreign:     !r.Serves(pv),
-		Elsewhere:   !r.settings.ReachesVolume(pv),
-		Dynamic:     r.dynamic(pv),
-		Terminating: pv.DeletionTimestamp != nil,
-		Finalized:   slices.Contains(pv.Finalizers, request.PVFinalizer),
+	id := volumeid.Of(pv)
+	facts := &standing.PV{PersistentVolume: pv, Foreign: id.Driver != r.settings.Driver.Name || id.Handle == "", Elsewhere: !r.settings.ReachesVolume(pv)}
+	// An annotation alone does not make another driver's handle ours to delete.
+	facts.Owned = !facts.Foreign && r.settings.OwnsVolume(pv)
+	facts.Dynamic = facts.Owned && !madeByHand(pv)
+	return facts
+}
+
+func madeByHand(pv *corev1.PersistentVolume) bool {
+	return !metav1.HasAnnotation(pv.ObjectMeta, pvspec.ProvisionedByAnnotation)
+}
+
+// Mentions returns the words by which a PV that was made by hand may lead to a volume.
+func Mentions(pv *corev1.PersistentVolume) []string {
+	if !madeByHand(pv) {
+		return nil
 	}
-}
-
-func (r *Reader) dynamic(pv *corev1.PersistentVolume) bool {
-	return metav1.HasAnnotation(pv.ObjectMeta, request.ProvisionedByAnnotation) && r.settings.OwnsVolume(pv) && r.Serves(pv)
-}
-
-// Serves reports whether a PV's volume is this driver's.
-func (r *Reader) Serves(pv *corev1.PersistentVolume) bool {
-	driver, handle := request.Handle(pv)
-	return driver == r.settings.Driver.Name && handle != ""
+	return volumeid.Mentions(pv)
 }
 
 // CreatedByLedger reports whether one of our sidecars created a PV, cached or not.

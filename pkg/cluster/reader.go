@@ -8,19 +8,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const (
@@ -29,6 +34,7 @@ const (
 	bySource = "source"
 	byVolume = "volume"
 	byClaim  = "claim"
+	byWord   = "word"
 )
 
 // Reader answers the loops' questions about the cluster.
@@ -39,7 +45,7 @@ type Reader struct {
 	volumes     Store[*corev1.PersistentVolume]
 	classes     Store[*storagev1.StorageClass]
 	attachments Store[*storagev1.VolumeAttachment]
-	census      census
+	listings    listings
 }
 
 // NewReader asks the cache for the informers and indexes that the loops need.
@@ -47,33 +53,34 @@ func NewReader(ctx context.Context, informers cache.Informers, live client.Reade
 	r := &Reader{settings: settings, live: live}
 	var errs [4]error
 	r.claims, errs[0] = NewStore(ctx, informers, &corev1.PersistentVolumeClaim{}, Indexes[*corev1.PersistentVolumeClaim]{
-		byClass: func(claim *corev1.PersistentVolumeClaim) string {
+		byClass: func(claim *corev1.PersistentVolumeClaim) []string {
 			if claim.Spec.VolumeName != "" {
-				return ""
+				return nil
 			}
-			return request.ClassName(claim)
+			return []string{request.ClassName(claim)}
 		},
-		bySource: func(claim *corev1.PersistentVolumeClaim) string {
+		bySource: func(claim *corev1.PersistentVolumeClaim) []string {
 			if source, ok := CloneSource(claim); ok {
-				return source.String()
+				return []string{source.String()}
 			}
-			return ""
+			return nil
 		},
 	})
 	r.volumes, errs[1] = NewStore(ctx, informers, &corev1.PersistentVolume{}, Indexes[*corev1.PersistentVolume]{
-		byHandle: func(pv *corev1.PersistentVolume) string { return request.IDOf(pv).Key() },
-		byClaim: func(pv *corev1.PersistentVolume) string {
-			if pv.Spec.ClaimRef == nil || pv.Status.Phase == corev1.VolumeBound || !r.dynamic(pv) {
-				return ""
+		byHandle: func(pv *corev1.PersistentVolume) []string { return []string{volumeid.Of(pv).Key()} },
+		byWord:   Mentions,
+		byClaim: func(pv *corev1.PersistentVolume) []string {
+			if pv.Spec.ClaimRef == nil || pv.Status.Phase == corev1.VolumeBound || !r.VolumeFacts(pv).Dynamic {
+				return nil
 			}
-			return string(pv.Spec.ClaimRef.UID)
+			return []string{string(pv.Spec.ClaimRef.UID)}
 		},
 	})
 	r.classes, errs[2] = NewStore(ctx, informers, &storagev1.StorageClass{}, nil)
 	if settings.Driver.Capabilities.Publish {
 		r.attachments, errs[3] = NewStore(ctx, informers, &storagev1.VolumeAttachment{}, Indexes[*storagev1.VolumeAttachment]{
-			byVolume: func(attachment *storagev1.VolumeAttachment) string {
-				return *attachment.Spec.Source.PersistentVolumeName
+			byVolume: func(attachment *storagev1.VolumeAttachment) []string {
+				return []string{*attachment.Spec.Source.PersistentVolumeName}
 			},
 		})
 	}
@@ -101,34 +108,49 @@ func (r *Reader) Volume(name string) *corev1.PersistentVolume { return r.volumes
 // Reserved reports whether a provisioned PV, whatever its name, waits for a claim.
 func (r *Reader) Reserved(claim types.UID) bool { return len(r.volumes.By(byClaim, string(claim))) > 0 }
 
-// Holders returns the cached PVs of a volume.
-func (r *Reader) Holders(id request.VolumeID) []lifecycle.PV {
-	var holders []lifecycle.PV
-	for _, pv := range r.volumes.By(byHandle, id.Key()) {
-		if id.Same(request.IDOf(pv)) {
-			holders = append(holders, *r.VolumeFacts(pv))
+// WithKey returns the cached PVs of this driver whose volumes have a key.
+func (r *Reader) WithKey(key string) []standing.PV {
+	var pvs []standing.PV
+	for _, pv := range r.volumes.By(byHandle, key) {
+		if facts := r.VolumeFacts(pv); !facts.Foreign {
+			pvs = append(pvs, *facts)
 		}
 	}
-	return holders
+	return pvs
+}
+
+// Holders returns the cached PVs of a volume.
+func (r *Reader) Holders(id volumeid.ID) []standing.PV {
+	return slices.DeleteFunc(r.WithKey(id.Key()), func(pv standing.PV) bool { return !id.Same(volumeid.Of(pv.PersistentVolume)) })
+}
+
+// Mentioned reports whether a cached PV that was made by hand has one of some words.
+func (r *Reader) Mentioned(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return len(r.volumes.By(byWord, word)) > 0 })
 }
 
 // Class returns a cached class, or nil.
 func (r *Reader) Class(name string) *storagev1.StorageClass { return r.classes.Get(name) }
+
+// Classes returns the cached classes of this driver.
+func (r *Reader) Classes() []*storagev1.StorageClass {
+	return slices.DeleteFunc(r.classes.All(), func(class *storagev1.StorageClass) bool { return !r.settings.ServesClass(class) })
+}
 
 // Attached reports whether a VolumeAttachment names a PV of a driver that attaches.
 func (r *Reader) Attached(pv string) bool {
 	return r.settings.Driver.Capabilities.Publish && len(r.attachments.By(byVolume, pv)) > 0
 }
 
-// RivalUntil returns when another provisioner last made a PV of this driver, as
+// OtherProvisionerUntil returns when another provisioner last made a PV of this driver, as
 // far as the cached PVs tell. recorded says whether the ledger made a PV whose
 // managed fields no longer show it.
-func (r *Reader) RivalUntil(recorded func(pv string) bool) time.Time {
+func (r *Reader) OtherProvisionerUntil(recorded func(pv string) bool) time.Time {
 	var until time.Time
 	for _, pv := range r.volumes.All() {
 		// Creation times are rounded down to the second.
 		made := pv.CreationTimestamp.Add(time.Second)
-		if made.After(until) && !CreatedByLedger(pv) && r.dynamic(pv) && !recorded(pv.Name) {
+		if made.After(until) && !CreatedByLedger(pv) && r.VolumeFacts(pv).Dynamic && !recorded(pv.Name) {
 			until = made
 		}
 	}
@@ -140,9 +162,29 @@ func (r *Reader) LiveClaim(ctx context.Context, key types.NamespacedName) (*core
 	return liveOrNil(ctx, r.live, "claim", key, &corev1.PersistentVolumeClaim{})
 }
 
-// LiveVolume reads a PV past the cache. It returns nil if there is none.
+// LiveVolume reads a PV past the cache. It returns nil if there is none, or only a stand-in.
 func (r *Reader) LiveVolume(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
-	return liveOrNil(ctx, r.live, "PersistentVolume", types.NamespacedName{Name: name}, &corev1.PersistentVolume{})
+	pv, err := liveOrNil(ctx, r.live, "PersistentVolume", types.NamespacedName{Name: name}, &corev1.PersistentVolume{})
+	if pv != nil && pvspec.IsStandIn(pv) {
+		return nil, nil
+	}
+	return pv, err
+}
+
+// EventSubjects lists the names and UIDs of the objects that have an event with one of some reasons.
+func (r *Reader) EventSubjects(ctx context.Context, reasons ...string) (sets.Set[string], error) {
+	subjects := sets.New[string]()
+	for _, reason := range reasons {
+		err := EachPage(ctx, r.live, &corev1.EventList{}, func(page *corev1.EventList) {
+			for _, event := range page.Items {
+				subjects.Insert(event.InvolvedObject.Name, string(event.InvolvedObject.UID))
+			}
+		}, client.MatchingFields{"reason": reason})
+		if err != nil {
+			return nil, fmt.Errorf("listing events: %w", err)
+		}
+	}
+	return subjects, nil
 }
 
 func liveOrNil[T client.Object](ctx context.Context, live client.Reader, kind string, key types.NamespacedName, into T) (T, error) {
@@ -166,18 +208,11 @@ func Absent(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
-// ClaimKey is the namespace and name of an intent's claim, if it has one.
+// ClaimKey is the namespace and name of the last claim of an intent's volume, if it had one.
 func ClaimKey(spec *v1alpha1.IntentSpec) types.NamespacedName {
-	if spec.Claim == nil {
-		return types.NamespacedName{}
-	}
-	return types.NamespacedName{Namespace: spec.Claim.Namespace, Name: spec.Claim.Name}
+	claim := ptr.Deref(pvspec.Last(spec).Claim, v1alpha1.ClaimReference{})
+	return types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
 }
 
-// ClassName is the name of an intent's class, if it has one.
-func ClassName(spec *v1alpha1.IntentSpec) string {
-	if spec.Class == nil {
-		return ""
-	}
-	return spec.Class.Name
-}
+// ClassName is the name of the last class of an intent's volume, if it had one.
+func ClassName(spec *v1alpha1.IntentSpec) string { return pvspec.Last(spec).StorageClassName }

@@ -18,7 +18,9 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // caches are filled by hand.
@@ -80,17 +82,17 @@ func readerOf(t *testing.T, settings request.Settings, objects ...client.Object)
 
 func provisioned(provisioner string, claim corev1.ObjectReference) *corev1.PersistentVolume {
 	pv := volume("pv", settings.Driver.Name, "handle")
-	pv.Annotations, pv.Spec.ClaimRef = map[string]string{request.ProvisionedByAnnotation: provisioner}, &claim
+	pv.Annotations, pv.Spec.ClaimRef = map[string]string{pvspec.ProvisionedByAnnotation: provisioner}, &claim
 	return &pv
 }
 
 func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 	const gce = "pd.csi.storage.gke.io"
-	id := request.VolumeID{Driver: gce, Handle: "projects/p/zones/a/disks/d"}
+	id := volumeid.ID{Driver: gce, Handle: "projects/p/zones/a/disks/d"}
 	inTree := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "in-tree"}}
 	inTree.Spec.GCEPersistentDisk = &corev1.GCEPersistentDiskVolumeSource{PDName: "d"}
 	disowned := volume("disowned", gce, id.Handle)
-	disowned.Annotations = map[string]string{request.ProvisionedByAnnotation: "another"}
+	disowned.Annotations = map[string]string{pvspec.ProvisionedByAnnotation: "another"}
 
 	for pv, want := range map[*corev1.PersistentVolume]int{
 		inTree:    1,
@@ -100,28 +102,34 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 		new(volume("foreign", "other", id.Handle)):                 0,
 	} {
 		r := readerOf(t, request.Settings{Driver: driver.Info{Name: gce}}, pv)
-		findings, err := r.Census(t.Context(), Question{Volume: id})
+		findings, err := r.Find(t.Context(), Question{Volume: id})
 		if cached := len(r.Holders(id)); err != nil || cached != want || len(findings.Holders) != want {
 			t.Errorf("%s: %d cached, %d listed, error %v; want %d", pv.Name, cached, len(findings.Holders), err, want)
 		}
 	}
 }
 
-func TestNamesakes(t *testing.T) {
-	ours := settings.Driver.Name
-	question := Question{Volume: request.VolumeID{Driver: ours, Handle: "orphan"}, Claim: types.NamespacedName{Namespace: "shop", Name: "data"}}
+func TestOnlyAPVMadeByHandMentionsAVolume(t *testing.T) {
+	words := []string{"pvc-1", "shop/data"}
+	folder := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "folder"}}
+	folder.Spec.HostPath = &corev1.HostPathVolumeSource{Path: "/volumes/pvc-1"}
+	reserved := provisioned("", corev1.ObjectReference{Namespace: "shop", Name: "data"})
+	reserved.Annotations = nil
+	standIn := reserved.DeepCopy()
+	standIn.Labels = map[string]string{v1alpha1.StandInLabel: "true"}
 	for name, c := range map[string]struct {
 		pv   *corev1.PersistentVolume
 		want bool
 	}{
-		"of a claim of that name": {provisioned(ours, corev1.ObjectReference{Namespace: "shop", Name: "data"}), true},
-		"of another claim":        {provisioned(ours, corev1.ObjectReference{Namespace: "shop", Name: "logs"}), false},
-		"of another namespace":    {provisioned(ours, corev1.ObjectReference{Namespace: "blog", Name: "data"}), false},
-		"made by hand":            {new(volume("pv", ours, "handle")), true},
-		"of another driver":       {new(volume("pv", "other", "handle")), false},
+		"with its folder":           {folder, true},
+		"for its claim":             {reserved, true},
+		"provisioned for its claim": {provisioned(settings.Driver.Name, *reserved.Spec.ClaimRef), false},
+		"of another volume":         {new(volume("pv", settings.Driver.Name, "pvc-12")), false},
+		"that stands in":            {standIn, false},
 	} {
-		if findings, err := readerOf(t, settings, c.pv).Census(t.Context(), question); err != nil || findings.Namesake != c.want {
-			t.Errorf("a PV %s: namesake %t, error %v; want %t", name, findings.Namesake, err, c.want)
+		r := readerOf(t, settings, c.pv)
+		if findings, err := r.Find(t.Context(), Question{Words: words}); err != nil || findings.Mentioned != c.want || r.Mentioned(words) != c.want {
+			t.Errorf("a PV %s: listed %t, cached %t, error %v; want %t", name, findings.Mentioned, r.Mentioned(words), err, c.want)
 		}
 	}
 }
@@ -130,7 +138,7 @@ func TestFailedReadIsNoAbsence(t *testing.T) {
 	r := &Reader{settings: settings, live: pager{fault: errors.New("the API server is down")}}
 	_, claimErr := r.LiveClaim(t.Context(), types.NamespacedName{Namespace: "shop", Name: "data"})
 	_, volumeErr := r.LiveVolume(t.Context(), "pv")
-	_, classErr := r.Census(t.Context(), Question{Class: "fast"})
+	_, classErr := r.Find(t.Context(), Question{Class: "fast"})
 	if claimErr == nil || volumeErr == nil || classErr == nil {
 		t.Errorf("the errors for a claim, a PV and a class are %v, %v and %v", claimErr, volumeErr, classErr)
 	}
@@ -147,7 +155,7 @@ func TestAttached(t *testing.T) {
 	}
 }
 
-func TestRivalUntil(t *testing.T) {
+func TestOtherProvisionerUntil(t *testing.T) {
 	created := time.Unix(1000, 0)
 	wrote := func(fields string) func(*corev1.PersistentVolume) {
 		return func(pv *corev1.PersistentVolume) {
@@ -171,7 +179,7 @@ func TestRivalUntil(t *testing.T) {
 		if c.rival {
 			want = created.Add(time.Second) // The end of the second that the PV was made in.
 		}
-		if got := readerOf(t, settings, pv).RivalUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {
+		if got := readerOf(t, settings, pv).OtherProvisionerUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {
 			t.Errorf("a PV that is %s: got %s, want %s", name, got, want)
 		}
 	}

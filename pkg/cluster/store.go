@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -10,7 +11,7 @@ import (
 )
 
 // Indexes gives each index a function of an object. An empty value is not indexed.
-type Indexes[T client.Object] map[string]func(T) string
+type Indexes[T client.Object] map[string]func(T) []string
 
 // Store is a typed view of one of the manager's informers. Unlike the manager's
 // reader it copies nothing and cannot fail, which keeps observing cheap and plain.
@@ -29,10 +30,7 @@ func NewStore[T client.Object](ctx context.Context, informers cache.Informers, e
 	indexers := toolscache.Indexers{}
 	for name, index := range indexes {
 		indexers[name] = func(object any) ([]string, error) {
-			if value := index(object.(T)); value != "" {
-				return []string{value}, nil
-			}
-			return nil, nil
+			return slices.DeleteFunc(index(object.(T)), func(value string) bool { return value == "" }), nil
 		}
 	}
 	return Store[T]{indexer: shared.GetIndexer()}, shared.AddIndexers(indexers)

@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-const (
-	bindCompletedAnnotation = "pv.kubernetes.io/bind-completed"
-	migratedToAnnotation    = "pv.kubernetes.io/migrated-to"
-)
+const bindCompletedAnnotation = "pv.kubernetes.io/bind-completed"
 
 // These stand in for the original fields in all cached objects, so none may be changed.
 var (
@@ -37,7 +37,9 @@ func SieveFor(settings request.Settings) Sieve {
 			}
 			common.shareVolume(o)
 		case *v1alpha1.VolumeProvisioningIntent:
-			o.ManagedFields = nil
+			if !standing.CreatedByOthers(o) {
+				o.ManagedFields = nil
+			}
 			common.shareIntent(o)
 		case *corev1.Node:
 			*o = corev1.Node{ObjectMeta: withLabels(identity(o.ObjectMeta), o.Labels)}
@@ -87,48 +89,13 @@ func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) b
 	return keep
 }
 
+// trimVolume keeps a PV made by hand with no CSI source too, since it can name a volume's folder.
 func trimVolume(settings request.Settings, pv *corev1.PersistentVolume) bool {
-	if driver, _ := request.Handle(pv); driver != settings.Driver.Name && !settings.OwnsVolume(pv) {
-		return false
-	}
+	keep := volumeid.Of(pv).Driver == settings.Driver.Name || settings.OwnsVolume(pv) || pv.Spec.CSI == nil && madeByHand(pv)
 	ours := CreatedByLedger(pv)
-	pv.ManagedFields = nil
-	if ours {
+	if pv.ManagedFields = nil; ours {
 		pv.ManagedFields = createdByLedger
 	}
-	if pv.Spec.CSI == nil {
-		return true // Translating an in-tree PV takes most of it.
-	}
-
-	meta := identity(pv.ObjectMeta)
-	meta.Finalizers, meta.ManagedFields, meta.Annotations = pv.Finalizers, pv.ManagedFields, ownerAnnotations(pv.Annotations)
-	spec := corev1.PersistentVolumeSpec{
-		Capacity:                      pv.Spec.Capacity,
-		PersistentVolumeReclaimPolicy: pv.Spec.PersistentVolumeReclaimPolicy,
-		PersistentVolumeSource: corev1.PersistentVolumeSource{
-			CSI: &corev1.CSIPersistentVolumeSource{Driver: pv.Spec.CSI.Driver, VolumeHandle: pv.Spec.CSI.VolumeHandle},
-		},
-	}
-	if ref := pv.Spec.ClaimRef; ref != nil {
-		spec.ClaimRef = &corev1.ObjectReference{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}
-	}
-	if settings.Node != "" {
-		spec.NodeAffinity = pv.Spec.NodeAffinity
-	}
-	*pv = corev1.PersistentVolume{ObjectMeta: meta, Spec: spec, Status: pv.Status}
-	return true
-}
-
-// ownerAnnotations keeps the annotations that say whose a PV is.
-func ownerAnnotations(all map[string]string) map[string]string {
-	var kept map[string]string
-	for _, key := range []string{request.ProvisionedByAnnotation, migratedToAnnotation} {
-		if value, ok := all[key]; ok {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
-		}
-	}
-	return kept
+	delete(pv.Annotations, corev1.LastAppliedConfigAnnotation)
+	return keep && !pvspec.IsStandIn(pv)
 }

@@ -25,10 +25,11 @@ const (
 	EventProvisioningFailed    EventReason = "ProvisioningFailed"
 	EventVolumeFailedDelete    EventReason = "VolumeFailedDelete"
 
-	EventVolumeKept    EventReason = "VolumeKept"
-	EventOrphanHeld    EventReason = "OrphanHeld"
-	EventOrphanDeleted EventReason = "OrphanDeleted"
-	EventOrderRefused  EventReason = "OrderRefused"
+	EventIntentUpdateFailed EventReason = "IntentUpdateFailed"
+	EventVolumeKept         EventReason = "VolumeKept"
+	EventOrphanHeld         EventReason = "OrphanHeld"
+	EventOrphanDeleted      EventReason = "OrphanDeleted"
+	EventOrderRefused       EventReason = "OrderRefused"
 )
 
 // Events writes core events with bounded text.

@@ -10,15 +10,16 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// Notes is what the loops of one process tell each other. A crash loses it, so
-// it only ever saves work: without a note, each loop takes its cautious path.
+// Notes is what the loops of one process tell each other. A crash loses it, and
+// without a note each loop takes its cautious path.
 type Notes struct {
 	// Intents is written by the intent loop alone, and keyed by name.
 	Intents Map[string, IntentNote]
 
-	handovers, claims *cache.Expiring
+	handovers, claims, staticPVs *cache.Expiring
 	// claimsMu makes an edit of a ClaimNote atomic.
 	claimsMu sync.Mutex
 }
@@ -27,13 +28,16 @@ type Notes struct {
 const noteLife = time.Hour
 
 // NewNotes returns empty notes.
-func NewNotes() *Notes { return &Notes{handovers: cache.NewExpiring(), claims: cache.NewExpiring()} }
+func NewNotes() *Notes {
+	return &Notes{handovers: cache.NewExpiring(), claims: cache.NewExpiring(), staticPVs: cache.NewExpiring()}
+}
 
 // IntentNote is the intent loop's memory of one unsettled intent.
 type IntentNote struct {
 	// Latest is the newest version seen, which the cache may not have yet.
-	Latest *lifecycle.Intent
+	Latest *standing.Intent
 	Memory lifecycle.Memory
+	Seen   standing.Seen
 	// Secret is the one last read. It lets an orphan be cleaned up after its
 	// namespace, and the secret with it, was deleted.
 	Secret      map[string]string
@@ -42,18 +46,29 @@ type IntentNote struct {
 
 // Stray returns the volume, if any, that nothing would name were the intent gone.
 func (n IntentNote) Stray() *v1alpha1.IntentSpec {
-	if n.Memory.HadPV {
+	if n.Seen.OwnPV {
 		return nil
 	}
 	return n.Memory.Made
 }
 
 // Intent returns the note on this very object, or an empty one.
-func (n *Notes) Intent(intent *lifecycle.Intent) IntentNote {
+func (n *Notes) Intent(intent *standing.Intent) IntentNote {
 	if note, ok := n.Intents.Get(intent.Name); ok && note.Latest.UID == intent.UID {
 		return note
 	}
 	return IntentNote{}
+}
+
+// SawStaticPV notes that a PV which is not ours has led to an intent's volume. It
+// may be gone again by the time a loop looks.
+func (n *Notes) SawStaticPV(intent *standing.Intent) { n.staticPVs.Set(intent.UID, true, noteLife) }
+
+// WithStaticPV adds that to what a loop has seen itself.
+func (n *Notes) WithStaticPV(intent *standing.Intent, seen standing.Seen) standing.Seen {
+	_, saw := n.staticPVs.Get(intent.UID)
+	seen.StaticPV = seen.StaticPV || saw
+	return seen
 }
 
 // HandOver tells the intent loop that this process records an intent, and gives
@@ -63,7 +78,7 @@ func (n *Notes) HandOver(recording ledger.Recording, secret map[string]string) {
 }
 
 // TakeOver returns, once, the secret of an intent that this process recorded.
-func (n *Notes) TakeOver(intent *lifecycle.Intent) (secret map[string]string, ours bool) {
+func (n *Notes) TakeOver(intent *standing.Intent) (secret map[string]string, ours bool) {
 	key := ledger.RecordingOf(intent)
 	value, ours := n.handovers.Get(key)
 	if ours {

@@ -11,46 +11,32 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
-)
-
-// Answer is what the outcome of CreateVolume says about the backend.
-type Answer string
-
-const (
-	// Created means that the volume exists.
-	Created Answer = "Created"
-	// Running means that the call may still be at work.
-	Running Answer = "Running"
-	// Refused means that this call created nothing. An earlier one may have.
-	Refused Answer = "Refused"
-	// Failed means that the call is over and the volume may exist: real drivers
-	// create and then answer Internal.
-	Failed Answer = "Failed"
 )
 
 // ErrNotSent marks a call that never left this process.
 var ErrNotSent = errors.New("call not sent")
 
 // Sort classifies the error of a CreateVolume call.
-func Sort(err error) Answer {
+func Sort(err error) lifecycle.Answer {
 	if errors.Is(err, ErrNotSent) {
-		return Refused
+		return lifecycle.Refused
 	}
 	st, ok := status.FromError(err)
 	if !ok {
-		return Running
+		return lifecycle.Running
 	}
 	switch st.Code() {
 	case codes.OK:
-		return Created
+		return lifecycle.Created
 	case codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted:
-		return Running
+		return lifecycle.Running
 	case codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted,
 		codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied:
-		return Refused
+		return lifecycle.Refused
 	default:
-		return Failed
+		return lifecycle.Failed
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
 
@@ -121,8 +122,11 @@ func (c *Client) CreateVolume(ctx context.Context, target Target, req *csi.Creat
 		return nil, err
 	}
 	defer done()
-	reply, err := c.controller.CreateVolume(ctx, req)
-	if err != nil {
+	var reached peer.Peer
+	reply, err := c.controller.CreateVolume(ctx, req, grpc.Peer(&reached))
+	if err != nil && reached.Addr == nil {
+		return nil, notSent(err) // There was no connection to send it on.
+	} else if err != nil {
 		return nil, err
 	}
 	if reply.GetVolume().GetVolumeId() == "" {

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 )
 
 // plugin is a driver whose CreateVolume is given by the test.
@@ -76,11 +77,11 @@ func connect(t *testing.T, p plugin) *driver.Client {
 }
 
 func TestSort(t *testing.T) {
-	for want, all := range map[driver.Answer][]codes.Code{
-		driver.Created: {codes.OK},
-		driver.Running: {codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted},
-		driver.Refused: {codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted, codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied},
-		driver.Failed:  {codes.Internal, codes.Unknown, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.DataLoss, 99},
+	for want, all := range map[lifecycle.Answer][]codes.Code{
+		lifecycle.Created: {codes.OK},
+		lifecycle.Running: {codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted},
+		lifecycle.Refused: {codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted, codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied},
+		lifecycle.Failed:  {codes.Internal, codes.Unknown, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.DataLoss, 99},
 	} {
 		for _, code := range all {
 			if got := driver.Sort(status.Error(code, "")); got != want {
@@ -88,7 +89,7 @@ func TestSort(t *testing.T) {
 			}
 		}
 	}
-	if got := driver.Sort(errors.New("broken pipe")); got != driver.Running {
+	if got := driver.Sort(errors.New("broken pipe")); got != lifecycle.Running {
 		t.Errorf("a transport error is %s, want Running", got)
 	}
 }
@@ -114,7 +115,7 @@ func TestRepliesThatHideAVolumeAreFailures(t *testing.T) {
 			return nil, status.Error(codes.ResourceExhausted, "grpc: trying to send message larger than max (9 vs. 8)")
 		}},
 	} {
-		if _, err := connect(t, p).CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{}); driver.Sort(err) != driver.Failed {
+		if _, err := connect(t, p).CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{}); driver.Sort(err) != lifecycle.Failed {
 			t.Errorf("%s: %v is %s, want Failed", name, err, driver.Sort(err))
 		}
 	}
@@ -155,7 +156,7 @@ func TestGuardStopsCallsThatChangeVolumes(t *testing.T) {
 	_, createErr := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
 	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, &csi.DeleteVolumeRequest{})
 	for _, err := range []error{createErr, deleteErr} {
-		if !errors.Is(err, driver.ErrNotSent) || driver.Sort(err) != driver.Refused {
+		if !errors.Is(err, driver.ErrNotSent) || driver.Sort(err) != lifecycle.Refused {
 			t.Errorf("got %v, want a call that was not sent", err)
 		}
 	}

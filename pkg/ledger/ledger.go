@@ -1,6 +1,7 @@
-// Package ledger reads and writes the intents of one driver.
+// Package ledger reads and writes the intents of one driver, and the records of
+// its deletions.
 //
-// Every write and every deletion is conditional on the version that the caller
+// Every write of an intent is conditional on the version that the caller
 // decided on, and is validated strictly, so that no field is silently dropped.
 package ledger
 
@@ -8,12 +9,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -24,8 +25,10 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	typed "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/text"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const (
@@ -33,53 +36,52 @@ const (
 	byClaim  = "claim"
 	bySource = "source"
 	byClass  = "class"
+	byWord   = "word"
+	byState  = "state"
+	noPV     = "unpublished"
 )
 
 // Ledger is the intents of one driver. Those that it returns are never changed in place.
 type Ledger struct {
 	api       typed.VolumeProvisioningIntentInterface
-	cached    cluster.Store[*lifecycle.Intent]
+	deletions typed.VolumeDeletionInterface
+	cached    cluster.Store[*standing.Intent]
 	driver    string
 	clusterID types.UID
 }
 
 // New must be called before the cache is started.
-func New(ctx context.Context, informers cache.Informers, api typed.VolumeProvisioningIntentInterface, driver string, clusterID types.UID) (*Ledger, error) {
-	l := &Ledger{api: api, driver: driver, clusterID: clusterID}
-	var err error
-	l.cached, err = cluster.NewStore(ctx, informers, &lifecycle.Intent{}, cluster.Indexes[*lifecycle.Intent]{
-		byHandle: func(intent *lifecycle.Intent) string { return ID(intent).Key() },
-		// A published intent is found by its name, or not needed. Leaving these
-		// out keeps the indexes as small as the work in hand.
-		byClaim: func(intent *lifecycle.Intent) string {
-			if intent.Spec.Claim == nil || intent.Spec.Published != nil {
-				return ""
+func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha1Interface, driver string, clusterID types.UID) (*Ledger, error) {
+	l := &Ledger{api: api.VolumeProvisioningIntents(), deletions: api.VolumeDeletions(), driver: driver, clusterID: clusterID}
+	// A published intent is found by its name or handle, or not needed. Leaving those
+	// out keeps the other indexes as small as the work in hand.
+	unpublished := func(value func(*standing.Intent) string) func(*standing.Intent) []string {
+		return func(intent *standing.Intent) []string {
+			if intent.Spec.Published != nil {
+				return nil
 			}
-			return cluster.ClaimKey(&intent.Spec).String()
-		},
-		bySource: func(intent *lifecycle.Intent) string {
-			if source, ok := SourceKey(intent); ok && intent.Spec.Published == nil {
+			return []string{value(intent)}
+		}
+	}
+	var err error
+	l.cached, err = cluster.NewStore(ctx, informers, &standing.Intent{}, cluster.Indexes[*standing.Intent]{
+		byHandle: func(intent *standing.Intent) []string { return []string{pvspec.ID(&intent.Spec).Key()} },
+		byWord:   standing.Words,
+		byState:  unpublished(func(*standing.Intent) string { return noPV }),
+		byClaim:  unpublished(func(intent *standing.Intent) string { return cluster.ClaimKey(&intent.Spec).String() }),
+		byClass:  unpublished(func(intent *standing.Intent) string { return cluster.ClassName(&intent.Spec) }),
+		bySource: unpublished(func(intent *standing.Intent) string {
+			if source, ok := SourceKey(intent); ok {
 				return source.String()
 			}
 			return ""
-		},
-		byClass: func(intent *lifecycle.Intent) string {
-			if intent.Spec.Published != nil {
-				return ""
-			}
-			return cluster.ClassName(&intent.Spec)
-		},
+		}),
 	})
 	return l, err
 }
 
-// ID identifies an intent's volume. It is the same as no other while there is no handle.
-func ID(intent *lifecycle.Intent) request.VolumeID {
-	return request.IDFor(&intent.Spec, intent.Spec.VolumeHandle)
-}
-
 // SourceKey returns the source claim of a clone's intent.
-func SourceKey(intent *lifecycle.Intent) (types.NamespacedName, bool) {
+func SourceKey(intent *standing.Intent) (types.NamespacedName, bool) {
 	source := intent.Spec.Source
 	if source == nil || source.Kind != v1alpha1.SourceKindClaim {
 		return types.NamespacedName{}, false
@@ -88,28 +90,49 @@ func SourceKey(intent *lifecycle.Intent) (types.NamespacedName, bool) {
 }
 
 // Cached returns a cached intent, or nil.
-func (l *Ledger) Cached(name string) *lifecycle.Intent { return l.cached.Get(name) }
+func (l *Ledger) Cached(name string) *standing.Intent { return l.cached.Get(name) }
+
+// All returns the cached intents.
+func (l *Ledger) All() []*standing.Intent { return l.cached.All() }
+
+// Unpublished returns the cached intents that have had no PV.
+func (l *Ledger) Unpublished() []*standing.Intent { return l.cached.By(byState, noPV) }
+
+// WithKey returns the cached intents whose volumes have a key.
+func (l *Ledger) WithKey(key string) []*standing.Intent { return l.cached.By(byHandle, key) }
 
 // WithHandle returns the cached intents of a volume.
-func (l *Ledger) WithHandle(id request.VolumeID) []*lifecycle.Intent {
-	return slices.DeleteFunc(l.cached.By(byHandle, id.Key()), func(intent *lifecycle.Intent) bool { return !id.Same(ID(intent)) })
+func (l *Ledger) WithHandle(id volumeid.ID) []*standing.Intent {
+	return slices.DeleteFunc(l.WithKey(id.Key()), func(intent *standing.Intent) bool { return !id.Same(pvspec.ID(&intent.Spec)) })
+}
+
+// NamedBy returns the cached intents to whose volume a PV may lead, some more than once.
+func (l *Ledger) NamedBy(pv *corev1.PersistentVolume) []*standing.Intent {
+	intents := l.WithHandle(volumeid.Of(pv))
+	if named := l.Cached(pv.Name); named != nil {
+		intents = append(intents, named)
+	}
+	for _, word := range cluster.Mentions(pv) {
+		intents = append(intents, l.cached.By(byWord, word)...)
+	}
+	return intents
 }
 
 // OfClaim returns the cached, unpublished intents of all claims that had a name.
-func (l *Ledger) OfClaim(claim types.NamespacedName) []*lifecycle.Intent {
+func (l *Ledger) OfClaim(claim types.NamespacedName) []*standing.Intent {
 	return l.cached.By(byClaim, claim.String())
 }
 
 // OfSource returns the cached, unpublished intents that clone a claim.
-func (l *Ledger) OfSource(source types.NamespacedName) []*lifecycle.Intent {
+func (l *Ledger) OfSource(source types.NamespacedName) []*standing.Intent {
 	return l.cached.By(bySource, source.String())
 }
 
 // OfClass returns the cached, unpublished intents of a class.
-func (l *Ledger) OfClass(class string) []*lifecycle.Intent { return l.cached.By(byClass, class) }
+func (l *Ledger) OfClass(class string) []*standing.Intent { return l.cached.By(byClass, class) }
 
 // Live reads an intent, of any driver, past the cache. It returns nil if there is none.
-func (l *Ledger) Live(ctx context.Context, name string) (*lifecycle.Intent, error) {
+func (l *Ledger) Live(ctx context.Context, name string) (*standing.Intent, error) {
 	intent, err := l.api.Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil:
@@ -121,23 +144,14 @@ func (l *Ledger) Live(ctx context.Context, name string) (*lifecycle.Intent, erro
 	}
 }
 
-// CheckUnchanged fails, as a write would, unless the stored intent has this version.
-func (l *Ledger) CheckUnchanged(ctx context.Context, intent *lifecycle.Intent) error {
-	live, err := l.Live(ctx, intent.Name)
-	if err == nil && (live == nil || live.ResourceVersion != intent.ResourceVersion) {
-		return apierrors.NewConflict(v1alpha1.Resource(v1alpha1.Plural), intent.Name, errors.New("it has changed or gone"))
-	}
-	return err
-}
-
 // Select lists, past the cache, this driver's intents that have a value in a selectable field.
-func (l *Ledger) Select(ctx context.Context, field, value string) ([]*lifecycle.Intent, error) {
+func (l *Ledger) Select(ctx context.Context, field, value string) ([]*standing.Intent, error) {
 	selector := fields.SelectorFromSet(fields.Set{v1alpha1.FieldDriver: l.driver, field: value})
 	list, err := l.api.List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
 		return nil, explain("listing intents by "+field, err)
 	}
-	intents := make([]*lifecycle.Intent, len(list.Items))
+	intents := make([]*standing.Intent, len(list.Items))
 	for i := range list.Items {
 		intents[i] = &list.Items[i]
 	}
@@ -146,12 +160,12 @@ func (l *Ledger) Select(ctx context.Context, field, value string) ([]*lifecycle.
 
 // LiveWithHandle lists the intents of a volume past the cache. The API server
 // compares handles to the letter, so the cache adds the volume's other spellings.
-func (l *Ledger) LiveWithHandle(ctx context.Context, id request.VolumeID) ([]*lifecycle.Intent, error) {
+func (l *Ledger) LiveWithHandle(ctx context.Context, id volumeid.ID) ([]*standing.Intent, error) {
 	spellings := map[string]bool{id.Handle: true}
 	for _, intent := range l.WithHandle(id) {
 		spellings[intent.Spec.VolumeHandle] = true
 	}
-	var all []*lifecycle.Intent
+	var all []*standing.Intent
 	for spelling := range spellings {
 		intents, err := l.Select(ctx, v1alpha1.FieldVolumeHandle, spelling)
 		if err != nil {
@@ -167,11 +181,12 @@ func Now() metav1.MicroTime { return metav1.NewMicroTime(time.Now().Truncate(tim
 
 // Record creates an intent. It fills in the cluster and the time unless the spec has them.
 func (l *Ledger) Record(ctx context.Context, name string, spec v1alpha1.IntentSpec) error {
-	return l.RecordAs(ctx, "", name, spec)
+	_, err := l.RecordAs(ctx, "", name, spec)
+	return err
 }
 
-// RecordAs is Record for an intent that this process must be able to tell from another's.
-func (l *Ledger) RecordAs(ctx context.Context, recording Recording, name string, spec v1alpha1.IntentSpec) error {
+// RecordAs is Record for an intent that this process has to know again. It returns it as stored.
+func (l *Ledger) RecordAs(ctx context.Context, recording Recording, name string, spec v1alpha1.IntentSpec) (*standing.Intent, error) {
 	if spec.ClusterID == "" {
 		spec.ClusterID = l.clusterID
 	}
@@ -179,9 +194,17 @@ func (l *Ledger) RecordAs(ctx context.Context, recording Recording, name string,
 		spec.RecordedAt = Now()
 	}
 	meta := metav1.ObjectMeta{Name: name, Labels: v1alpha1.Labels(l.driver), Annotations: recording.annotations()}
-	intent := &lifecycle.Intent{ObjectMeta: meta, Spec: spec}
-	_, err := l.api.Create(ctx, intent, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager, FieldValidation: metav1.FieldValidationStrict})
-	return explain("recording intent "+name, err)
+	intent := &standing.Intent{ObjectMeta: meta, Spec: spec}
+	stored, err := l.api.Create(ctx, intent, createOptions)
+	return stored, explain("recording intent "+name, err)
+}
+
+// NameFor returns the name under which a PV is adopted, given whether an intent has the PV's own.
+func NameFor(pv *corev1.PersistentVolume, taken bool) string {
+	if taken {
+		return Suffixed(pv.Name, string(pv.UID))
+	}
+	return pv.Name
 }
 
 // Suffixed returns the name for an intent whose plain name is taken. It depends
@@ -193,10 +216,13 @@ func Suffixed(name string, distinction ...string) string {
 	return strings.TrimRight(stem, ".") + suffix
 }
 
-var updateOptions = metav1.UpdateOptions{FieldManager: v1alpha1.FieldManager, FieldValidation: metav1.FieldValidationStrict}
+var (
+	createOptions = metav1.CreateOptions{FieldManager: v1alpha1.FieldManager, FieldValidation: metav1.FieldValidationStrict}
+	updateOptions = metav1.UpdateOptions{FieldManager: v1alpha1.FieldManager, FieldValidation: metav1.FieldValidationStrict}
+)
 
 // Write replaces an intent's spec.
-func (l *Ledger) Write(ctx context.Context, intent *lifecycle.Intent, spec *v1alpha1.IntentSpec) (*lifecycle.Intent, error) {
+func (l *Ledger) Write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
 	next := *intent
 	next.Spec = *spec
 	if spec.Published != nil {
@@ -209,28 +235,38 @@ func (l *Ledger) Write(ctx context.Context, intent *lifecycle.Intent, spec *v1al
 }
 
 // Report replaces an intent's status.
-func (l *Ledger) Report(ctx context.Context, intent *lifecycle.Intent, status *v1alpha1.IntentStatus) (*lifecycle.Intent, error) {
+func (l *Ledger) Report(ctx context.Context, intent *standing.Intent, status *v1alpha1.IntentStatus) (*standing.Intent, error) {
 	next := *intent
 	next.Status = *status
 	stored, err := l.api.UpdateStatus(ctx, &next, updateOptions)
 	return stored, explain("writing the status of intent "+intent.Name, err)
 }
 
-// Refuse carries out a lifecycle.Refuse step. The reason is stored first, so that
-// an order never vanishes unexplained.
-func (l *Ledger) Refuse(ctx context.Context, intent *lifecycle.Intent, step lifecycle.Step) (*lifecycle.Intent, error) {
-	intent, err := l.Report(ctx, intent, step.Status)
+// Refuse drops an intent's order. The reason is stored first, so that an order
+// never vanishes unexplained.
+func (l *Ledger) Refuse(ctx context.Context, intent *standing.Intent, why string) (*standing.Intent, error) {
+	spec, status := intent.Spec, intent.Status
+	status.RefusedOrder = &v1alpha1.RefusedOrder{Action: spec.Order.Action, IssuedAt: spec.Order.IssuedAt, Message: text.Line(why, v1alpha1.MaxMessageLength)}
+	spec.Order = nil
+	intent, err := l.Report(ctx, intent, &status)
 	if err != nil {
 		return nil, err
 	}
-	return l.Write(ctx, intent, step.Spec)
+	return l.Write(ctx, intent, &spec)
 }
 
 // Delete deletes an intent. One that is gone already is no error.
-func (l *Ledger) Delete(ctx context.Context, intent *lifecycle.Intent) error {
-	err := l.api.Delete(ctx, intent.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &intent.UID, ResourceVersion: &intent.ResourceVersion},
-	})
+func (l *Ledger) Delete(ctx context.Context, intent *standing.Intent) error {
+	return l.delete(ctx, intent, &intent.ResourceVersion)
+}
+
+// DeleteAnyVersion is for an intent whose volume is gone, which no edit can undo.
+func (l *Ledger) DeleteAnyVersion(ctx context.Context, intent *standing.Intent) error {
+	return l.delete(ctx, intent, nil)
+}
+
+func (l *Ledger) delete(ctx context.Context, intent *standing.Intent, version *string) error {
+	err := l.api.Delete(ctx, intent.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &intent.UID, ResourceVersion: version}})
 	if cluster.Absent(err) {
 		return nil
 	}

@@ -18,8 +18,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	typed "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // driver has more than one spelling for a handle.
@@ -30,12 +31,12 @@ var intents = v1alpha1.Resource(v1alpha1.Plural)
 // server stores one intent. Unlike the generated fake, it honours preconditions and field selectors.
 type server struct {
 	typed.VolumeProvisioningIntentInterface
-	stored *lifecycle.Intent
+	stored *standing.Intent
 	// fault, if set, is the answer to everything.
 	fault error
 }
 
-func (s *server) Get(_ context.Context, name string, _ metav1.GetOptions) (*lifecycle.Intent, error) {
+func (s *server) Get(_ context.Context, name string, _ metav1.GetOptions) (*standing.Intent, error) {
 	if s.fault == nil && s.stored == nil {
 		return nil, apierrors.NewNotFound(intents, name)
 	}
@@ -51,7 +52,7 @@ func (s *server) List(_ context.Context, options metav1.ListOptions) (*v1alpha1.
 	return list, s.fault
 }
 
-func (s *server) replace(ctx context.Context, name string, uid *types.UID, version *string, next *lifecycle.Intent) error {
+func (s *server) replace(ctx context.Context, name string, uid *types.UID, version *string, next *standing.Intent) error {
 	old, err := s.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -63,11 +64,11 @@ func (s *server) replace(ctx context.Context, name string, uid *types.UID, versi
 	return nil
 }
 
-func (s *server) Update(ctx context.Context, next *lifecycle.Intent, _ metav1.UpdateOptions) (*lifecycle.Intent, error) {
+func (s *server) Update(ctx context.Context, next *standing.Intent, _ metav1.UpdateOptions) (*standing.Intent, error) {
 	return next, s.replace(ctx, next.Name, &next.UID, &next.ResourceVersion, next)
 }
 
-func (s *server) UpdateStatus(ctx context.Context, next *lifecycle.Intent, options metav1.UpdateOptions) (*lifecycle.Intent, error) {
+func (s *server) UpdateStatus(ctx context.Context, next *standing.Intent, options metav1.UpdateOptions) (*standing.Intent, error) {
 	return s.Update(ctx, next, options)
 }
 
@@ -75,6 +76,16 @@ func (s *server) Delete(ctx context.Context, name string, options metav1.DeleteO
 	must := ptr.Deref(options.Preconditions, metav1.Preconditions{})
 	return s.replace(ctx, name, must.UID, must.ResourceVersion, nil)
 }
+
+// group serves intents alone.
+type group struct {
+	typed.LedgerV1alpha1Interface
+	intents *server
+}
+
+func (g group) VolumeProvisioningIntents() typed.VolumeProvisioningIntentInterface { return g.intents }
+
+func (group) VolumeDeletions() typed.VolumeDeletionInterface { return nil }
 
 // oneInformer is a cache that is filled by hand.
 type oneInformer struct {
@@ -86,8 +97,8 @@ func (o oneInformer) GetInformer(context.Context, client.Object, ...cache.Inform
 	return o.informer, nil
 }
 
-func intent(uid types.UID, version string) *lifecycle.Intent {
-	return &lifecycle.Intent{
+func intent(uid types.UID, version string) *standing.Intent {
+	return &standing.Intent{
 		ObjectMeta: metav1.ObjectMeta{Name: "pvc-1", UID: uid, ResourceVersion: version},
 		Spec:       v1alpha1.IntentSpec{Driver: driver, VolumeHandle: "aws://us-east-1a/vol-1"},
 	}
@@ -96,8 +107,8 @@ func intent(uid types.UID, version string) *lifecycle.Intent {
 // open returns a ledger whose cache has the intent "first" at version 1.
 func open(t *testing.T, api *server) *ledger.Ledger {
 	t.Helper()
-	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{}, &lifecycle.Intent{}, 0, toolscache.Indexers{})
-	l, err := ledger.New(t.Context(), oneInformer{informer: informer}, api, driver, "cluster")
+	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{}, &standing.Intent{}, 0, toolscache.Indexers{})
+	l, err := ledger.New(t.Context(), oneInformer{informer: informer}, group{intents: api}, driver, "cluster")
 	if err := errors.Join(err, informer.GetIndexer().Add(intent("first", "1"))); err != nil {
 		t.Fatal(err)
 	}
@@ -109,10 +120,9 @@ func errorOf[T any](_ T, err error) error { return err }
 func TestOnlyTheVersionThatWasDecidedOnIsActedOn(t *testing.T) {
 	ctx, decided := t.Context(), intent("first", "1")
 	for name, act := range map[string]func(*ledger.Ledger) error{
-		"Write":          func(l *ledger.Ledger) error { return errorOf(l.Write(ctx, decided, &decided.Spec)) },
-		"Report":         func(l *ledger.Ledger) error { return errorOf(l.Report(ctx, decided, &decided.Status)) },
-		"Delete":         func(l *ledger.Ledger) error { return l.Delete(ctx, decided) },
-		"CheckUnchanged": func(l *ledger.Ledger) error { return l.CheckUnchanged(ctx, decided) },
+		"Write":  func(l *ledger.Ledger) error { return errorOf(l.Write(ctx, decided, &decided.Spec)) },
+		"Report": func(l *ledger.Ledger) error { return errorOf(l.Report(ctx, decided, &decided.Status)) },
+		"Delete": func(l *ledger.Ledger) error { return l.Delete(ctx, decided) },
 	} {
 		if err := act(open(t, &server{stored: intent("first", "1")})); err != nil {
 			t.Errorf("%s on that version: %v", name, err)
@@ -135,7 +145,7 @@ func TestNamesakeOfTheSameVersionIsNotDeleted(t *testing.T) {
 }
 
 func TestOtherSpellingsOfAHandleAreReadPastTheCache(t *testing.T) {
-	found, err := open(t, &server{stored: intent("first", "2")}).LiveWithHandle(t.Context(), request.VolumeID{Driver: driver, Handle: "vol-1"})
+	found, err := open(t, &server{stored: intent("first", "2")}).LiveWithHandle(t.Context(), volumeid.ID{Driver: driver, Handle: "vol-1"})
 	if err != nil || len(found) != 1 || found[0].ResourceVersion != "2" {
 		t.Errorf("got %d intents and the error %v, want the stored version", len(found), err)
 	}
@@ -146,8 +156,7 @@ func TestMissingCRDIsAFailureAndNoAbsence(t *testing.T) {
 	l := open(t, &server{stored: stored, fault: apierrors.NewGenericServerResponse(http.StatusNotFound, "get", intents, "", "404 page not found", 0, true)})
 	for name, err := range map[string]error{
 		"Live":           errorOf(l.Live(ctx, stored.Name)),
-		"LiveWithHandle": errorOf(l.LiveWithHandle(ctx, ledger.ID(stored))),
-		"CheckUnchanged": l.CheckUnchanged(ctx, stored),
+		"LiveWithHandle": errorOf(l.LiveWithHandle(ctx, pvspec.ID(&stored.Spec))),
 		"Delete":         l.Delete(ctx, stored),
 	} {
 		if err == nil || ledger.Outdated(err) {

@@ -4,22 +4,21 @@ import (
 	"crypto/rand"
 	"maps"
 
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // recordingAnnotation has the Recording that created an intent, until that is published.
 const recordingAnnotation = "volumeledger.io/recording"
 
-// Recording is one try at creating an intent. By it a process knows its own from
-// another's of the same name, even if the reply with the UID is late or lost.
-// The time would not do: two processes that one claim wakes can read the same microsecond.
+// Recording is one try at creating an intent. By it a process knows its own write,
+// even if the reply with the UID is late or lost.
 type Recording string
 
 // NewRecording returns a Recording that no process has had.
 func NewRecording() Recording { return Recording(rand.Text()) }
 
 // RecordingOf returns the Recording that created an intent, or "".
-func RecordingOf(intent *lifecycle.Intent) Recording {
+func RecordingOf(intent *standing.Intent) Recording {
 	return Recording(intent.Annotations[recordingAnnotation])
 }
 

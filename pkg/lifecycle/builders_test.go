@@ -10,15 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 const (
-	name   = "pvc-1"
-	handle = "vol-1"
-	retain = corev1.PersistentVolumeReclaimRetain
-	remove = corev1.PersistentVolumeReclaimDelete
+	driverName = "example.com"
+	name       = "pvc-1"
+	handle     = "vol-1"
+	retain     = corev1.PersistentVolumeReclaimRetain
+	remove     = corev1.PersistentVolumeReclaimDelete
 )
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -29,22 +32,24 @@ func ago(d time.Duration) metav1.MicroTime { return metav1.NewMicroTime(now.Add(
 type edit = func(*lifecycle.View)
 
 // view is a confirmed view of an intent that was recorded five minutes ago, by
-// another process, and whose claim waits.
+// an earlier process, and whose claim waits.
 func view(edits ...edit) lifecycle.View {
-	v := lifecycle.View{
-		Now: now, Confirmed: true, Claim: &lifecycle.Claim{UID: "claim"},
-		Policy: lifecycle.Policy{
-			ClusterID: "here", GracePeriod: time.Minute, ResolveTimeout: time.Hour, CallTimeout: 10 * time.Second, Started: now,
+	v := lifecycle.View{Facts: standing.Facts{
+		Now: now, Confirmed: true, Claim: &standing.Claim{UID: "claim"}, Seen: standing.Seen{Since: now},
+		Class: &classpolicy.Terms{Reclaim: remove, Sharing: v1alpha1.DataSharingNever},
+		Policy: standing.Policy{
+			ClusterID: "here", GracePeriod: time.Minute, ResolveTimeout: time.Hour, OrphanPolicy: v1alpha1.OrphanPolicyDelete,
 		},
-		Intent: &lifecycle.Intent{
+		Intent: &standing.Intent{
 			ObjectMeta: metav1.ObjectMeta{Name: name, UID: "intent", Generation: 1},
 			Spec: v1alpha1.IntentSpec{
 				Origin: v1alpha1.OriginProvisioned, ClusterID: "here", VolumeName: name, ReclaimPolicy: remove,
+				Driver: driverName, DataSharing: v1alpha1.DataSharingNever,
 				Claim: &v1alpha1.ClaimReference{Name: "data", UID: "claim"}, Request: &v1alpha1.Request{},
 			},
 			Status: v1alpha1.IntentStatus{Phase: v1alpha1.PhasePending},
 		},
-	}
+	}}
 	recorded(5 * time.Minute)(&v)
 	all(edits...)(&v)
 	return v
@@ -71,14 +76,8 @@ func imported(v *lifecycle.View)  { v.Intent.Spec.ClusterID = "elsewhere" }
 func suffixed(v *lifecycle.View)  { v.Intent.Name += "-copy" }
 func foreign(v *lifecycle.View)   { v.Intent.Spec.Node, v.Policy.Node = "there", "here" }
 func noClaim(v *lifecycle.View)   { v.Claim = nil }
-func waiting(v *lifecycle.View)   { v.Claim = &lifecycle.Claim{UID: "claim"} }
-func recreated(v *lifecycle.View) { v.Claim = &lifecycle.Claim{UID: "another"} }
-func shared(v *lifecycle.View)    { v.Intent.Spec.Published.Shared = true }
-
-// reported is a status that was written for the present spec.
-func reported(v *lifecycle.View) {
-	v.Intent.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionSettled, ObservedGeneration: v.Intent.Generation}}
-}
+func waiting(v *lifecycle.View)   { v.Claim = &standing.Claim{UID: "claim"} }
+func recreated(v *lifecycle.View) { v.Claim = &standing.Claim{UID: "another"} }
 
 func unusable(v *lifecycle.View) {
 	v.Intent.Spec.Volume = &v1alpha1.Volume{Defect: v1alpha1.DefectTooSmall}
@@ -90,14 +89,14 @@ func clone(v *lifecycle.View) {
 
 func published(v *lifecycle.View) {
 	handled(v)
-	v.Intent.Spec.Published = &v1alpha1.Publication{Name: name, UID: "pv"}
+	v.Intent.Spec = pvspec.Follow(v.Intent.Spec, pv().PersistentVolume)
 }
 
 // made is a successful call whose handle is not stored yet.
 func made(v *lifecycle.View) {
 	spec := v.Intent.Spec
 	spec.VolumeHandle = handle
-	v.Memory = v.AfterSuccess(&spec)
+	v.Memory = lifecycle.Memory{Called: true, Made: &spec}
 }
 
 func recorded(d time.Duration) edit {
@@ -109,17 +108,18 @@ func recorded(d time.Duration) edit {
 func lost(d time.Duration) edit {
 	return func(v *lifecycle.View) {
 		v.Claim, v.Intent.Status.ClaimLostAt, v.Intent.Status.Phase = nil, new(ago(d)), v1alpha1.PhaseOrphaned
+		v.Seen.Since = ago(d).Time
 	}
 }
 
 func boundTo(volume string) edit {
-	return func(v *lifecycle.View) { v.Claim = &lifecycle.Claim{UID: "claim", VolumeName: volume, Bound: true} }
+	return func(v *lifecycle.View) { v.Claim = &standing.Claim{UID: "claim", VolumeName: volume, Bound: true} }
 }
 
-func origin(o v1alpha1.Origin) edit { return func(v *lifecycle.View) { v.Intent.Spec.Origin = o } }
-func heldAs(r v1alpha1.Reason) edit { return func(v *lifecycle.View) { v.Intent.Spec.HeldAs = r } }
-func reason(r v1alpha1.Reason) edit { return func(v *lifecycle.View) { v.Intent.Status.Reason = r } }
-func class(t lifecycle.Terms) edit  { return func(v *lifecycle.View) { v.Class = &t } }
+func origin(o v1alpha1.Origin) edit              { return func(v *lifecycle.View) { v.Intent.Spec.Origin = o } }
+func heldAs(r v1alpha1.Reason) edit              { return func(v *lifecycle.View) { v.Intent.Spec.HeldAs = r } }
+func reason(r v1alpha1.Reason) edit              { return func(v *lifecycle.View) { v.Intent.Status.Reason = r } }
+func class(change func(*classpolicy.Terms)) edit { return func(v *lifecycle.View) { change(v.Class) } }
 
 func sharing(s v1alpha1.DataSharing) edit {
 	return func(v *lifecycle.View) { v.Intent.Spec.DataSharing = s }
@@ -137,37 +137,51 @@ func orderHandle(h string) edit {
 
 func orderForAnother(v *lifecycle.View) { v.Intent.Spec.Order.IntentUID = "another" }
 
-func setback(answer driver.Answer, change lifecycle.Change) edit {
+func setback(answer lifecycle.Answer, change lifecycle.Change) edit {
 	return func(v *lifecycle.View) {
 		failure := v1alpha1.Failure{Operation: v1alpha1.OperationCreateVolume}
-		v.Memory = v.AfterSetback(lifecycle.Setback{Answer: answer, Failure: failure, Change: change}, lifecycle.Backoff{Start: time.Second, Max: time.Minute})
+		v.Memory = v.AfterSetback(lifecycle.Setback{Answer: answer, Failure: failure, Change: change, Sent: true}, lifecycle.Backoff{Start: time.Second, Max: time.Minute})
 	}
 }
 
 func backingOff(v *lifecycle.View) {
-	setback(driver.Failed, lifecycle.Unchanged)(v)
+	setback(lifecycle.Failed, lifecycle.Unchanged)(v)
 	v.Memory.Setback = nil
 }
 
 // pvEdit is one way in which a PV differs from the provisioned, Bound one.
-type pvEdit = func(*lifecycle.PV)
+type pvEdit = func(*standing.PV)
 
-func pv(edits ...pvEdit) lifecycle.PV {
-	p := lifecycle.PV{Name: name, UID: "pv", Created: now, Policy: remove, Phase: corev1.VolumeBound, Dynamic: true, Finalized: true}
+func pv(edits ...pvEdit) standing.PV {
+	p := standing.PV{Owned: true, Dynamic: true, PersistentVolume: &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "pv", Finalizers: []string{pvspec.Finalizer}},
+		Spec: corev1.PersistentVolumeSpec{
+			PersistentVolumeReclaimPolicy: remove,
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driverName, VolumeHandle: handle}},
+		},
+		Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
+	}}
 	for _, edit := range edits {
 		edit(&p)
 	}
 	return p
 }
 
-func released(p *lifecycle.PV)    { p.Phase = corev1.VolumeReleased }
-func kept(p *lifecycle.PV)        { p.Policy = retain }
-func alien(p *lifecycle.PV)       { p.Dynamic, p.Foreign = false, true }
-func elsewhere(p *lifecycle.PV)   { p.Elsewhere = true }
-func static(p *lifecycle.PV)      { p.Dynamic = false }
-func terminating(p *lifecycle.PV) { p.Terminating = true }
-func unfinalized(p *lifecycle.PV) { p.Finalized = false }
-func second(p *lifecycle.PV)      { p.Name, p.UID = "second", "second" }
+func released(p *standing.PV) { p.Status.Phase = corev1.VolumeReleased }
+func kept(p *standing.PV)     { p.Spec.PersistentVolumeReclaimPolicy = retain }
+func alien(p *standing.PV) {
+	p.Owned, p.Dynamic, p.Foreign, p.Spec.CSI.Driver = false, false, true, "other"
+}
+func elsewhere(p *standing.PV)   { p.Elsewhere = true }
+func static(p *standing.PV)      { p.Dynamic = false }
+func terminating(p *standing.PV) { p.DeletionTimestamp = new(metav1.NewTime(now)) }
+func unfinalized(p *standing.PV) { p.Finalizers = nil }
+func otherVolume(p *standing.PV) { p.Spec.CSI.VolumeHandle = "vol-2" }
+func second(p *standing.PV)      { p.Name, p.UID = "second", "second" }
+
+func follows(edits ...pvEdit) edit {
+	return func(v *lifecycle.View) { v.Intent.Spec = pvspec.Follow(v.Intent.Spec, pv(edits...).PersistentVolume) }
+}
 
 func named(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.Named = new(pv(edits...)) } }
 
@@ -176,7 +190,7 @@ func holder(edits ...pvEdit) edit {
 }
 
 // other is a second intent with the handle.
-func other(edits ...edit) *lifecycle.Intent {
+func other(edits ...edit) *standing.Intent {
 	rename := func(v *lifecycle.View) {
 		v.Intent.Name, v.Intent.Spec.VolumeName, v.Intent.UID = "pvc-2", "pvc-2", types.UID("twin")
 	}
@@ -184,7 +198,7 @@ func other(edits ...edit) *lifecycle.Intent {
 }
 
 func twin(edits ...edit) edit {
-	return func(v *lifecycle.View) { v.Twins = append(v.Twins, other(edits...)) }
+	return func(v *lifecycle.View) { v.Others = append(v.Others, other(edits...)) }
 }
 
 // decision is a case. Its wanted outcome is the action, followed by the marks
@@ -208,7 +222,7 @@ func decide(t *testing.T, decider func(lifecycle.View) lifecycle.Step, base edit
 	}
 }
 
-func outcome(before *lifecycle.Intent, step lifecycle.Step) string {
+func outcome(before *standing.Intent, step lifecycle.Step) string {
 	words := []string{string(step.Action)}
 	add := func(set bool, word string) {
 		if set && word != "" {
@@ -219,11 +233,10 @@ func outcome(before *lifecycle.Intent, step lifecycle.Step) string {
 		add(spec.InDoubt && !was.InDoubt, "doubt")
 		add(spec.VolumeHandle != was.VolumeHandle, "handle")
 		add(spec.Published != was.Published && (was.Published == nil || *spec.Published != *was.Published), "published")
-		add(spec.Discarded && !was.Discarded, "discarded")
+		add(spec.ProbablyDeleted && !was.ProbablyDeleted, "probably deleted")
 		add(spec.HeldAs != was.HeldAs, string(spec.HeldAs))
 	}
-	add(step.IfUnchanged, "if unchanged")
-	if status := step.Status; status != nil && step.Action != lifecycle.Refuse {
+	if status := step.Status; status != nil {
 		add(true, string(status.Phase))
 		add(true, string(status.Reason))
 	}

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // Memory is what one process knows of an intent beyond what is stored. A crash
@@ -17,13 +17,10 @@ type Memory struct {
 	Certain bool
 	// Called means that this process has sent the request.
 	Called bool
-	// SawClaim means that this process has seen the claim waiting.
-	SawClaim bool
-	// HadPV means that this process has created or seen the intent's PV, and so
-	// knows what the published mark may not say yet.
-	HadPV bool
 	// Prepared means that the secret was just read and the source is held.
 	Prepared bool
+	// Edited means that the claim would now get a volume of another kind than was asked for.
+	Edited bool
 	// Made is the spec with a handle that the driver returned and that is not stored yet.
 	Made *v1alpha1.IntentSpec
 	// Setback is a failed try that the status does not show yet.
@@ -38,10 +35,27 @@ type Memory struct {
 	backedOffIn circumstances
 }
 
+// Answer is what the outcome of CreateVolume says about the backend.
+type Answer string
+
+const (
+	// Created means that the volume exists.
+	Created Answer = "Created"
+	// Running means that the call may still be at work.
+	Running Answer = "Running"
+	// Refused means that this call created nothing. An earlier one may have.
+	Refused Answer = "Refused"
+	// Failed means that the call is over and the volume may exist: real drivers
+	// create and then answer Internal.
+	Failed Answer = "Failed"
+)
+
 // Setback is a try that failed.
 type Setback struct {
-	Answer  driver.Answer
+	Answer  Answer
 	Failure v1alpha1.Failure
+	// Sent means that CreateVolume reached the driver.
+	Sent bool
 	// Change compares the request with the one that its claim would get now.
 	Change Change
 }
@@ -75,15 +89,15 @@ func (b Backoff) After(failures int) time.Duration {
 
 // circumstances are the things whose change is worth a try ahead of the backoff.
 type circumstances struct {
-	claim        claimState
+	claim        standing.ClaimState
 	selectedNode string
 	class        types.UID
 	orderedAt    int64
 }
 
 func (v View) circumstances() circumstances {
-	c := circumstances{claim: v.claimState()}
-	if c.claim == claimWaiting {
+	c := circumstances{claim: v.ClaimState()}
+	if c.claim == standing.ClaimWaiting {
 		c.selectedNode = v.Claim.SelectedNode
 		if v.Class != nil {
 			c.class = v.Class.ClassUID
@@ -99,25 +113,23 @@ func (v View) backingOff() bool {
 	return v.Now.Before(v.Memory.RetryAt) && v.Memory.backedOffIn == v.circumstances()
 }
 
-// AfterSuccess returns the memory once the driver has returned a volume.
-func (v View) AfterSuccess(made *v1alpha1.IntentSpec) Memory {
-	return Memory{Called: true, SawClaim: v.Memory.SawClaim, HadPV: v.Memory.HadPV, Made: made}
-}
-
 // AfterSetback returns the memory once a try has failed.
 func (v View) AfterSetback(setback Setback, backoff Backoff) Memory {
 	m := v.Memory
 	if m.backedOffIn != v.circumstances() {
 		m.Failures = 0
 	}
-	m.Certain = m.Certain && setback.Answer == driver.Refused
-	m.Called = m.Called || setback.Failure.Operation == v1alpha1.OperationCreateVolume
+	m.Certain = m.Certain && setback.Answer == Refused
+	m.Called = m.Called || setback.Sent
 	m.Prepared = false
 	m.Setback = &setback
 	m.Failures++
 	m.RetryAt = v.Now.Add(backoff.After(m.Failures))
+	if !v.ClaimWaits() && setback.usesUpAReplay() {
+		m.RetryAt = v.Now.Add(backoff.Start << (2 * (maxReplays - v.replays().Left)))
+	}
 	m.backedOffIn = v.circumstances()
-	if setback.Answer == driver.Running {
+	if setback.Answer == Running {
 		m.IdleSince = time.Time{}
 	} else if m.IdleSince.IsZero() {
 		m.IdleSince = v.Now
@@ -125,8 +137,8 @@ func (v View) AfterSetback(setback Setback, backoff Backoff) Memory {
 	return m
 }
 
-// certain reports whether no call by any process can have made a volume. Every
-// other process writes doubt before it calls.
+// certain reports whether no call by any process can have made a volume. A
+// process that did not record an intent writes doubt before it calls.
 func (v View) certain() bool {
 	return v.Memory.Certain && !v.Intent.Spec.InDoubt && v.Intent.Spec.VolumeHandle == ""
 }

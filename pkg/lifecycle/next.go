@@ -1,7 +1,11 @@
 package lifecycle
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // Next is the decision of the intent loop. It never deletes a volume.
@@ -12,50 +16,30 @@ func Next(v View) Step {
 		return v.keepResult()
 	case spec.Node != v.Policy.Node:
 		return v.foreign()
-	case spec.Discarded && v.Imported() && !v.deleteOrdered():
-		// The mark was set elsewhere or long ago, and the handle may name another volume by now.
-		if len(v.Holders) > 0 {
-			return v.confirmed(closeIntent("PersistentVolume " + v.Holders[0].Name + " has the volume"))
-		}
-		if spec.Order != nil {
-			return v.Refusal("This volume was being deleted when the intent was copied. Delete or forget it.")
-		}
-		return v.rest(v.held(v1alpha1.ReasonImported))
-	case spec.Discarded && ordered(v.Intent, v1alpha1.ActionRestore):
-		return v.Refusal("The deletion of this volume has begun, so it cannot be restored.")
-	case spec.Discarded:
-		return Step{Action: Rest} // It is the cleanup loop's now.
-	case v.Named != nil && answers(*v.Named, v.Intent, v.holds(v.Named.UID)):
+	case v.Intent.Status.UnrecordedDeletion != nil:
+		return Step{Action: Rest} // The volume is gone.
+	case v.Named != nil && answers(*v.Named, v.Intent):
 		if v.certain() {
 			return closeIntent("a PersistentVolume had the name before any call")
 		}
 		return Step{Action: Publish}
 	}
+	if step, ok := v.newHold(); ok && !v.certain() {
+		return step
+	}
 	if step, ok := v.obey(); ok {
 		return step
 	}
-	if spec.Published != nil {
+	switch reason, _ := v.Due(); {
+	case reason != "" && (spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed):
+		return Step{Action: Rest} // It is the deletion loop's now.
+	case spec.Published != nil:
 		return v.published()
+	case standing.Open(v.Intent) && v.ClaimWaits() && !standing.Unusable(spec) && !spec.Discarded:
+		return v.pending()
+	default:
+		return v.orphaned()
 	}
-	if open(v.Intent) && spec.HeldAs == "" {
-		switch {
-		case v.Named != nil && !v.Named.Foreign && spec.VolumeHandle == "" && !v.certain():
-			// Someone may have found our volume and given it this PV by hand.
-			return v.holdAs(v1alpha1.ReasonStale)
-		case v.lostPV():
-			return v.holdAs(v1alpha1.ReasonPersistentVolumeLost)
-		case v.claimState() != claimLost && !defective(spec):
-			return v.pending()
-		}
-	}
-	return v.orphaned()
-}
-
-// lostPV reports whether an unpublished intent has had a PV that is gone, so that
-// data may have been written. A claim binds only to a PV.
-func (v View) lostPV() bool {
-	state := v.claimState()
-	return v.Named == nil && (state == claimServed || state == claimLost && v.Memory.HadPV)
 }
 
 // keepResult makes sure that a handle which only this process knows is stored.
@@ -63,41 +47,50 @@ func (v View) keepResult() Step {
 	made, spec := v.Memory.Made, &v.Intent.Spec
 	switch {
 	case spec.VolumeHandle == made.VolumeHandle:
-		// Another process was first. Writing nothing new ends the memory of it.
+		// The reply to that write was lost. Writing nothing new ends the memory of it.
 		return v.write("the handle is already stored", func(*v1alpha1.IntentSpec) {})
 	case spec.VolumeHandle != "":
 		return Step{Action: RecordStray, Spec: Aside(made), Why: "the intent has another handle"}
-	case v.Named != nil && v.Named.Elsewhere && !v.Memory.HadPV:
+	case v.Named != nil && v.Named.Elsewhere && !v.Seen.OwnPV:
 		return v.confirmed(Step{Action: SetAside, Spec: Aside(made), Why: "another node has served the claim"})
-	case v.Named != nil && v.Named.Name == v.Intent.Name && v.holds(v.Named.UID):
-		published := Published(*made, *v.Named)
-		published.Hold, published.Order, published.HeldAs = spec.Hold, spec.Order, spec.HeldAs
+	case v.NamedIsHolder() && v.Named.Name == v.Intent.Name:
+		published := pvspec.Follow(*made, v.Named.PersistentVolume)
+		published.Hold, published.Order = spec.Hold, spec.Order
 		return Step{Action: Write, Spec: &published, Why: "published"}
-	case v.Named == nil && v.claimState() == claimWaiting && !defective(made) && spec.HeldAs == "" && v.Memory.Setback == nil:
+	case v.Named == nil && v.ClaimWaits() && !standing.Unusable(made) && v.Memory.Setback == nil:
 		if v.Policy.Node != "" && v.Claim.SelectedNode != v.Policy.Node {
 			// The claim's new node may have set this intent aside.
-			return v.confirmed(Step{Action: CreatePV, Spec: made})
+			return v.confirmed(v.createPV(*made))
 		}
-		return Step{Action: CreatePV, Spec: made}
+		return v.createPV(*made)
 	}
-	step := v.write("the volume has no PersistentVolume yet", func(spec *v1alpha1.IntentSpec) {
+	return v.write("the volume has no PersistentVolume yet", func(spec *v1alpha1.IntentSpec) {
 		spec.VolumeHandle, spec.Volume, spec.Size, spec.InDoubt = made.VolumeHandle, made.Volume, made.Size, false
 	})
-	if v.Memory.HadPV && v.lostPV() && spec.HeldAs == "" {
-		step.Spec.HeldAs = v1alpha1.ReasonPersistentVolumeLost
-		return v.confirmed(step)
-	}
-	return step
 }
 
-// foreign deals with another node's intent, whose driver is out of reach. It is
-// in the way only if its claim has moved to this node.
-func (v View) foreign() Step {
-	if v.Intent.Spec.Origin == v1alpha1.OriginSuperseded && v.Intent.Status.Phase == v1alpha1.PhasePending {
-		return v.rest(v.held(v.hold())) // Its own sidecar may never be back to say so.
+// createPV heeds a class that has been recreated to say Retain since the call was sent.
+func (v View) createPV(spec v1alpha1.IntentSpec) Step {
+	if v.Class != nil && v.Class.Reclaim == corev1.PersistentVolumeReclaimRetain {
+		spec.ReclaimPolicy = v.Class.Reclaim
 	}
-	moved := v.claimState() == claimWaiting && (v.Policy.Node == "" || v.Claim.SelectedNode == v.Policy.Node)
-	if !moved || !primary(v.Intent) || v.Named != nil || v.Intent.Spec.Discarded || v.Copies >= MaxCopies {
+	return Step{Action: CreatePV, Spec: &spec}
+}
+
+// foreign deals with another node's intent, whose driver is out of reach and whose
+// sidecar may never be back. It is in the way only if its claim has moved to this node.
+func (v View) foreign() Step {
+	spec := &v.Intent.Spec
+	if pv := v.PV(); pv != nil && (pv.Terminating() || !pv.Elsewhere) {
+		if step, ok := v.follow(*pv); ok {
+			return step
+		}
+	}
+	if spec.Origin == v1alpha1.OriginSuperseded && v.Intent.Status.Phase == v1alpha1.PhasePending {
+		return v.rest(v.held(v.Hold()))
+	}
+	moved := v.ClaimWaits() && (v.Policy.Node == "" || v.Claim.SelectedNode == v.Policy.Node)
+	if !moved || !standing.HasPlainName(v.Intent) || v.Named != nil || spec.Discarded || v.Copies >= MaxCopies {
 		return Step{Action: Rest}
 	}
 	return v.setAside("the claim has left the node of its intent")
@@ -117,12 +110,4 @@ func Aside(spec *v1alpha1.IntentSpec) *v1alpha1.IntentSpec {
 		aside.InDoubt = aside.VolumeHandle == ""
 	}
 	return &aside
-}
-
-// Published returns a spec, which must have its handle, once it has a PV.
-func Published(spec v1alpha1.IntentSpec, pv PV) v1alpha1.IntentSpec {
-	spec.Published = &v1alpha1.Publication{Name: pv.Name, UID: pv.UID}
-	spec.ReclaimPolicy, spec.Size = pv.Policy, pv.Size
-	spec.Request, spec.InDoubt = nil, false
-	return spec
 }

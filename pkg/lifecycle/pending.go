@@ -5,28 +5,24 @@ import (
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
 const (
 	// MaxCopies bounds the requests that are set aside for one claim. At the
-	// bound the old request is replayed still: a silent leak is worse than a
-	// claim that waits.
+	// bound the claim waits, since a silent leak is worse.
 	MaxCopies = 10
 	// runningPatience is how long an outdated request may go on answering
 	// Running. Some drivers say Aborted for ever.
 	runningPatience = 10 * time.Minute
-	// maxCourtesy bounds the wait for another live process to finish its first call.
-	maxCourtesy = time.Minute
-	// nameCheck is how often a taken name is looked at. Another driver's PV is not watched.
-	nameCheck = time.Minute
+	// recheck is how often an obstacle that no watch reports is looked at.
+	recheck = time.Minute
 )
 
 // pending drives an open intent whose claim waits.
 func (v View) pending() Step {
 	spec := &v.Intent.Spec
 	if v.Named != nil {
-		return v.rest(v.status(v1alpha1.PhasePending, v1alpha1.ReasonNameTaken, v.nameTaken()), v.Now.Add(nameCheck))
+		return v.rest(v.status(v1alpha1.PhasePending, v1alpha1.ReasonNameTaken, v.nameTaken()), v.Now.Add(recheck))
 	}
 	if v.Memory.Setback != nil {
 		return v.weighSetback()
@@ -36,20 +32,26 @@ func (v View) pending() Step {
 		status.SourceIdle = v.sourceIdle()
 		return v.rest(status, v.Memory.RetryAt)
 	}
-	if spec.VolumeHandle != "" {
-		return v.confirmed(Step{Action: CreatePV, Spec: spec})
+	switch outdated := v.Class == nil || v.Memory.Edited; {
+	case spec.VolumeHandle != "":
+		return v.confirmed(v.createPV(*spec))
+	case outdated && v.certain():
+		return closeIntent("the class changed before any call")
+	case v.Class == nil:
+		// The class that takes its place may say Retain, or encrypt.
+		return v.rest(v.status(v1alpha1.PhasePending, v1alpha1.ReasonClassMissing, "The claim's class is gone. No call is made until there is one of that name."))
+	case outdated && v.Copies < MaxCopies:
+		return v.setAside("the class, the claim or the flags have changed")
+	case outdated:
+		return v.rest(v.status(v1alpha1.PhasePending, v1alpha1.ReasonCreateFailed, v.tooManyCopies()), v.Now.Add(recheck))
+	default:
+		return v.call()
 	}
-	// In a rolling update without leader election, the process that recorded
-	// the intent is making the call. Overlapping calls make some drivers create twice.
-	if !v.Memory.Certain && !v.Memory.Called && spec.RecordedAt.After(v.Policy.Started) && !spec.InDoubt {
-		if until := v.Intent.CreationTimestamp.Add(v.courtesy()); v.Now.Before(until) {
-			return Step{Action: Rest, Until: until}
-		}
-	}
-	return v.call()
 }
 
-func (v View) courtesy() time.Duration { return min(v.Policy.CallTimeout, maxCourtesy) }
+func (v View) tooManyCopies() string {
+	return fmt.Sprintf("The request is outdated, but this claim has %d possible duplicates already; delete or forget some.", v.Copies)
+}
 
 func (v View) nameTaken() string {
 	return fmt.Sprintf("PersistentVolume %s exists and is not this volume, so CreateVolume is not sent for that name.", v.Named.Name)
@@ -65,9 +67,7 @@ func (v View) call() Step {
 	case !v.Memory.Prepared:
 		return Step{Action: Prepare}
 	case v.certain() && !v.Memory.Called:
-		// Others keep off for the courtesy. After it, an intent that is still as
-		// recorded shows that they have, since each writes doubt before it calls.
-		return Step{Action: Call, IfUnchanged: !v.Confirmed && v.Now.Sub(v.Intent.Spec.RecordedAt.Time) >= v.courtesy()/2}
+		return Step{Action: Call}
 	default:
 		return v.confirmed(Step{Action: Call})
 	}
@@ -91,7 +91,7 @@ func (v View) weighSetback() Step {
 		if v.Copies < MaxCopies {
 			return v.setAside("the request is outdated")
 		}
-		message = fmt.Sprintf("The request is outdated, but this claim has %d possible duplicates already; delete or forget some. %s", v.Copies, message)
+		message = v.tooManyCopies() + " " + message
 	}
 	status := v.status(v1alpha1.PhasePending, reason, message)
 	if setback.Change < Replaced {
@@ -106,9 +106,9 @@ func (v View) weighSetback() Step {
 func (v View) outdated() bool {
 	setback, since := v.Memory.Setback, v.Intent.Status.OutdatedAt
 	switch setback.Answer {
-	case driver.Refused:
+	case Refused:
 		return setback.Change != Unchanged
-	case driver.Failed:
+	case Failed:
 		return setback.Change >= Replaced
 	default:
 		return setback.Change >= Replaced && since != nil && v.Now.Sub(since.Time) >= runningPatience
@@ -124,7 +124,7 @@ func describe(setback *Setback) (v1alpha1.Reason, string) {
 		return v1alpha1.ReasonSourceUnprotected, "No call is made until the source is held: " + failure.Message
 	case failure.Operation == v1alpha1.OperationCreatePersistentVolume:
 		return v1alpha1.ReasonPublishFailed, "The volume exists, and its PersistentVolume will be tried again: " + failure.Message
-	case setback.Answer == driver.Running:
+	case setback.Answer == Running:
 		return v1alpha1.ReasonCreating, "The driver has not finished, and will be asked again: " + failure.Message
 	default:
 		return v1alpha1.ReasonCreateFailed, "The same request will be sent again: " + failure.Message

@@ -2,48 +2,44 @@ package lifecycle
 
 import (
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
-
-// clockSkew is how far a sidecar's clock may be behind the API server's before an
-// older PV could pass for a newer one.
-const clockSkew = time.Minute
 
 // published follows a volume that has had a PV.
 func (v View) published() Step {
 	spec := &v.Intent.Spec
-	if v.bound() {
+	if pv := v.PV(); pv != nil {
+		if step, ok := v.follow(*pv); ok {
+			return step
+		}
 		return v.rest(v.status(v1alpha1.PhaseBound, "", ""))
 	}
-	for _, holder := range v.Holders {
-		unseen := v.Intent.Status.Phase == v1alpha1.PhaseBound && holder.Created.Before(v.Policy.Started.Truncate(time.Second))
-		if unseen && retains(v.Intent) && !spec.Published.Shared && holder.Name != spec.Published.Name {
-			// It came while no sidecar ran, so it may have stood beside ours.
-			return v.confirmed(v.write("the handle may have been shared", func(spec *v1alpha1.IntentSpec) {
-				spec.Published = &v1alpha1.Publication{Name: spec.Published.Name, UID: spec.Published.UID, Shared: true}
-			}))
-		}
-		if takesOver(holder, v.Intent) {
-			return v.confirmed(closeIntent("PersistentVolume " + holder.Name + " has taken the volume over"))
-		}
-	}
-	if primary(v.Intent) && v.Named == nil && v.claimState() == claimWaiting {
-		return v.setAside("the PersistentVolume vanished before its claim was bound")
+	if step, ok := v.followNext(); ok {
+		return step
 	}
 
 	var status v1alpha1.IntentStatus
-	switch {
-	case v.deleteOrdered():
-		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, "An operator has ordered the volume deleted.")
-		status.DeleteAfter = stamp(spec.Order.IssuedAt.Time)
-	case v.Imported():
+	switch reason, _ := v.Due(); {
+	case spec.Discarded && spec.HeldAs == "":
+		return Step{Action: Rest} // The deletion loop looks for its record.
+	case standing.HasPlainName(v.Intent) && v.Named == nil && v.ClaimWaits():
+		return v.setAside("the PersistentVolume vanished before its claim was bound")
+	case reason != "":
+		status = v.due()
+	case spec.Discarded:
+		status = v.held(spec.HeldAs)
+	case standing.Imported(v.Intent, v.Policy.ClusterID):
 		status = v.held(v1alpha1.ReasonImported)
-	case retains(v.Intent):
+	case spec.ReclaimPolicy != corev1.PersistentVolumeReclaimDelete:
 		status = v.status(v1alpha1.PhaseRetained, "", fmt.Sprintf("PersistentVolume %s was deleted under the policy %s, so the volume is kept.", spec.Published.Name, spec.ReclaimPolicy))
+	case !spec.ProbablyDeleted && v.wentUnseen():
+		return v.confirmed(v.write("another provisioner may have deleted the volume", func(spec *v1alpha1.IntentSpec) { spec.ProbablyDeleted = true }))
 	default:
 		status = v.held(v1alpha1.ReasonPersistentVolumeLost)
 	}
@@ -54,26 +50,41 @@ func (v View) published() Step {
 	return step
 }
 
-func (v View) bound() bool {
-	return v.Intent.Spec.Published != nil && v.holds(v.Intent.Spec.Published.UID)
+// wentUnseen reports whether both PV and claim went while no sidecar ran.
+func (v View) wentUnseen() bool {
+	published := v.Intent.Spec.Published
+	return v.Policy.AtStart.PVGone.Has(published.UID) && v.Intent.Status.Phase != v1alpha1.PhaseOrphaned &&
+		len(v.Holders) == 0 && (v.Claim == nil || v.Claim.VolumeName != published.Name)
 }
 
-// retains reports whether an intent keeps its volume once its PV is gone.
-func retains(intent *Intent) bool {
-	return intent.Spec.Published != nil && intent.Spec.ReclaimPolicy != corev1.PersistentVolumeReclaimDelete && !intent.Spec.Discarded
+// follow returns the step that brings the intent up to date with a PV, unless it is.
+func (v View) follow(pv standing.PV) (Step, bool) {
+	spec := pvspec.Follow(v.Intent.Spec, pv.PersistentVolume)
+	if equality.Semantic.DeepEqual(spec, v.Intent.Spec) {
+		return Step{}, false
+	}
+	return v.confirmed(Step{Action: Write, Spec: &spec, Why: "following PersistentVolume " + pv.Name}), true
 }
 
-// takesOver reports whether a PV with the handle of an intent, whose own PV is
-// gone, is now in charge of the volume. A PV restored from a backup with a stale
-// claim is not: it is on its way to Released, and the intent must stay to keep
-// that from deleting retained data.
-func takesOver(pv PV, intent *Intent) bool {
-	if pv.Terminating || pv.Phase != corev1.VolumeBound && pv.Policy == corev1.PersistentVolumeReclaimDelete {
-		return false
+// followNext hands a volume that has no PV to the next one that is Bound. One that
+// never is, such as a PV from a backup with a stale claim, gets no say over it.
+func (v View) followNext() (Step, bool) {
+	spec := &v.Intent.Spec
+	for _, pv := range v.Holders {
+		// A copy's name is that of the request that replaced it.
+		successors := spec.Published == nil && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
+		taken := successors || HasIntent(pv, v.Others)
+		switch {
+		case !reachable(pv) || pv.Status.Phase != corev1.VolumeBound && !successors:
+		case !taken:
+			return v.follow(pv)
+		case !spec.Hold:
+			return v.confirmed(closeIntent("another intent follows the volume, in PersistentVolume " + pv.Name)), true
+		}
 	}
-	published, status := intent.Spec.Published, &intent.Status
-	if !retains(intent) || !published.Shared || pv.Name == published.Name {
-		return true
-	}
-	return status.Phase == v1alpha1.PhaseRetained && status.PhaseChangedAt != nil && pv.Created.After(status.PhaseChangedAt.Add(clockSkew))
+	return Step{}, false
 }
+
+// reachable is false for another node's PV. Some per-node drivers use a volume's
+// name as its handle, on whichever node.
+func reachable(pv standing.PV) bool { return !pv.Elsewhere }

@@ -4,23 +4,28 @@ import (
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // PinsSource reports whether an intent keeps its source claim from going. idle
 // says that no call for it has been running for a grace period, which frees only
 // a source that somebody is waiting to delete.
-func PinsSource(intent *Intent, terminating, idle bool) bool {
+func PinsSource(intent *standing.Intent, terminating, idle bool) bool {
 	if !cloning(intent) || terminating && idle {
 		return false
 	}
-	reason := intent.Status.Reason
-	return reason != v1alpha1.ReasonNameTaken && (!reason.Held() || replayed(reason) || ordered(intent, v1alpha1.ActionDelete))
+	return mayCall(intent.Status.Reason) || standing.Ordered(intent, v1alpha1.ActionDelete)
+}
+
+// mayCall reports whether CreateVolume is sent for an intent that shows a reason.
+func mayCall(reason v1alpha1.Reason) bool {
+	return reason != v1alpha1.ReasonNameTaken && reason != v1alpha1.ReasonClassMissing && (!reason.Held() || !standing.MayHoldData(reason))
 }
 
 // cloning reports whether the intent is a clone that has not been answered yet.
-func cloning(intent *Intent) bool {
+func cloning(intent *standing.Intent) bool {
 	source := intent.Spec.Source
-	return source != nil && source.Kind == v1alpha1.SourceKindClaim && open(intent) && intent.Spec.VolumeHandle == ""
+	return source != nil && source.Kind == v1alpha1.SourceKindClaim && standing.Open(intent) && intent.Spec.VolumeHandle == ""
 }
 
 // Idle reports whether the process has had answers, none of them Running, for a
@@ -30,10 +35,7 @@ func (m Memory) Idle(now time.Time, grace time.Duration) bool {
 }
 
 func (v View) sourceIdle() bool {
-	// Between its own tries a process leaves another's word standing, or the two
-	// would undo each other's writes without end.
-	stands := v.Intent.Status.SourceIdle && v.Memory.Failures > 0 && v.Memory.Setback == nil
-	return cloning(v.Intent) && (stands || v.Memory.Idle(v.Now, v.Policy.GracePeriod))
+	return cloning(v.Intent) && v.Memory.Idle(v.Now, v.Policy.GracePeriod)
 }
 
 func (v View) sourceIdleAt() time.Time {

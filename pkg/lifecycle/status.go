@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
@@ -24,7 +26,7 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 	}
 	status.Phase, status.Reason, status.Message = phase, reason, text.Line(message, v1alpha1.MaxMessageLength)
 	status.ResolveBy, status.DeleteAfter = nil, nil
-	status.SourceIdle = v.sourceIdle() && (!reason.Held() || replayed(reason))
+	status.SourceIdle = v.sourceIdle() && mayCall(reason)
 	if phase != v1alpha1.PhasePending {
 		status.OutdatedAt = nil
 	}
@@ -37,7 +39,7 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 		}
 	}
 	if phase == v1alpha1.PhaseBound {
-		status.LastError, status.ClaimLostAt = nil, nil
+		status.LastError, status.ClaimLostAt, status.Replays = nil, nil, nil
 		if first := status.FirstError; first != nil {
 			first.Message = text.Line(first.Message, boundErrorLength)
 		}
@@ -65,10 +67,26 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 	return status
 }
 
-// reported reports whether the status was written for the present spec.
-func reported(intent *Intent) bool {
-	settled := meta.FindStatusCondition(intent.Status.Conditions, v1alpha1.ConditionSettled)
-	return settled != nil && settled.ObservedGeneration == intent.Generation
+func (v View) held(reason v1alpha1.Reason) v1alpha1.IntentStatus {
+	return v.status(v1alpha1.PhaseOrphaned, reason, standing.Meaning(&v.Intent.Spec, reason)+" Run: kubectl volumeledger explain "+v.Intent.Name)
+}
+
+// due returns the status of a volume that has no PV and is due for deletion.
+func (v View) due() v1alpha1.IntentStatus {
+	var status v1alpha1.IntentStatus
+	reason, at := v.Due()
+	switch reason {
+	case v1alpha1.DeletionOrdered:
+		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, "An operator has ordered the volume deleted.")
+		at = v.Intent.Spec.Order.IssuedAt.Time
+	case v1alpha1.DeletionUnusable:
+		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, fmt.Sprintf("The driver's volume is unusable (%s) and is deleted.", v.Intent.Spec.Volume.Defect))
+		at = status.PhaseChangedAt.Time
+	default:
+		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonGracePeriod, "The claim is gone. The volume is deleted when the grace period is over.")
+	}
+	status.DeleteAfter = stamp(at)
+	return status
 }
 
 // rest ends a pass. It asks for no write when the status says nothing new.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // Action is the kind of a step.
@@ -20,18 +21,17 @@ const (
 	Write Action = "Write"
 	// Report stores Status.
 	Report Action = "Report"
-	// Prepare reads the secret and takes hold of the source.
+	// Prepare checks that the request is still wanted, reads the secret and protects the source.
 	Prepare Action = "Prepare"
 	// Call sends CreateVolume.
 	Call Action = "Call"
 	// CreatePV creates the PV for Spec.
 	CreatePV Action = "CreatePV"
-	// Publish stores Published(...) for the view's named PV, which also has to
-	// supply the handle.
+	// Publish takes note of the view's named PV, which may have to supply the handle.
 	Publish Action = "Publish"
 	// Restore creates the PV that an operator has ordered.
 	Restore Action = "Restore"
-	// Refuse stores Status, which explains the refusal, and then drops the order.
+	// Refuse drops the order, and says Why.
 	Refuse Action = "Refuse"
 	// SetAside copies Spec to a suffixed intent and then deletes this one.
 	SetAside Action = "SetAside"
@@ -39,8 +39,16 @@ const (
 	RecordStray Action = "RecordStray"
 	// Close deletes the intent and touches no volume.
 	Close Action = "Close"
-	// DeleteVolume deletes the backend volume and then the intent.
+
+	// DeleteVolume sends the volume through the gate.
 	DeleteVolume Action = "DeleteVolume"
+	// FinishDeletion removes what is left of a volume that the driver has deleted.
+	FinishDeletion Action = "FinishDeletion"
+	// Postpone says Why a Released PV's volume is not deleted yet.
+	Postpone Action = "Postpone"
+	// RemovePV removes a Released PV without its volume, and RemovePVAndIntent its intent too.
+	RemovePV          Action = "RemovePV"
+	RemovePVAndIntent Action = "RemovePVAndIntent"
 )
 
 // Step is what to do next about an intent.
@@ -49,9 +57,6 @@ type Step struct {
 	Spec   *v1alpha1.IntentSpec
 	Status *v1alpha1.IntentStatus
 	Until  time.Time
-	// IfUnchanged allows a Call only if the intent, read past the cache, has the
-	// view's version. Unlike Confirm it costs nothing of the core rate limit.
-	IfUnchanged bool
 	// Why is for the log.
 	Why string
 }
@@ -70,9 +75,21 @@ func (v View) write(why string, edit func(*v1alpha1.IntentSpec)) Step {
 	return Step{Action: Write, Spec: &spec, Why: why}
 }
 
+// newHold returns the step that stores a hold which is not stored yet. What only
+// the policy holds counts once the volume is an orphan.
+func (v View) newHold() (Step, bool) {
+	reason, spec := v.Hold(), &v.Intent.Spec
+	if !standing.Open(v.Intent) || reason == spec.HeldAs || v.ClaimWaits() && !standing.MayHoldData(reason) && !standing.Unusable(spec) {
+		return Step{}, false
+	}
+	return v.holdAs(reason), true
+}
+
 func (v View) holdAs(reason v1alpha1.Reason) Step {
 	return v.confirmed(v.write("held as "+string(reason), func(spec *v1alpha1.IntentSpec) { spec.HeldAs = reason }))
 }
+
+func (v View) refuse(why string) Step { return v.confirmed(Step{Action: Refuse, Why: why}) }
 
 func closeIntent(why string) Step { return Step{Action: Close, Why: why} }
 

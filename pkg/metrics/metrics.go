@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 )
 
 // Sidecar holds the metrics of one driver's sidecar.
@@ -74,7 +74,7 @@ func (s *Sidecar) Reclaimed(bytes int64) {
 }
 
 // Replayed counts a repeated call.
-func (s *Sidecar) Replayed(answer driver.Answer) { s.replays.WithLabelValues(string(answer)).Inc() }
+func (s *Sidecar) Replayed(answer lifecycle.Answer) { s.replays.WithLabelValues(string(answer)).Inc() }
 
 // Failed counts a failed operation.
 func (s *Sidecar) Failed(operation v1alpha1.Operation) {

@@ -30,7 +30,7 @@ func Describe(pv *corev1.PersistentVolume) (v1alpha1.Current, error) {
 	source := translated.Spec.CSI
 	now := v1alpha1.Current{
 		StorageClassName: volumehelpers.GetPersistentVolumeClass(pv),
-		SecretRef:        annotatedSecret(pv, DeletionSecretStem),
+		SecretRef:        DeletionSecret(pv),
 		Volume:           describeVolume(translated),
 		Template: &v1alpha1.Template{
 			AccessModes:                slices.Clone(pv.Spec.AccessModes),
@@ -89,6 +89,12 @@ func Storable(volume *v1alpha1.Volume) bool {
 		}
 	}
 	return true
+}
+
+// DeletionSecret returns the secret that a PersistentVolume names for DeleteVolume,
+// as annotatedSecret does.
+func DeletionSecret(pv *corev1.PersistentVolume) *v1alpha1.SecretReference {
+	return annotatedSecret(pv, DeletionSecretStem)
 }
 
 // annotatedSecret reads a pair of annotations. It returns nil if they are absent,

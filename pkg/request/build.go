@@ -53,6 +53,8 @@ type Builder struct {
 	Cache client.Reader
 	// Live reads everything else from the API server. See AddToScheme.
 	Live client.Reader
+	// FixedName, if set, takes the place of the name that the flags give a volume.
+	FixedName string
 }
 
 // Build returns the spec for a claim, complete but for ClusterID and RecordedAt.
@@ -92,14 +94,18 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	spec := &v1alpha1.IntentSpec{
 		Driver:       b.Driver.Name,
 		Origin:       v1alpha1.OriginProvisioned,
-		VolumeName:   b.VolumeName(claim.UID),
+		VolumeName:   cmp.Or(b.FixedName, b.VolumeName(claim.UID)),
 		Node:         b.Node,
 		Claim:        &v1alpha1.ClaimReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 		Class:        &v1alpha1.ClassReference{Name: class.Name, UID: class.UID},
 		SelectedNode: node,
 		Size:         claim.Spec.Resources.Requests.Storage().DeepCopy(),
 	}
-	spec.ReclaimPolicy, spec.OrphanPolicy, spec.DataSharing = ClassPolicy(class)
+	terms := b.Terms(class, claim)
+	spec.ReclaimPolicy, spec.OrphanPolicy, spec.DataSharing = terms.Reclaim, terms.Orphan, terms.Sharing
+	if terms.Shares() {
+		spec.DataSharingCause = terms.Cause
+	}
 	provisioner := class.Provisioner
 	if class, err = b.csiClass(class); err != nil {
 		return nil, err
@@ -110,7 +116,7 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	if b.replaces(provisioner) {
 		spec.Template.InTreePlugin = provisioner
 	}
-	if spec.Request, err = b.request(claim, class); err != nil {
+	if spec.Request, err = b.request(spec.VolumeName, claim, class); err != nil {
 		return nil, err
 	}
 	if spec.Source, err = b.resolveSource(ctx, source, claim, class); err != nil {
@@ -125,7 +131,8 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	if spec.Request.MutableParameters, err = b.mutableParameters(ctx, spec.Template); err != nil {
 		return nil, err
 	}
-	if size := jsonSize(spec); size > maxSpecBytes {
+	encoded, _ := json.Marshal(spec) // API types always encode.
+	if size := len(encoded); size > maxSpecBytes {
 		return nil, fmt.Errorf("the request takes %d bytes, and an intent's limit is %s; %s", size, maxSpecSize, smallerTopology)
 	}
 	return spec, nil
@@ -167,7 +174,7 @@ func (s Settings) template(claim *corev1.PersistentVolumeClaim, class *storagev1
 }
 
 // request returns the parts of the request that need no other object.
-func (s Settings) request(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1alpha1.Request, error) {
+func (s Settings) request(name string, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1alpha1.Request, error) {
 	parameters, err := driverParameters(class)
 	if err != nil {
 		return nil, err
@@ -175,7 +182,7 @@ func (s Settings) request(claim *corev1.PersistentVolumeClaim, class *storagev1.
 	if s.ExtraCreateMetadata {
 		parameters[reservedPrefix+"pvc/name"] = claim.Name
 		parameters[reservedPrefix+"pvc/namespace"] = claim.Namespace
-		parameters[reservedPrefix+"pv/name"] = s.VolumeName(claim.UID)
+		parameters[reservedPrefix+"pv/name"] = name
 	}
 	request := &v1alpha1.Request{RequiredBytes: requestedBytes(claim), Settings: s.fingerprint()}
 	if len(parameters) > 0 {
@@ -229,11 +236,4 @@ func requestedBytes(claim *corev1.PersistentVolumeClaim) int64 {
 
 func volumeMode(mode *corev1.PersistentVolumeMode) corev1.PersistentVolumeMode {
 	return ptr.Deref(mode, corev1.PersistentVolumeFilesystem)
-}
-
-// jsonSize is the room that a value takes in an intent.
-func jsonSize[T *v1alpha1.IntentSpec | *v1alpha1.Volume](value T) int {
-	// These types hold nothing that can fail to encode.
-	data, _ := json.Marshal(value)
-	return len(data)
 }

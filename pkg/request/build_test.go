@@ -2,6 +2,7 @@ package request
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
@@ -133,18 +134,10 @@ func TestClassPolicy(t *testing.T) {
 		same(t, spec.OrphanPolicy, want)
 	}
 	same(t, newWorld().spec(t).OrphanPolicy, "")
-	for _, test := range [][3]string{
-		{"subDir", "fixed", "Always"}, {"SUBDIR", "${pvc.metadata.name}", "Always"}, {"subDir", "", ""},
-		{"subDir", "${pvc.metadata.name}/${pv.metadata.name}", ""},
-		{"reuseAccessPoint", "true", "Always"}, {"reuseAccessPoint", "false", ""}, {"diskName", "d", "Always"},
-		{"pathPattern", "${.PVC.namespace}-${.PVC.name}", "ByClaimName"}, {"stagePath", "{{ .PVCName }}", "ByClaimName"},
-		{"pathPattern", "${.pvc.namespace}", ""}, {"tagSpecification_1", "n={{ .PVCName }}", ""},
-		{"csi.storage.k8s.io/provisioner-secret-name", "${pvc.name}", ""},
-	} {
-		if _, _, got := ClassPolicy(newWorld(parameters(pairs{test[0]: test[1]})).class); string(got) != test[2] {
-			t.Errorf("%s: %s shares %q, want %q", test[0], test[1], got, test[2])
-		}
-	}
+	same(t, newWorld().spec(t).DataSharing, v1alpha1.DataSharingNever)
+	shared := newWorld(parameters(pairs{"subDir": "fixed"})).spec(t)
+	same(t, shared.DataSharing, v1alpha1.DataSharingPossible)
+	same(t, strings.Contains(shared.DataSharingCause, "subDir"), true)
 }
 
 func TestDriftAndFingerprint(t *testing.T) {
@@ -160,9 +153,9 @@ func TestDriftAndFingerprint(t *testing.T) {
 		"new zone":              {newZone, DriftMinor, false},
 		"source":                {func(w *world) { cloned(w) }, DriftMinor, false},
 		"new zone and class":    {func(w *world) { newZone(w); w.class.UID = "class-2" }, DriftMajor, false},
-		"new zone and flag":     {func(w *world) { newZone(w); w.ImmediateTopology = false }, DriftMajor, false},
-		"new zone and node":     {func(w *world) { newZone(w); selected("b2")(w) }, DriftMajor, false},
-		"node relabelled":       {func(w *world) { w.cached[2].SetLabels(pairs{"zone": "c"}) }, DriftMajor, false},
+		"new zone and flag":     {func(w *world) { newZone(w); w.ImmediateTopology = false }, DriftMoved, false},
+		"new zone and node":     {func(w *world) { newZone(w); selected("b2")(w) }, DriftMoved, false},
+		"node relabelled":       {func(w *world) { w.cached[2].SetLabels(pairs{"zone": "c"}) }, DriftMoved, false},
 		"attributes class":      {gold(driverName), DriftMajor, false},
 		"mount options":         {func(w *world) { w.class.MountOptions = []string{"ro"} }, DriftMajor, false},
 		"volume name":           {func(w *world) { w.VolumeNamePrefix = "v" }, DriftMajor, false},

@@ -3,16 +3,12 @@ package request
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
 )
 
 // Parameters with reservedPrefix are addressed to the sidecar, not to the driver.
@@ -21,44 +17,17 @@ const (
 	fsTypeParameter = reservedPrefix + "fstype"
 )
 
-// ClassPolicy returns what a class says about its orphans. A mistyped orphan
-// policy counts as Hold.
-func ClassPolicy(class *storagev1.StorageClass) (reclaim corev1.PersistentVolumeReclaimPolicy, orphan v1alpha1.OrphanPolicy, sharing v1alpha1.DataSharing) {
-	if value, ok := class.Annotations[v1alpha1.OrphanPolicyAnnotation]; ok {
-		orphan = v1alpha1.OrphanPolicyHold
-		if value == string(v1alpha1.OrphanPolicyDelete) {
-			orphan = v1alpha1.OrphanPolicyDelete
-		}
+// csiClass returns the class itself, or a translated copy if it names the
+// in-tree plugin. Only for Portworx does the copy name the driver instead.
+func (s Settings) csiClass(class *storagev1.StorageClass) (*storagev1.StorageClass, error) {
+	if !s.replaces(class.Provisioner) {
+		return class, nil
 	}
-	return ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete), orphan, dataSharing(class.Parameters)
-}
-
-// claimNameToken matches the drivers' many ways to say "the claim's name", such
-// as ${pvc.metadata.name}, ${.PVC.name} and {{ .PVCName }}.
-var claimNameToken = regexp.MustCompile(`(?i)(\$\{|\{\{)[^}]*(pvc|claim)[._/-]?(metadata\.)?name\b`)
-
-func dataSharing(parameters map[string]string) v1alpha1.DataSharing {
-	var sharing v1alpha1.DataSharing
-	for key, value := range parameters {
-		switch key = strings.ToLower(key); {
-		case value == "":
-		case key == "subdir":
-			if !strings.Contains(value, "${pv.metadata.name}") {
-				return v1alpha1.DataSharingAlways
-			}
-		case key == "reuseaccesspoint":
-			if reuse, _ := strconv.ParseBool(value); reuse {
-				return v1alpha1.DataSharingAlways
-			}
-		case key == "diskname":
-			return v1alpha1.DataSharingAlways
-		case strings.HasPrefix(key, "tag"), strings.Contains(key, "tags"), strings.Contains(key, "secret"):
-			// These say nothing of where the data is.
-		case claimNameToken.MatchString(value):
-			sharing = v1alpha1.DataSharingByClaimName
-		}
+	translated, err := csitranslation.New().TranslateInTreeStorageClassToCSI(klog.Background(), class.Provisioner, class)
+	if err != nil {
+		return nil, classError(class, fmt.Errorf("it cannot be translated for %s: %w", s.Driver.Name, err))
 	}
-	return sharing
+	return translated, nil
 }
 
 // fsType returns the file system that the class asks for, if any.

@@ -39,8 +39,9 @@ const (
 	// DriftMinor means that they differ only in the source, or in segments other
 	// than the most preferred, as happens when zones and nodes come and go.
 	DriftMinor
-	// DriftMajor means that they differ because someone changed the class, the
-	// claim or the flags, or because the volume is now wanted elsewhere.
+	// DriftMoved means that they differ only in where the volume is wanted.
+	DriftMoved
+	// DriftMajor means that someone has changed the class, the claim or the flags.
 	DriftMajor
 )
 
@@ -58,18 +59,18 @@ func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
 	if proto.Equal(was, now) {
 		return DriftNone
 	}
-	if !equality.Semantic.DeepEqual(old.Class, rebuilt.Class) ||
-		old.Request.Settings != rebuilt.Request.Settings ||
-		old.SelectedNode != rebuilt.SelectedNode ||
-		!maps.Equal(firstPreferred(was).GetSegments(), firstPreferred(now).GetSegments()) {
-		return DriftMajor
-	}
+	moved := old.Request.Settings != rebuilt.Request.Settings || old.SelectedNode != rebuilt.SelectedNode ||
+		!maps.Equal(firstPreferred(was).GetSegments(), firstPreferred(now).GetSegments())
 	was.AccessibilityRequirements, was.VolumeContentSource = nil, nil
 	now.AccessibilityRequirements, now.VolumeContentSource = nil, nil
-	if proto.Equal(was, now) {
+	switch {
+	case !proto.Equal(was, now) || !equality.Semantic.DeepEqual(old.Class, rebuilt.Class):
+		return DriftMajor
+	case moved:
+		return DriftMoved
+	default:
 		return DriftMinor
 	}
-	return DriftMajor
 }
 
 // volumeFacts keeps what shapes the PersistentVolume and is not in the call.

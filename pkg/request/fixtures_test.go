@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
@@ -55,8 +56,8 @@ type world struct {
 func newWorld(changes ...func(*world)) *world {
 	w := &world{
 		Settings: Settings{
-			Driver:           driver.Info{Name: driverName, Capabilities: driver.Capabilities{CreateDelete: true, Clone: true, Snapshot: true, Modify: true}},
-			VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1,
+			Driver:   driver.Info{Name: driverName, Capabilities: driver.Capabilities{CreateDelete: true, Clone: true, Snapshot: true, Modify: true}},
+			Flags:    classpolicy.Flags{VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1},
 			Topology: true, ImmediateTopology: true, PreventVolumeModeConversion: true, AttributesClasses: true,
 		},
 		claim: &corev1.PersistentVolumeClaim{

@@ -11,14 +11,11 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
-
-// maxVolumeBytes bounds a volume's context and topology together, so that the
-// handle can always be written to the intent.
-const maxVolumeBytes = 256 << 10
 
 // Result is what an intent records of a volume that exists.
 type Result struct {
@@ -53,7 +50,7 @@ func ReadResult(spec *v1alpha1.IntentSpec, volume *csi.Volume) (Result, error) {
 		}
 	}
 
-	if !storable(result.Volume) || !result.fitInTree(spec) {
+	if !pvspec.Storable(result.Volume) || !result.fitInTree(spec) {
 		result.Volume = &v1alpha1.Volume{Defect: v1alpha1.DefectMalformed}
 	}
 	switch {
@@ -77,16 +74,16 @@ func (r *Result) fitInTree(spec *v1alpha1.IntentSpec) bool {
 	}
 	created := *spec
 	created.VolumeHandle, created.Size, created.Volume = r.Handle, r.Size, r.Volume
-	pv, err := PersistentVolume(&created, "")
+	pv, err := pvspec.New(&created, "")
 	if err != nil {
 		return false
 	}
-	_, handle := Handle(pv)
-	if checkHandle(handle) != nil {
+	id := volumeid.Of(pv)
+	if checkHandle(id.Handle) != nil {
 		return false
 	}
-	if HandleKey(spec.Driver, handle) != HandleKey(spec.Driver, r.Handle) {
-		r.Handle = handle
+	if !id.Same(pvspec.ID(&created)) {
+		r.Handle = id.Handle
 	}
 	return true
 }
@@ -99,21 +96,6 @@ func checkHandle(handle string) error {
 		return fmt.Errorf("the volume's ID has %d characters, and the limit is %d", length, v1alpha1.MaxHandleLength)
 	}
 	return nil
-}
-
-// storable reports whether both an intent and a PersistentVolume can hold the description.
-func storable(volume *v1alpha1.Volume) bool {
-	if jsonSize(volume) > maxVolumeBytes {
-		return false
-	}
-	for _, s := range volume.AccessibleTopology {
-		for key, value := range s {
-			if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0 {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 func unlessEmpty(volume *v1alpha1.Volume) *v1alpha1.Volume {
@@ -139,15 +121,15 @@ func Accounts(pv *corev1.PersistentVolume, ours bool, spec *v1alpha1.IntentSpec)
 	if ref := pv.Spec.ClaimRef; ours && ref != nil && spec.Template != nil && ref.ResourceVersion == spec.Template.ClaimResourceVersion {
 		return true
 	}
-	topology, badTopology := unpackTopology(spec.Request.Topology)
-	result, badVolume := DescribeVolume(pv)
-	if badTopology != nil || badVolume != nil || len(topology.GetPreferred()) == 0 {
+	asked, badTopology := unpackTopology(spec.Request.Topology)
+	result, badVolume := pvspec.Describe(pv)
+	if badTopology != nil || badVolume != nil || len(asked.GetPreferred()) == 0 {
 		return false
 	}
 	if result.Volume == nil || len(result.Volume.AccessibleTopology) == 0 {
 		return true // The volume is in no particular zone.
 	}
-	first := topology.GetPreferred()[0].GetSegments()
+	first := asked.GetPreferred()[0].GetSegments()
 	return slices.ContainsFunc(result.Volume.AccessibleTopology, func(reach v1alpha1.Segment) bool {
 		for key, value := range reach {
 			if first[key] != value {

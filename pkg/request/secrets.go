@@ -6,20 +6,17 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-)
-
-// The stems of the annotations that name a secret on a PersistentVolume.
-const (
-	deletionSecretStem = "volume.kubernetes.io/provisioner-deletion-secret"
-	modifySecretStem   = "volume.kubernetes.io/controller-modify-secret"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 // secretKind is a pair of class parameters: stem + "-name" and "-namespace",
@@ -50,7 +47,7 @@ func isSecretParameter(key string) bool {
 
 // ReadSecret returns all the data of a secret, or nil if there is no reference.
 func ReadSecret(ctx context.Context, live client.Reader, ref *v1alpha1.SecretReference) (map[string]string, error) {
-	if ref == nil {
+	if ref == nil || ref.Name == "" {
 		return nil, nil
 	}
 	var secret corev1.Secret
@@ -59,45 +56,42 @@ func ReadSecret(ctx context.Context, live client.Reader, ref *v1alpha1.SecretRef
 	}
 	data := make(map[string]string, len(secret.Data))
 	for key, value := range secret.Data {
+		if !utf8.Valid(value) {
+			return nil, fmt.Errorf("the key %q of the secret %s/%s is not UTF-8 text, which CSI cannot send; remove or correct it", key, ref.Namespace, ref.Name)
+		}
 		data[key] = string(value)
 	}
 	return data, nil
 }
 
-// DeletionSecret names the secret to send with DeleteVolume, if any. The class,
-// which is nil if gone, matters only for a PersistentVolume that does not say.
-func (s Settings) DeletionSecret(pv *corev1.PersistentVolume, class *storagev1.StorageClass) (*v1alpha1.SecretReference, error) {
-	if ref, stated := annotatedSecret(pv, deletionSecretStem); stated {
-		return ref, nil
-	}
-	if class == nil || pv.Spec.ClaimRef == nil {
-		return nil, nil
-	}
+// DeletionSecret names the secret that a class gives for deleting a volume, if any.
+func (s Settings) DeletionSecret(class *storagev1.StorageClass, volumeName string, claim *v1alpha1.ClaimReference) (*v1alpha1.SecretReference, error) {
 	class, err := s.csiClass(class)
 	if err != nil {
 		return nil, err
 	}
-	claim := &metav1.ObjectMeta{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
-	ref, err := provisionerSecret.resolve(class, pv.Name, claim)
+	ref, err := provisionerSecret.resolve(class, volumeName, claimMeta(claim))
 	if err != nil {
-		return nil, fmt.Errorf("%w, or name the secret in the PersistentVolume's annotations %s-name and -namespace", err, deletionSecretStem)
+		return nil, fmt.Errorf("%w, or name the secret with delete --secret or in the PersistentVolume's annotations %s-name and -namespace", err, pvspec.DeletionSecretStem)
 	}
 	return ref, nil
 }
 
-// annotatedSecret reads a pair of annotations. An empty one states that there is no secret.
-func annotatedSecret(pv *corev1.PersistentVolume, stem string) (ref *v1alpha1.SecretReference, stated bool) {
-	name, hasName := pv.Annotations[stem+"-name"]
-	namespace, hasNamespace := pv.Annotations[stem+"-namespace"]
-	if name != "" && namespace != "" {
-		ref = &v1alpha1.SecretReference{Namespace: namespace, Name: name}
-	}
-	return ref, hasName && hasNamespace
+// NamesProvisionerSecret reports whether a class has a secret sent with its calls.
+func NamesProvisionerSecret(class *storagev1.StorageClass) bool {
+	ref, err := provisionerSecret.resolve(class, "", &metav1.ObjectMeta{})
+	return ref != nil || err != nil
 }
 
-func annotateSecret(pv *corev1.PersistentVolume, stem string, ref v1alpha1.SecretReference) {
-	pv.Annotations[stem+"-name"] = ref.Name
-	pv.Annotations[stem+"-namespace"] = ref.Namespace
+// AddSecrets gives the spec of a volume that nothing is known of the secrets of a class.
+func AddSecrets(spec *v1alpha1.IntentSpec, class *storagev1.StorageClass, claim *v1alpha1.ClaimReference) error {
+	spec.Template = &v1alpha1.Template{}
+	return resolveSecrets(spec, class, claimMeta(claim))
+}
+
+func claimMeta(claim *v1alpha1.ClaimReference) *metav1.ObjectMeta {
+	ref := ptr.Deref(claim, v1alpha1.ClaimReference{})
+	return &metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}
 }
 
 // resolveSecrets fills in every secret reference of a spec.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 func secretPair(kind, namespace, name string) pairs {
@@ -50,18 +51,12 @@ func TestSecretTemplates(t *testing.T) {
 
 func TestDeletionSecret(t *testing.T) {
 	w := newWorld(parameters(secretPair("provisioner-", "${pvc.namespace}", "${pvc.name}")))
-	pv := w.publish(t, answer())
-	same(t, must(w.DeletionSecret(pv, nil))(t), secretRef("shop", "data-web-1"))
-	pv.Annotations[deletionSecretStem+"-name"] = ""
-	same(t, must(w.DeletionSecret(pv, w.class))(t), nil)
-	delete(pv.Annotations, deletionSecretStem+"-name")
-	same(t, must(w.DeletionSecret(pv, w.class))(t), secretRef("shop", "data-web-1"))
-	same(t, must(w.DeletionSecret(pv, nil))(t), nil)
+	claim := w.spec(t).Claim
+	same(t, must(w.DeletionSecret(w.class, volumeName, claim))(t), secretRef("shop", "data-web-1"))
+	same(t, []bool{NamesProvisionerSecret(w.class), NamesProvisionerSecret(newWorld().class)}, []bool{true, false})
 	w.class.Parameters = secretPair("", "n", "${pvc.annotations['a']}")
-	_, err := w.DeletionSecret(pv, w.class)
-	fails(t, err, deletionSecretStem)
-	pv.Spec.ClaimRef = nil
-	same(t, must(w.DeletionSecret(pv, w.class))(t), nil)
+	_, err := w.DeletionSecret(w.class, volumeName, claim)
+	fails(t, err, pvspec.DeletionSecretStem)
 }
 
 func TestReadSecret(t *testing.T) {

@@ -1,11 +1,10 @@
-// Package request turns a claim and its class into the spec of an intent, that
-// spec into a CreateVolume request, and the driver's answer into a
-// PersistentVolume.
+// Package request turns a claim and its class into the spec of an intent, and
+// that spec into a CreateVolume request.
 //
-// Its invariant: only Builder looks at claims, classes and nodes. The call and
-// the PersistentVolume follow from the stored spec alone, so they come out the
-// same after any restart and whatever has become of those objects. The package
-// writes nothing to the cluster, and no error holds a secret's contents.
+// Its invariant: only Builder looks at claims, classes and nodes. The call follows
+// from the stored spec alone, so it comes out the same after any restart and
+// whatever has become of those objects. The package writes nothing to the
+// cluster, and no error holds a secret's contents.
 package request
 
 import (
@@ -21,19 +20,18 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/topology"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const (
-	// PVFinalizer keeps a PersistentVolume until its volume is deleted. It is
-	// external-provisioner's, so that either sidecar can serve the other's volumes.
-	PVFinalizer = volumehelpers.PVDeletionProtectionFinalizer
 	// SelectedNodeAnnotation names the node that was chosen for a claim.
 	SelectedNodeAnnotation = volumehelpers.AnnSelectedNode
 	// AlphaSelectedNodeAnnotation counts where SelectedNodeAnnotation is absent.
 	AlphaSelectedNodeAnnotation = "volume.alpha.kubernetes.io/selected-node"
-	// ProvisionedByAnnotation names the provisioner of a PersistentVolume.
-	ProvisionedByAnnotation = volumehelpers.AnnDynamicallyProvisioned
 )
 
 // Settings are the facts about the driver, and the flags, that requests depend on.
@@ -42,11 +40,8 @@ type Settings struct {
 	// Node is this sidecar's node. It is set in per-node mode only.
 	Node string
 
-	VolumeNamePrefix string
-	// VolumeNameUUIDLength is -1 for the claim's whole UID, dashes included.
-	VolumeNameUUIDLength int
-	DefaultFSType        string
-	ExtraCreateMetadata  bool
+	classpolicy.Flags
+	DefaultFSType string
 
 	// Topology is the feature gate. See UsesTopology.
 	Topology          bool
@@ -69,6 +64,15 @@ func (s Settings) VolumeName(claim types.UID) string {
 	return s.VolumeNamePrefix + "-" + id
 }
 
+// Terms returns what a class says about the orphan of a claim, which may be nil.
+func (s Settings) Terms(class *storagev1.StorageClass, claim *corev1.PersistentVolumeClaim) classpolicy.Terms {
+	var annotations map[string]string
+	if claim != nil {
+		annotations = claim.Annotations
+	}
+	return classpolicy.Of(s.Driver.Name, class, annotations, s.Flags)
+}
+
 // ServesClaim reports whether Kubernetes has handed the claim to this driver.
 func (s Settings) ServesClaim(claim *corev1.PersistentVolumeClaim) bool {
 	provisioner, ok := claim.Annotations[volumehelpers.AnnStorageProvisioner]
@@ -88,7 +92,7 @@ func (s Settings) ServesClass(class *storagev1.StorageClass) bool {
 // the PersistentVolume. Static ones count too.
 func (s Settings) OwnsVolume(pv *corev1.PersistentVolume) bool {
 	migrated := s.answersTo(pv.Annotations[volumehelpers.AnnMigratedTo])
-	if provisioner, ok := pv.Annotations[ProvisionedByAnnotation]; ok {
+	if provisioner, ok := pv.Annotations[pvspec.ProvisionedByAnnotation]; ok {
 		return migrated || s.answersTo(provisioner)
 	}
 	if pv.Spec.CSI != nil {
@@ -103,7 +107,7 @@ func (s Settings) ReachesVolume(pv *corev1.PersistentVolume) bool {
 	if s.Node == "" || len(s.Driver.NodeSegment) == 0 {
 		return true
 	}
-	if translated, err := csiForm(pv); err == nil {
+	if translated, err := volumeid.CSIForm(pv); err == nil {
 		pv = translated
 	}
 	if pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
@@ -125,7 +129,7 @@ func (s Settings) AllowsThisNode(class *storagev1.StorageClass) bool {
 		// Only a node that takes the claim gets to tell its user what is wrong.
 		return true
 	}
-	return admits(allowedTerms(class), s.Driver.NodeSegment)
+	return topology.Admits(allowedTerms(class), s.Driver.NodeSegment)
 }
 
 // UsesTopology reports whether requests carry a topology and volumes an affinity.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
 // maxStoredValues is more topology values than fit in a spec, where even an
@@ -31,7 +32,7 @@ func (b *Builder) topology(ctx context.Context, claimName, node string, class *s
 	case len(class.AllowedTopologies) == 0 && !b.ImmediateTopology:
 		return nil, nil
 	}
-	requisite, err := requisiteOf(class, func() ([]segment, error) { return b.anyClusterSegments(ctx) })
+	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) { return b.anyClusterSegments(ctx) })
 	if err != nil || len(requisite) == 0 {
 		return nil, err
 	}
@@ -44,29 +45,29 @@ func (b *Builder) topologyAround(ctx context.Context, node string, class *storag
 	if err != nil {
 		return nil, err
 	}
-	labels := own.labels()
-	if !admits(allowedTerms(class), labels) {
+	labels := own.Labels()
+	if !topology.Admits(allowedTerms(class), labels) {
 		return nil, fmt.Errorf("the selected node %.253q, in %v, is outside the allowedTopologies of StorageClass %s; "+
 			"run the pod on another node, or allow this one using only the driver's topology keys", node, labels, class.Name)
 	}
 	if b.StrictTopology {
-		return packTopology([]segment{own}, 0), nil
+		return packTopology([]topology.Segment{own}, 0), nil
 	}
-	requisite, err := requisiteOf(class, func() ([]segment, error) {
-		cluster, err := b.clusterSegments(ctx, own.keys)
+	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) {
+		cluster, err := b.clusterSegments(ctx, own.Keys)
 		// The node may be too new for the cache.
 		return append(cluster, own), err
 	})
 	if err != nil || len(requisite) == 0 {
 		return nil, err
 	}
-	return packTopology(requisite, slices.IndexFunc(requisite, func(s segment) bool { return s.contains(labels) })), nil
+	return packTopology(requisite, slices.IndexFunc(requisite, func(s topology.Segment) bool { return s.Contains(labels) })), nil
 }
 
 // requisiteOf returns, in order and once each, the segments that the class
 // allows or, if it does not say, those of the cluster.
-func requisiteOf(class *storagev1.StorageClass, cluster func() ([]segment, error)) ([]segment, error) {
-	segments, fits := expand(allowedTerms(class), maxStoredValues)
+func requisiteOf(class *storagev1.StorageClass, cluster func() ([]topology.Segment, error)) ([]topology.Segment, error) {
+	segments, fits := topology.Expand(allowedTerms(class), maxStoredValues)
 	if !fits {
 		return nil, fmt.Errorf("the allowedTopologies of StorageClass %s have too many combinations for an intent, whose limit is %s; %s",
 			class.Name, maxSpecSize, smallerTopology)
@@ -77,8 +78,8 @@ func requisiteOf(class *storagev1.StorageClass, cluster func() ([]segment, error
 			return nil, err
 		}
 	}
-	slices.SortFunc(segments, compareSegments)
-	return slices.CompactFunc(segments, func(a, b segment) bool { return compareSegments(a, b) == 0 }), nil
+	slices.SortFunc(segments, topology.Compare)
+	return slices.CompactFunc(segments, func(a, b topology.Segment) bool { return topology.Compare(a, b) == 0 }), nil
 }
 
 // spread picks one of count segments by the claim's name. The claims of a
@@ -98,32 +99,32 @@ func spread(claimName string, count int) int {
 }
 
 // nodeSegment returns a node's values for the topology keys that the driver has there.
-func (b *Builder) nodeSegment(ctx context.Context, name string) (segment, error) {
+func (b *Builder) nodeSegment(ctx context.Context, name string) (topology.Segment, error) {
 	if b.Node != "" {
 		if name != b.Node {
-			return segment{}, fmt.Errorf("the claim is for the sidecar on node %.253q, and this is %s", name, b.Node)
+			return topology.Segment{}, fmt.Errorf("the claim is for the sidecar on node %.253q, and this is %s", name, b.Node)
 		}
 		return b.localSegment()
 	}
 	var csiNode storagev1.CSINode
 	if found, err := b.getConfirmed(ctx, name, &csiNode); err != nil {
-		return segment{}, fmt.Errorf("reading the CSINode of the selected node %.253q: %w", name, err)
+		return topology.Segment{}, fmt.Errorf("reading the CSINode of the selected node %.253q: %w", name, err)
 	} else if !found {
-		return segment{}, fmt.Errorf("node %.253q has no CSINode, so %w", name, ErrReschedule)
+		return topology.Segment{}, fmt.Errorf("node %.253q has no CSINode, so %w", name, ErrReschedule)
 	}
 	var node corev1.Node
 	if found, err := b.getConfirmed(ctx, name, &node); err != nil {
-		return segment{}, fmt.Errorf("reading the selected node %.253q: %w", name, err)
+		return topology.Segment{}, fmt.Errorf("reading the selected node %.253q: %w", name, err)
 	} else if !found {
-		return segment{}, fmt.Errorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
+		return topology.Segment{}, fmt.Errorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
 	}
 	keys := b.topologyKeys(&csiNode)
 	if len(keys) == 0 {
-		return segment{}, fmt.Errorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
+		return topology.Segment{}, fmt.Errorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
 	}
-	own, ok := segmentOf(node.Labels, keys)
+	own, ok := topology.SegmentOf(node.Labels, keys)
 	if !ok {
-		return segment{}, fmt.Errorf("node %s lacks a label for one of the topology keys %q; restart the driver's node plugin there to have it set", name, keys)
+		return topology.Segment{}, fmt.Errorf("node %s lacks a label for one of the topology keys %q; restart the driver's node plugin there to have it set", name, keys)
 	}
 	return own, nil
 }
@@ -141,11 +142,11 @@ func (b *Builder) getConfirmed(ctx context.Context, name string, object client.O
 	return err == nil, client.IgnoreNotFound(err)
 }
 
-func (b *Builder) localSegment() (segment, error) {
+func (b *Builder) localSegment() (topology.Segment, error) {
 	if len(b.Driver.NodeSegment) == 0 {
-		return segment{}, fmt.Errorf("the driver uses topology, but its NodeGetInfo gave none for node %s; check the driver's configuration", b.Node)
+		return topology.Segment{}, fmt.Errorf("the driver uses topology, but its NodeGetInfo gave none for node %s; check the driver's configuration", b.Node)
 	}
-	own, _ := segmentOf(b.Driver.NodeSegment, slices.Sorted(maps.Keys(b.Driver.NodeSegment)))
+	own, _ := topology.SegmentOf(b.Driver.NodeSegment, slices.Sorted(maps.Keys(b.Driver.NodeSegment)))
 	return own, nil
 }
 
@@ -160,18 +161,18 @@ func (b *Builder) topologyKeys(csiNode *storagev1.CSINode) []string {
 
 // clusterSegments returns the segment of each node that has all the keys,
 // whether or not the driver runs there.
-func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]segment, error) {
+func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]topology.Segment, error) {
 	if b.Node != "" {
 		own, err := b.localSegment()
-		return []segment{own}, err
+		return []topology.Segment{own}, err
 	}
 	var nodes corev1.NodeList
 	if err := b.Cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	var segments []segment
+	var segments []topology.Segment
 	for i := range nodes.Items {
-		if s, ok := segmentOf(nodes.Items[i].Labels, keys); ok {
+		if s, ok := topology.SegmentOf(nodes.Items[i].Labels, keys); ok {
 			segments = append(segments, s)
 		}
 	}
@@ -179,7 +180,7 @@ func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]segment
 }
 
 // anyClusterSegments is clusterSegments for when no selected node gives the keys.
-func (b *Builder) anyClusterSegments(ctx context.Context) ([]segment, error) {
+func (b *Builder) anyClusterSegments(ctx context.Context) ([]topology.Segment, error) {
 	if b.Node != "" {
 		return b.clusterSegments(ctx, nil)
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
 // zones has the driver in zones a and b, and a node without it in zone c.
@@ -172,7 +173,7 @@ func TestFiveThousandNodesFit(t *testing.T) {
 	builder.Cache = nodeLister{cache, nodes}
 	spec := must(builder.Build(t.Context(), w.claim, w.class))(t)
 	same(t, len(must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
-	t.Logf("three keys with values of 63 characters take %d bytes", jsonSize(spec))
+	t.Logf("three keys with values of 63 characters take %d bytes", len(must(json.Marshal(spec))(t)))
 }
 
 // nodeLister spares the fake client, which is slow, thousands of nodes.
@@ -213,8 +214,8 @@ func TestRequestSurvivesStorage(t *testing.T) {
 		same(t, Compare(stored(t, spec), spec), DriftNone)
 
 		var order []*csi.Topology
-		for _, s := range must(requisiteOf(w.class, func() ([]segment, error) { return nil, nil }))(t) {
-			order = append(order, &csi.Topology{Segments: s.labels()})
+		for _, s := range must(requisiteOf(w.class, func() ([]topology.Segment, error) { return nil, nil }))(t) {
+			order = append(order, &csi.Topology{Segments: s.Labels()})
 		}
 		same(t, sent.GetAccessibilityRequirements().GetRequisite(), order)
 		for i, preferred := range sent.GetAccessibilityRequirements().GetPreferred() {
@@ -230,24 +231,24 @@ func FuzzStoredTopology(f *testing.F) {
 	f.Add(`{"requisite":[{"keys":["a","b"],"values":[["1"]]}]}`)
 	f.Add(`{"requisite":[{"keys":["a"],"values":[["1"]]}],"firstPreferred":-1}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		var topology v1alpha1.Topology
-		if json.Unmarshal([]byte(text), &topology) != nil {
+		var parsed v1alpha1.Topology
+		if json.Unmarshal([]byte(text), &parsed) != nil {
 			return
 		}
-		sent, err := unpackTopology(&topology)
+		sent, err := unpackTopology(&parsed)
 		if err != nil {
 			return
 		}
 		rest := sent.GetRequisite()
-		for _, run := range topology.Requisite {
+		for _, run := range parsed.Requisite {
 			for _, row := range run.Values {
-				s, _ := segmentOf(rest[0].GetSegments(), run.Keys)
-				same(t, s.values, row)
+				s, _ := topology.SegmentOf(rest[0].GetSegments(), run.Keys)
+				same(t, s.Values, row)
 				rest = rest[1:]
 			}
 		}
 		same(t, len(rest), 0)
 		same(t, len(sent.GetPreferred()), len(sent.GetRequisite()))
-		same(t, sent.GetPreferred()[0].GetSegments(), sent.GetRequisite()[topology.FirstPreferred].GetSegments())
+		same(t, sent.GetPreferred()[0].GetSegments(), sent.GetRequisite()[parsed.FirstPreferred].GetSegments())
 	})
 }

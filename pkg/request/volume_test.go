@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const gce = "pd.csi.storage.gke.io"
@@ -37,7 +39,7 @@ func (w *world) created(t *testing.T, volume *csi.Volume) *v1alpha1.IntentSpec {
 
 func (w *world) publish(t *testing.T, volume *csi.Volume) *corev1.PersistentVolume {
 	t.Helper()
-	return must(PersistentVolume(w.created(t, volume), "me"))(t)
+	return must(pvspec.New(w.created(t, volume), "me"))(t)
 }
 
 func in(key string, values ...string) corev1.NodeSelectorRequirement {
@@ -85,10 +87,9 @@ func TestPersistentVolumeAndItsAdoption(t *testing.T) {
 	want := w.created(t, volume)
 	want.Origin, want.Published = v1alpha1.OriginAdopted, &v1alpha1.Publication{Name: volumeName, UID: "pv-1"}
 	want.Request, want.Class.UID, want.Template.ClaimResourceVersion, pv.UID = nil, "", "", "pv-1"
-	same(t, must(w.Adopt(pv))(t), *want)
-	pv.Spec.CSI.Driver = "another"
-	_, err := w.Adopt(pv)
-	fails(t, err, "a volume of another")
+	want.DataSharing, want.DataSharingCause = "", ""
+	same(t, must(pvspec.Adopt(pv, ""))(t), *want)
+	same(t, pvspec.Follow(*w.created(t, volume), pv).Current, nil)
 }
 
 func TestAffinityNeedsTopologyButNoRequirement(t *testing.T) {
@@ -107,13 +108,13 @@ func TestReadResult(t *testing.T) {
 	}{
 		{&csi.Volume{VolumeId: "v", CapacityBytes: gibibyte - 1}, v1alpha1.DefectTooSmall},
 		{&csi.Volume{VolumeId: "v", CapacityBytes: -1}, v1alpha1.DefectTooSmall},
-		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", maxVolumeBytes)}}, v1alpha1.DefectMalformed},
+		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", 256<<10)}}, v1alpha1.DefectMalformed},
 		{answer(pairs{"no spaces": "a"}), v1alpha1.DefectMalformed},
 		{answer(pairs{"zone": "no spaces"}), v1alpha1.DefectMalformed},
 	} {
 		created := newWorld(zones).created(t, test.volume)
 		same(t, created.Volume, &v1alpha1.Volume{Defect: test.want})
-		_, err := PersistentVolume(created, "me")
+		_, err := pvspec.New(created, "me")
 		fails(t, err, string(test.want))
 	}
 	same(t, cloned(newWorld()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
@@ -123,8 +124,11 @@ func TestReadResult(t *testing.T) {
 
 func TestHandWrittenAffinity(t *testing.T) {
 	exists := corev1.NodeSelectorRequirement{Key: "ssd", Operator: corev1.NodeSelectorOpExists}
-	same(t, affinitySegments(affinity(in("zone", "a", "b", "c"), in("zone", "a", "b"), exists)), []v1alpha1.Segment{{"zone": "a"}, {"zone": "b"}})
-	same(t, affinitySegments(affinity(exists)), nil)
+	pv := newWorld().publish(t, answer())
+	pv.Spec.NodeAffinity = affinity(in("zone", "a", "b", "c"), in("zone", "a", "b"), exists)
+	same(t, must(pvspec.Describe(pv))(t).Volume.AccessibleTopology, []v1alpha1.Segment{{"zone": "a"}, {"zone": "b"}})
+	pv.Spec.NodeAffinity = affinity(exists)
+	same(t, must(pvspec.Describe(pv))(t).Volume, nil)
 }
 
 func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
@@ -140,17 +144,15 @@ func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
 		t.Run(test[1], func(t *testing.T) {
 			w := newWorld(inTree(test[0], "kubernetes.io/"+test[1]))
 			spec := w.created(t, &csi.Volume{VolumeId: test[2], VolumeContext: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
-			pv := must(PersistentVolume(spec, "me"))(t)
+			pv := must(pvspec.New(spec, "me"))(t)
 			same(t, pv.Spec.CSI, nil)
-			same(t, pv.Annotations[ProvisionedByAnnotation], w.class.Provisioner)
+			same(t, pv.Annotations[pvspec.ProvisionedByAnnotation], w.class.Provisioner)
 			same(t, w.OwnsVolume(pv) && w.ServesClass(w.class), true)
-			driver, handle := Handle(pv)
-			same(t, HandleKey(driver, handle), HandleKey(test[0], spec.VolumeHandle))
+			same(t, volumeid.Of(pv).Same(pvspec.ID(spec)), true)
 
-			adopted := must(w.Adopt(pv))(t)
+			adopted := must(pvspec.Adopt(pv, ""))(t)
 			same(t, adopted.Template.InTreePlugin, w.class.Provisioner)
-			_, again := Handle(must(RestoredVolume(&v1alpha1.VolumeProvisioningIntent{Spec: adopted}, "me"))(t))
-			same(t, again, handle)
+			same(t, volumeid.Of(must(pvspec.Restored(&v1alpha1.VolumeProvisioningIntent{Spec: adopted}, "me"))(t)).Handle, volumeid.Of(pv).Handle)
 		})
 	}
 }
@@ -164,35 +166,23 @@ func TestInTreeClassIsTranslated(t *testing.T) {
 	same(t, w.created(t, answer()).Volume.Defect, v1alpha1.DefectMalformed)
 }
 
-func TestHandleKey(t *testing.T) {
-	for driver, handles := range map[string][3]string{
-		gce:                  {"projects/p/zones/z/disks/d", "projects/UNSPECIFIED/zones/UNSPECIFIED/disks/d", "projects/p/zones/z/disks/e"},
-		"ebs.csi.aws.com":    {"vol-1", "aws://us-east-1a/vol-1", "vol-2"},
-		"disk.csi.azure.com": {"/G/disks/d", "/g/Disks/D", "/G/disks/e"},
-		driverName:           {"a", "a", "A"},
-	} {
-		same(t, HandleKey(driver, handles[0]), HandleKey(driver, handles[1]))
-		same(t, HandleKey(driver, handles[0]) == HandleKey(driver, handles[2]), false)
-	}
-}
-
 func TestRestoredVolume(t *testing.T) {
 	intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Name: "found"}, Spec: *newWorld().created(t, answer())}
-	pv := must(RestoredVolume(intent, "me"))(t)
+	pv := must(pvspec.Restored(intent, "me"))(t)
 	same(t, []string{pv.Name, string(pv.Spec.PersistentVolumeReclaimPolicy), pv.Spec.StorageClassName}, []string{"found", "Retain", "fast"})
-	same(t, pv.Spec.ClaimRef, nil)
+	same(t, []string{pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name, string(pv.Spec.ClaimRef.UID)}, []string{"shop", "data-web-1", ""})
 
 	order := &v1alpha1.Restore{Claim: &v1alpha1.ClaimReference{Namespace: "n", Name: "c"}, FSType: "xfs"}
 	intent.Spec = v1alpha1.IntentSpec{Driver: driverName, Origin: v1alpha1.OriginAudit, VolumeHandle: "v", Order: &v1alpha1.Order{Restore: order}}
-	_, err := RestoredVolume(intent, "me")
+	_, err := pvspec.Restored(intent, "me")
 	fails(t, err, "size is unknown")
 	order.Size = new(binarySize(gibibyte))
-	_, err = RestoredVolume(intent, "me")
+	_, err = pvspec.Restored(intent, "me")
 	fails(t, err, "mode is unknown")
 	order.VolumeMode = corev1.PersistentVolumeBlock
-	pv = must(RestoredVolume(intent, "me"))(t)
+	pv = must(pvspec.Restored(intent, "me"))(t)
 	same(t, []string{pv.Spec.ClaimRef.Name, pv.Spec.CSI.FSType, string(pv.Spec.AccessModes[0])}, []string{"c", "", "ReadWriteOnce"})
-	same(t, pv.Annotations, pairs{ProvisionedByAnnotation: driverName})
+	same(t, pv.Annotations, pairs{pvspec.ProvisionedByAnnotation: driverName})
 }
 
 func TestOwnership(t *testing.T) {
@@ -206,8 +196,8 @@ func TestOwnership(t *testing.T) {
 	}{
 		{nil, "", false, false},
 		{pairs{beta: gce}, gce, true, true},
-		{pairs{ga: "another", beta: gce, ProvisionedByAnnotation: "another"}, gce, false, false},
-		{pairs{ga: plugin, ProvisionedByAnnotation: plugin}, "", false, true},
+		{pairs{ga: "another", beta: gce, pvspec.ProvisionedByAnnotation: "another"}, gce, false, false},
+		{pairs{ga: plugin, pvspec.ProvisionedByAnnotation: plugin}, "", false, true},
 		{pairs{ga: plugin, migratedTo: gce}, "", true, true},
 		{pairs{migratedTo: gce}, "another", false, false},
 	} {
@@ -233,6 +223,6 @@ func TestReachesVolume(t *testing.T) {
 }
 
 func TestIdentity(t *testing.T) {
-	same(t, Identity(time.Unix(5, 1_000_042), "d", ""), "5001-42-d")
-	same(t, Identity(time.Unix(5, 0), "d", "n"), "5000-0-d-n")
+	same(t, pvspec.Identity(time.Unix(5, 1_000_042), "d", ""), "5001-42-d")
+	same(t, pvspec.Identity(time.Unix(5, 0), "d", "n"), "5000-0-d-n")
 }

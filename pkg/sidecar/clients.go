@@ -39,10 +39,10 @@ type clients struct {
 	unlimited *rest.Config
 	startup   kubernetes.Interface
 
-	core    client.Client
-	intents typedledger.VolumeProvisioningIntentInterface
-	events  typedcorev1.EventsGetter
-	lease   kubernetes.Interface
+	core   client.Client
+	ledger typedledger.LedgerV1alpha1Interface
+	events typedcorev1.EventsGetter
+	lease  kubernetes.Interface
 }
 
 func newClients(opts *options.Options) (*clients, error) {
@@ -84,11 +84,9 @@ func (c *clients) connect(opts *options.Options, transport *http.Client) error {
 	if c.events, err = typedcorev1.NewForConfigAndClient(limited(opts.KubeAPI), transport); err != nil {
 		return err
 	}
-	ledger, err := typedledger.NewForConfigAndClient(limited(opts.IntentAPI), transport)
-	if err != nil {
+	if c.ledger, err = typedledger.NewForConfigAndClient(limited(opts.IntentAPI), transport); err != nil {
 		return err
 	}
-	c.intents = ledger.VolumeProvisioningIntents()
 	c.core, err = client.New(limited(opts.KubeAPI), client.Options{
 		HTTPClient: transport, Scheme: c.scheme, Mapper: c.mapper, FieldOwner: v1alpha1.FieldManager,
 	})

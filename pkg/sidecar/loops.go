@@ -26,7 +26,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/controller/audit"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/capacity"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/claim"
-	"github.com/volume-ledger/volume-ledger/pkg/controller/cleanup"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/deletion"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/intent"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/leftover"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/placement"
@@ -35,7 +35,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/metrics"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // revisitPeriod bounds the harm of a wake-up that no watch delivers. A revisit
@@ -58,7 +60,7 @@ func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
 	err = errors.Join(
 		claim.Setup(mgr, env),
 		intent.Setup(mgr, env),
-		cleanup.Setup(mgr, env),
+		deletion.Setup(mgr, env),
 		volume.Setup(mgr, env),
 		source.Setup(mgr, env, s.opts.CloningProtectionThreads),
 		// The manager runs this, like the loops, once every cache has synced.
@@ -85,7 +87,7 @@ func (s *sidecar) newManager() (manager.Manager, error) {
 			SyncPeriod:  new(revisitPeriod),
 			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings)),
 			ByObject: map[client.Object]cache.ByObject{
-				&lifecycle.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
+				&standing.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
 			},
 		},
 	})
@@ -103,13 +105,13 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, rivalUntil ti
 		Traffic:  &controller.Traffic{},
 		Backoff:  lifecycle.Backoff{Start: o.RetryStart, Max: o.RetryMax},
 		Workers:  o.Workers,
-		Identity: request.Identity(now, name, s.settings.Node),
+		Identity: pvspec.Identity(now, name, s.settings.Node),
 	}
 	var err error
 	if env.Cluster, err = cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings); err != nil {
 		return nil, err
 	}
-	if env.Ledger, err = ledger.New(ctx, mgr.GetCache(), s.api.intents, name, s.clusterID); err != nil {
+	if env.Ledger, err = ledger.New(ctx, mgr.GetCache(), s.api.ledger, name, s.clusterID); err != nil {
 		return nil, err
 	}
 	if s.watchesNodes() {
@@ -119,15 +121,13 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, rivalUntil ti
 			}
 		}
 	}
-	env.SetPolicy(lifecycle.Policy{
+	env.SetPolicy(ctx, standing.Policy{
 		ClusterID:      s.clusterID,
 		Node:           s.settings.Node,
 		GracePeriod:    o.Orphan.GracePeriod,
 		ResolveTimeout: o.Orphan.ResolveTimeout,
 		OrphanPolicy:   o.Orphan.Policy,
-		CallTimeout:    o.Timeout,
-		Started:        now,
-		RivalUntil:     rivalUntil,
+		AtStart:        standing.Start{Time: now, OtherProvisionerUntil: rivalUntil},
 	})
 	return env, nil
 }

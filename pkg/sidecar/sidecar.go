@@ -70,7 +70,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 			Driver: s.settings.Driver.Name, Namespace: e.Namespace, Labels: e.Labels,
 			LeaseDuration: e.LeaseDuration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.RetryPeriod,
 			ReleaseOnExit: !e.Enabled || opts.Gates.ReleaseLeaderElectionOnExit,
-			Socket:        opts.CSIAddress, Flags: s.flags(), Events: broadcaster,
+			Socket:        opts.CSIAddress, Flags: s.settings.Flags, Events: broadcaster,
 		})
 		if err != nil {
 			return err
@@ -93,11 +93,12 @@ func Run(ctx context.Context, opts *options.Options) error {
 func (s *sidecar) prepare(ctx context.Context) error {
 	o := s.opts
 	s.settings = request.Settings{
-		Driver:                      s.driver.Info(),
-		VolumeNamePrefix:            o.VolumeNamePrefix,
-		VolumeNameUUIDLength:        o.VolumeNameUUIDLength,
+		Driver: s.driver.Info(),
+		Flags: classpolicy.Flags{
+			OrphanPolicy: o.Orphan.Policy, ExtraCreateMetadata: o.ExtraCreateMetadata,
+			VolumeNamePrefix: o.VolumeNamePrefix, VolumeNameUUIDLength: o.VolumeNameUUIDLength,
+		},
 		DefaultFSType:               o.DefaultFSType,
-		ExtraCreateMetadata:         o.ExtraCreateMetadata,
 		Topology:                    o.Gates.Topology,
 		StrictTopology:              o.StrictTopology,
 		ImmediateTopology:           o.ImmediateTopology,
@@ -132,14 +133,6 @@ func (s *sidecar) prepare(ctx context.Context) error {
 	}
 	s.settings.AttributesClasses = err == nil
 	return nil
-}
-
-func (s *sidecar) flags() classpolicy.Flags {
-	o := s.opts
-	return classpolicy.Flags{
-		OrphanPolicy: o.Orphan.Policy, ExtraCreateMetadata: o.ExtraCreateMetadata,
-		VolumeNamePrefix: o.VolumeNamePrefix, VolumeNameUUIDLength: o.VolumeNameUUIDLength,
-	}
 }
 
 func (s *sidecar) needs() preflight.Needs {

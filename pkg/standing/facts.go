@@ -39,6 +39,8 @@ type Facts struct {
 	Mentioned bool
 	// Attached means that a VolumeAttachment names the PV that the volume has or last had.
 	Attached bool
+	// Recorded means that the intent has its VolumeDeletion. Only confirmed facts say.
+	Recorded bool
 }
 
 // Policy is what a sidecar knows of itself.
@@ -59,7 +61,7 @@ type Start struct {
 	OtherProvisionerUntil time.Time
 	// Provisioned are the intents whose volume, by an event, has had a PV.
 	Provisioned sets.Set[types.UID]
-	// PVGone are the intents whose PV was gone.
+	// PVGone are the PVs that an intent followed, and that were gone.
 	PVGone sets.Set[types.UID]
 }
 
@@ -120,12 +122,17 @@ func (f Facts) NamedIsHolder() bool {
 	return f.Named != nil && slices.ContainsFunc(f.Holders, func(pv PV) bool { return pv.UID == f.Named.UID })
 }
 
+// nameIsAnothers reports whether the named PV is of another volume.
+func (f Facts) nameIsAnothers() bool {
+	return f.Named != nil && (f.Named.Foreign || f.Intent.Spec.VolumeHandle != "" && !f.NamedIsHolder())
+}
+
 // HasStaticPV reports whether a PV leads to a volume that is not published.
 func (f Facts) HasStaticPV() bool { return f.Named != nil || len(f.Holders) > 0 || f.Mentioned }
 
-// hadItsPV reports a PV that came and went. It goes by the claim too, since a claim binds only to a PV.
+// hadItsPV reports a PV that came and went. A claim binds only to a PV, and only a PV is attached.
 func (f Facts) hadItsPV() bool {
-	return f.Named == nil && (f.Seen.OwnPV || f.ClaimState() == ClaimServed)
+	return f.Named == nil && (f.Seen.OwnPV || f.Attached || f.ClaimState() == ClaimServed)
 }
 
 // ClaimState is what has become of the claim that asked for a volume.
@@ -144,14 +151,15 @@ const (
 // ClaimState says what has become of the claim that asked for the volume.
 func (f Facts) ClaimState() ClaimState {
 	spec := &f.Intent.Spec
-	switch {
-	case f.Claim == nil || spec.Claim == nil || f.Claim.UID != spec.Claim.UID:
+	if f.Claim == nil || spec.Claim == nil || f.Claim.UID != spec.Claim.UID {
 		return ClaimGone
+	}
+	switch bound := f.Claim.Bound && f.Claim.VolumeName != ""; {
 	case f.Claim.VolumeName != "" && f.Claim.VolumeName != spec.VolumeName:
 		return ClaimBoundElsewhere
-	case f.Claim.Bound && f.Named != nil && (f.Named.Foreign || spec.VolumeHandle != "" && !f.NamedIsHolder()):
-		return ClaimBoundElsewhere // The PV has our name, but another volume.
-	case f.Claim.Bound:
+	case bound && f.nameIsAnothers():
+		return ClaimBoundElsewhere
+	case bound:
 		return ClaimServed
 	case f.Intent.Status.ClaimLostAt != nil && !f.Confirmed:
 		return ClaimGone // A loss is for good, so it is the cache that is behind.

@@ -51,6 +51,12 @@ func Follows(intent *Intent, pv PV) bool {
 	return intent.Spec.Published != nil && intent.Spec.Published.UID == pv.UID
 }
 
+// SameNode is false for another node's copy of a request, which may have the
+// handle of a volume on this node and yet be another volume.
+func SameNode(intent *Intent, node string) bool {
+	return intent.Spec.Node == node || intent.Spec.Published != nil || HasPlainName(intent)
+}
+
 // Tracked is false for a finding of the audit in which nobody has taken an
 // interest. Such an intent gives way to any other, and none gives way to it.
 func Tracked(intent *Intent) bool {

@@ -20,8 +20,8 @@ type ObstacleKind int
 
 // The kinds of obstacle.
 const (
-	// InUse is a hold, an attachment or a claim.
-	InUse ObstacleKind = iota
+	HeldOrAttached ObstacleKind = iota
+	Claimed
 	OtherPV
 	OtherIntent
 )
@@ -32,12 +32,12 @@ func (f Facts) Obstacle() *Obstacle {
 	own := f.PV()
 	switch {
 	case f.Intent.Spec.Hold:
-		return &Obstacle{InUse, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
-	case f.Attached:
-		return &Obstacle{InUse, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
+		return &Obstacle{HeldOrAttached, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
+	case f.Attached && !f.nameIsAnothers():
+		return &Obstacle{HeldOrAttached, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
 	case f.claimHasIt():
 		claim := pvspec.Last(&f.Intent.Spec).Claim
-		return &Obstacle{InUse, fmt.Sprintf("claim %s/%s still names the volume, or waits for it; delete the claim first", claim.Namespace, claim.Name)}
+		return &Obstacle{Claimed, fmt.Sprintf("claim %s/%s still names the volume, or waits for it; delete the claim first", claim.Namespace, claim.Name)}
 	}
 	for _, pv := range f.Holders {
 		// Released PVs do not keep each other's volume, and any PV keeps one that has none.
@@ -58,7 +58,7 @@ func (f Facts) Obstacle() *Obstacle {
 func (f Facts) claimHasIt() bool {
 	spec := &f.Intent.Spec
 	switch {
-	case f.Claim == nil:
+	case f.Claim == nil || f.nameIsAnothers():
 		return false
 	case spec.Published == nil:
 		return f.ClaimState() == ClaimServed || f.ClaimState() == ClaimWaiting && !Unusable(spec)

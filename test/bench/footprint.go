@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -84,7 +85,7 @@ func (r *rig) createNeighbour(ctx context.Context, i int) error {
 		return err
 	}
 	return r.Cluster.Client.Create(ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{request.ProvisionedByAnnotation: driver}, Finalizers: []string{request.PVFinalizer}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{pvspec.ProvisionedByAnnotation: driver}, Finalizers: []string{request.PVFinalizer}},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,

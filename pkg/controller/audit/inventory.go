@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // patience is how long a request without an answer holds findings back. Without
@@ -47,7 +48,7 @@ func (all *inventory) addIntents(intents []v1alpha1.VolumeProvisioningIntent) {
 	for i := range intents {
 		spec := &intents[i].Spec
 		if spec.VolumeHandle != "" {
-			all.named.Insert(request.HandleKey(all.driver, spec.VolumeHandle))
+			all.named.Insert(pvspec.ID(spec).Key())
 		} else if spec.Origin == v1alpha1.OriginProvisioned && intents[i].Status.Reason != v1alpha1.ReasonUnresolved {
 			all.open = append(all.open, openRequest{spec.VolumeName, spec.RecordedAt.Time})
 		}
@@ -63,14 +64,14 @@ func (all *inventory) addIntents(intents []v1alpha1.VolumeProvisioningIntent) {
 func (all *inventory) addPVs(pvs []corev1.PersistentVolume) {
 	for i := range pvs {
 		pv := &pvs[i]
-		driver, handle := request.Handle(pv)
-		if driver != all.driver || handle == "" {
+		id := volumeid.Of(pv)
+		if id.Driver != all.driver || id.Handle == "" || pvspec.IsStandIn(pv) {
 			continue
 		}
-		key := request.HandleKey(driver, handle)
+		key := id.Key()
 		all.named.Insert(key)
 		if pv.Status.Phase != corev1.VolumeReleased || pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
-			all.expected[pv.UID] = expectedVolume{pv: pv, handle: handle, key: key}
+			all.expected[pv.UID] = expectedVolume{pv: pv, handle: id.Handle, key: key}
 		}
 	}
 }

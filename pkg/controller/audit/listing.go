@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const (
@@ -54,7 +54,7 @@ func listOnce(ctx context.Context, from lister, driver string, size int32) (list
 		known := len(listed)
 		for _, entry := range page.GetEntries() {
 			if id := entry.GetVolume().GetVolumeId(); id != "" {
-				listed[request.HandleKey(driver, id)] = entry.GetVolume()
+				listed[volumeid.ID{Driver: driver, Handle: id}.Key()] = entry.GetVolume()
 			}
 		}
 		if len(listed) == known {

@@ -22,8 +22,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 type reconciler struct{ *controller.Env }
@@ -39,7 +39,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return r.waiting(r.Cluster.UnboundClaims(class.Name)...)
 		})).
-		WatchesRawSource(controller.Watch(mgr, &lifecycle.Intent{}, func(intent *lifecycle.Intent) []reconcile.Request {
+		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			claim := r.Cluster.Claim(cluster.ClaimKey(&intent.Spec))
 			requests := r.waiting(claim)
 			if len(requests) > 0 {
@@ -151,7 +151,7 @@ func (r reconciler) served(claim *corev1.PersistentVolumeClaim, name string) (bo
 
 // checkOwner guards against two claims with one volume name. The driver would
 // hand the second claim the first one's data.
-func checkOwner(intent *lifecycle.Intent, claim *corev1.PersistentVolumeClaim) error {
+func checkOwner(intent *standing.Intent, claim *corev1.PersistentVolumeClaim) error {
 	if intent.Spec.Claim != nil && intent.Spec.Claim.UID == claim.UID {
 		return nil
 	}
@@ -180,6 +180,12 @@ func (r reconciler) record(ctx context.Context, claim *corev1.PersistentVolumeCl
 	if err != nil {
 		return err
 	}
+	// The driver may answer with the volume of an earlier request, which somebody has used.
+	for _, earlier := range r.Ledger.OfClaim(client.ObjectKeyFromObject(claim)) {
+		if earlier.Spec.Claim.UID == claim.UID && standing.MayHoldData(earlier.Spec.HeldAs) {
+			spec.HeldAs = earlier.Spec.HeldAs
+		}
+	}
 	// Reading the secret first spares the ledger an intent that could not be sent.
 	secret, err := request.ReadSecret(ctx, r.Client, spec.SecretRef)
 	if err != nil {
@@ -190,7 +196,7 @@ func (r reconciler) record(ctx context.Context, claim *corev1.PersistentVolumeCl
 	r.Notes.HandOver(recording, secret)
 	r.Traffic.Note()
 
-	switch err := r.Ledger.RecordAs(ctx, recording, name, *spec); {
+	switch _, err := r.Ledger.RecordAs(ctx, recording, name, *spec); {
 	case err == nil:
 		klog.FromContext(ctx).V(2).Info("Recorded an intent", "intent", name)
 		return nil

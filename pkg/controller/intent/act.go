@@ -13,6 +13,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
@@ -30,11 +31,6 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 		p.prepare(ctx)
 		return nil
 	case lifecycle.Call:
-		if step.IfUnchanged {
-			if err := p.Ledger.CheckUnchanged(ctx, p.Latest); err != nil {
-				return err
-			}
-		}
 		return p.call(ctx)
 	case lifecycle.CreatePV:
 		p.createPV(ctx, step.Spec)
@@ -44,9 +40,9 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 	case lifecycle.Restore:
 		return p.restore(ctx)
 	case lifecycle.Refuse:
-		return p.refuse(ctx, step)
+		return p.refuse(ctx, step.Why)
 	case lifecycle.SetAside:
-		if err := p.recordAside(ctx, step.Spec, p.view.Imported()); err != nil {
+		if err := p.recordAside(ctx, step.Spec, standing.Imported(p.Latest, p.view.Policy.ClusterID)); err != nil {
 			return err
 		}
 		return p.close(ctx)
@@ -75,13 +71,13 @@ func (p *pass) write(ctx context.Context, spec *v1alpha1.IntentSpec) error {
 	return nil
 }
 
-func (p *pass) refuse(ctx context.Context, step lifecycle.Step) error {
-	stored, err := p.Ledger.Refuse(ctx, p.Latest, step)
+func (p *pass) refuse(ctx context.Context, why string) error {
+	stored, err := p.Ledger.Refuse(ctx, p.Latest, why)
 	if err != nil {
 		return err
 	}
 	p.Latest = stored
-	p.Events.Warning(stored, controller.EventOrderRefused, step.Why)
+	p.Events.Warning(stored, controller.EventOrderRefused, why)
 	return nil
 }
 

@@ -9,17 +9,21 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/source"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // slowCall is how long a call may take before its claim is told that it is under way.
@@ -27,18 +31,21 @@ const slowCall = time.Second
 
 func (p *pass) prepare(ctx context.Context) {
 	spec := &p.Latest.Spec
+	if p.Memory.Edited = p.view.ClaimWaits() && !p.Memory.Certain && p.edited(ctx); p.Memory.Edited {
+		return
+	}
 	secret, err := request.ReadSecret(ctx, p.Client, spec.SecretRef)
 	if err == nil {
 		p.Secret = secret
 	} else if p.Secret == nil {
-		p.fail(ctx, v1alpha1.OperationReadSecret, driver.Refused, err)
+		p.fail(ctx, v1alpha1.OperationReadSecret, lifecycle.Refused, err)
 		return
 	}
 	if _, cloning := ledger.SourceKey(p.Latest); cloning && !p.HoldsSource {
 		err := source.Hold(ctx, p.Env, p.Latest)
 		// A request in doubt is replayed even so: the clone may exist already.
 		if err != nil && (!errors.Is(err, source.ErrGone) || !spec.InDoubt) {
-			p.fail(ctx, v1alpha1.OperationProtectSource, driver.Refused, err)
+			p.fail(ctx, v1alpha1.OperationProtectSource, lifecycle.Refused, err)
 			return
 		}
 		p.HoldsSource = err == nil
@@ -50,7 +57,7 @@ func (p *pass) call(ctx context.Context) error {
 	spec := &p.Latest.Spec
 	req, err := request.CreateVolume(spec, p.Secret)
 	if err != nil {
-		p.fail(ctx, v1alpha1.OperationCreateVolume, driver.Refused, err)
+		p.fail(ctx, v1alpha1.OperationCreateVolume, lifecycle.Refused, err)
 		return nil
 	}
 	// While the call is out, no other loop may take the intent for idle or unheld.
@@ -58,17 +65,20 @@ func (p *pass) call(ctx context.Context) error {
 	p.started = time.Now()
 	volume, err := p.send(ctx, req)
 	answer := driver.Sort(err)
+	if answer == lifecycle.Refused && sent(err) && classpolicy.MayCreateDespite(spec.Driver, status.Code(err).String()) {
+		answer = lifecycle.Failed
+	}
 	var result request.Result
 	if err == nil {
 		if result, err = request.ReadResult(spec, volume); err != nil {
-			answer = driver.Failed
+			answer = lifecycle.Failed
 		}
 	}
 	if spec.InDoubt {
 		p.Metrics.Replayed(answer)
 	}
 
-	p.seen = nil
+	p.livePV = nil
 	p.observe() // Much may have happened during the call.
 	if err != nil {
 		p.VolumeChanged(cluster.ClassName(spec), nil)
@@ -77,12 +87,12 @@ func (p *pass) call(ctx context.Context) error {
 	}
 	made := *spec
 	made.VolumeHandle, made.Size, made.Volume = result.Handle, result.Size, result.Volume
-	p.Memory = p.view.AfterSuccess(&made)
+	p.Memory = lifecycle.Memory{Called: true, Made: &made}
 	p.VolumeChanged(cluster.ClassName(spec), controller.Topology(&made))
 	klog.FromContext(ctx).V(2).Info("The driver has the volume", "handle", made.VolumeHandle)
-	if made.Volume != nil && made.Volume.Defect != "" && p.view.SeesClaim() {
+	if standing.Unusable(&made) && p.view.ClaimWaits() {
 		p.rebuff(&lifecycle.Setback{})
-		p.tellClaim(fmt.Sprintf("The driver returned an unusable volume (%s). The next try follows its deletion.", made.Volume.Defect))
+		p.tellClaim(fmt.Sprintf("The driver returned an unusable volume (%s). It is deleted or held before the next try.", made.Volume.Defect))
 	}
 	if cached := p.Ledger.Cached(p.Latest.Name); cached == nil || cached.UID != p.Latest.UID {
 		return p.confirm(ctx) // A request that was set aside meanwhile must not get a PV.
@@ -92,7 +102,7 @@ func (p *pass) call(ctx context.Context) error {
 
 func (p *pass) send(ctx context.Context, req *csi.CreateVolumeRequest) (*csi.Volume, error) {
 	announce := func() {}
-	if p.view.SeesClaim() {
+	if p.view.ClaimWaits() {
 		claim := controller.ClaimOf(&p.Latest.Spec)
 		announce = sync.OnceFunc(func() {
 			p.Events.Normal(claim, controller.EventProvisioning, "The driver is asked for volume "+req.GetName())
@@ -100,7 +110,8 @@ func (p *pass) send(ctx context.Context, req *csi.CreateVolumeRequest) (*csi.Vol
 	}
 	slow := time.AfterFunc(slowCall, announce)
 	defer slow.Stop()
-	volume, err := p.Driver.CreateVolume(ctx, controller.Target(p.Latest), req)
+	target := driver.Target{Name: req.GetName(), Migrated: pvspec.ID(&p.Latest.Spec).InTree}
+	volume, err := p.Driver.CreateVolume(ctx, target, req)
 	if err != nil {
 		announce()
 	}
@@ -108,10 +119,10 @@ func (p *pass) send(ctx context.Context, req *csi.CreateVolumeRequest) (*csi.Vol
 }
 
 // fail notes a failed try for the next decision, and tells a claim that waits.
-func (p *pass) fail(ctx context.Context, operation v1alpha1.Operation, answer driver.Answer, err error) {
-	setback := lifecycle.Setback{Answer: answer, Failure: p.Failure(operation, err)}
+func (p *pass) fail(ctx context.Context, operation v1alpha1.Operation, answer lifecycle.Answer, err error) {
+	setback := lifecycle.Setback{Answer: answer, Failure: p.Failure(operation, err), Sent: operation == v1alpha1.OperationCreateVolume && sent(err)}
 	klog.FromContext(ctx).Info("A try failed", "operation", operation, "answer", answer, "err", setback.Failure.Message)
-	if p.view.SeesClaim() && ctx.Err() == nil {
+	if p.view.ClaimWaits() && ctx.Err() == nil {
 		p.tellClaim(fmt.Sprintf("%s failed: %s", operation, setback.Failure.Message))
 		if judgesRequest(operation, err) {
 			setback.Change = p.change(ctx, setback.Failure)
@@ -121,12 +132,14 @@ func (p *pass) fail(ctx context.Context, operation v1alpha1.Operation, answer dr
 	p.Memory = p.view.AfterSetback(setback, p.Backoff)
 }
 
+func sent(err error) bool { return !errors.Is(err, driver.ErrNotSent) }
+
 // judgesRequest tells a failure that says something about the request from a
 // passing one, after which the request must get its replay.
 func judgesRequest(operation v1alpha1.Operation, err error) bool {
 	switch operation {
 	case v1alpha1.OperationCreateVolume:
-		return !errors.Is(err, driver.ErrNotSent)
+		return sent(err)
 	case v1alpha1.OperationReadSecret:
 		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 	default:
@@ -145,37 +158,6 @@ func sourceKind(spec *v1alpha1.IntentSpec) string {
 		return ""
 	}
 	return string(spec.Source.Kind)
-}
-
-// change compares the request with the one that its claim would get now.
-func (p *pass) change(ctx context.Context, failure v1alpha1.Failure) lifecycle.Change {
-	spec := &p.Latest.Spec
-	if failure.Code == codes.ResourceExhausted.String() && spec.SelectedNode != "" && p.Builder.UsesTopology() {
-		return lifecycle.Unschedulable
-	}
-	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.Cluster.Claim(cluster.ClaimKey(spec))
-	if class != nil && !p.Builder.ServesClass(class) {
-		return lifecycle.Replaced
-	}
-	if claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
-		return lifecycle.Unchanged
-	}
-	if request.SelectedNode(claim) != spec.SelectedNode {
-		return lifecycle.Replaced
-	}
-	if class == nil {
-		return lifecycle.Unchanged
-	}
-	rebuilt, err := p.Builder.Build(ctx, claim, class)
-	switch {
-	case errors.Is(err, request.ErrReschedule):
-		return lifecycle.Unschedulable
-	case errors.Is(err, request.ErrNodeGone):
-		return lifecycle.Replaced
-	case err != nil:
-		return lifecycle.Unchanged
-	}
-	return map[request.Drift]lifecycle.Change{request.DriftMinor: lifecycle.Drifted, request.DriftMajor: lifecycle.Replaced}[request.Compare(spec, rebuilt)]
 }
 
 // rebuff tells the claim loop how long to wait before it records this request again.

@@ -16,10 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // reportWorkers is few, so that reports hold few places in the rate limiter's line.
@@ -39,8 +41,8 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	}
 	return builder.ControllerManagedBy(mgr).Named("intents").
 		WithOptions(env.Options(env.Workers, env.APIRetry())).
-		WatchesRawSource(controller.Watch(mgr, &lifecycle.Intent{}, func(intent *lifecycle.Intent) []reconcile.Request {
-			return append(controller.Requests(r.Ledger.WithHandle(ledger.ID(intent))), controller.Named(intent.Name))
+		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+			return append(controller.Requests(r.Ledger.WithHandle(pvspec.ID(&intent.Spec))), controller.Named(intent.Name))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			if r.reportsWaitFor(claim) {
@@ -49,11 +51,13 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			return controller.Requests(r.Ledger.OfClaim(client.ObjectKeyFromObject(claim)))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
-			requests := controller.Requests(r.Ledger.WithHandle(request.IDOf(pv)))
-			if r.Ledger.Cached(pv.Name) != nil {
-				requests = append(requests, controller.Named(pv.Name))
+			intents := r.Ledger.NamedBy(pv)
+			for _, intent := range intents {
+				if standing.Open(intent) && !cluster.CreatedByLedger(pv) {
+					r.Notes.SawStaticPV(intent)
+				}
 			}
-			return requests
+			return controller.Requests(intents)
 		})).
 		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return controller.Requests(r.Ledger.OfClass(class.Name))
@@ -82,7 +86,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if secret, ours := r.Notes.TakeOver(cached); ours {
 		_, cloning := ledger.SourceKey(cached)
 		note.Secret = secret
-		note.Memory = lifecycle.Memory{Certain: true, SawClaim: true, Prepared: !cloning}
+		note.Memory = lifecycle.Memory{Certain: true, Prepared: !cloning}
+		note.Seen.ClaimWaiting = true
 	}
 
 	p := &pass{reconciler: r, IntentNote: note, started: time.Now()}
@@ -96,10 +101,10 @@ type pass struct {
 	*reconciler
 	controller.IntentNote
 	view lifecycle.View
-	// seen is the named PV as just created or read, which the cache may lack.
-	seen *corev1.PersistentVolume
+	// livePV is the named PV as just created or read, which the cache may lack.
+	livePV *corev1.PersistentVolume
 	// unlisted is the claim as just read, if the cache has none of its name.
-	unlisted *lifecycle.Claim
+	unlisted *standing.Claim
 	// gone means that the intent was deleted.
 	gone bool
 	// started is when the present try began.
@@ -114,8 +119,8 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 		if ledger.Outdated(err) {
 			step, err = lifecycle.Step{Action: lifecycle.Confirm}, p.confirm(ctx)
 		}
-		if err != nil && ctx.Err() == nil && p.view.SeesClaim() && p.Latest.Spec.Published == nil {
-			p.tellClaim("Provisioning waits for the API server: " + err.Error())
+		if err != nil && ctx.Err() == nil {
+			p.tellOf(err, step)
 		}
 		switch {
 		case err != nil || p.gone:
@@ -130,7 +135,7 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 }
 
 // refresh takes a version of the intent unless the one in hand is newer.
-func (p *pass) refresh(intent *lifecycle.Intent) {
+func (p *pass) refresh(intent *standing.Intent) {
 	if p.Latest == nil {
 		p.Latest = intent
 	} else if intent != nil && intent.UID == p.Latest.UID {
@@ -142,15 +147,16 @@ func (p *pass) refresh(intent *lifecycle.Intent) {
 
 // save keeps the note, unless the intent is settled and the cache has caught up:
 // there is a Bound intent for every volume, and those must cost nothing.
-func (p *pass) save(cached *lifecycle.Intent) {
+func (p *pass) save(cached *standing.Intent) {
 	if p.Latest.Spec.Published != nil {
-		p.Secret = nil
+		// Should the intent ever be open again, etcd has been put back.
+		p.Secret, p.Seen = nil, standing.Seen{OwnPV: true}
 		if p.Latest == cached && p.Memory.Made == nil {
 			p.Notes.Intents.Delete(cached.Name)
 			return
 		}
 	}
 	// A secret read for a call that was then not made is read afresh for the next.
-	p.Memory.Prepared = false
+	p.Memory.Prepared, p.Memory.Edited = false, false
 	p.Notes.Intents.Set(cached.Name, p.IntentNote)
 }

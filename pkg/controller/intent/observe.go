@@ -2,112 +2,67 @@ package intent
 
 import (
 	"context"
-	"slices"
+	"errors"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
-	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/observe"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // observe builds the view from the caches, and from what this pass knows better.
 func (p *pass) observe() {
 	p.refresh(p.Ledger.Cached(p.Latest.Name))
-	p.view = p.Observe(p.Latest, p.Memory)
-	if p.view.Claim == nil {
-		p.view.Claim = p.unlisted
+	handle := lifecycle.Handle(p.Latest, p.Memory)
+	facts := p.Cached(p.Latest, handle, p.Seen)
+	if facts.Claim == nil {
+		facts.Claim = p.unlisted
 	}
-	if p.seen != nil {
-		p.overlay(p.seen.Name, p.seen)
+	if p.livePV != nil {
+		p.Replace(&facts, pvspec.IDWith(&p.Latest.Spec, handle), p.livePV.Name, p.livePV)
 	}
-	p.complete()
+	p.setView(facts)
 }
 
-// confirm builds the view past the caches. The PV is read last, since it is what
-// must not exist when CreateVolume is repeated.
+// confirm builds the view past the caches.
 func (p *pass) confirm(ctx context.Context) error {
-	intent, err := p.Ledger.Live(ctx, p.Latest.Name)
-	if err != nil {
-		return err
-	}
-	if intent == nil || intent.UID != p.Latest.UID {
+	handle, order := lifecycle.Handle(p.Latest, p.Memory), p.Latest.Spec.Order
+	// What comes of an order cannot be taken back, and neither can giving way to another intent.
+	ordered := handle != "" && order != nil && order.Action != v1alpha1.ActionRetry
+	search := observe.Search{Intents: ordered || len(p.view.Others) > 0, PVs: ordered}
+	facts, err := p.Live(ctx, p.Latest, handle, p.Seen, search)
+	if errors.Is(err, observe.ErrGone) {
 		p.gone = true
-		if err := p.recordStray(ctx, p.Stray()); err != nil {
-			return err
+		if err = p.recordStray(ctx, p.Stray()); err == nil {
+			p.Memory.Made = nil
 		}
-		p.Memory.Made = nil
-		return nil
-	}
-	p.Latest = intent
-	p.view = p.Observe(intent, p.Memory)
-
-	claim, err := p.Cluster.LiveClaim(ctx, cluster.ClaimKey(&intent.Spec))
-	if err != nil {
+		return err
+	} else if err != nil {
 		return err
 	}
-	if p.unlisted = nil; p.view.Claim == nil {
-		p.unlisted = cluster.ClaimFacts(claim)
+	// An order that is new to us has not been searched for.
+	facts.Confirmed = equality.Semantic.DeepEqual(order, facts.Intent.Spec.Order)
+	p.Latest, p.livePV, p.unlisted = facts.Intent, nil, nil
+	if facts.Named != nil {
+		p.livePV = facts.Named.PersistentVolume
 	}
-	p.view.Claim = cluster.ClaimFacts(claim)
-	if order := intent.Spec.Order; order != nil && order.Action != v1alpha1.ActionRetry || intent.Spec.Origin == v1alpha1.OriginAudit && intent.Spec.Published == nil {
-		if err := p.confirmHandle(ctx); err != nil {
-			return err
-		}
+	if p.Cluster.Claim(cluster.ClaimKey(&p.Latest.Spec)) == nil {
+		p.unlisted = facts.Claim
 	}
-	named := lifecycle.PVName(intent)
-	for _, holder := range slices.Clone(p.view.Holders) {
-		if holder.Name != named {
-			pv, err := p.Cluster.LiveVolume(ctx, holder.Name)
-			if err != nil {
-				return err
-			}
-			p.overlay(holder.Name, pv)
-		}
-	}
-	if p.seen, err = p.Cluster.LiveVolume(ctx, named); err != nil {
-		return err
-	}
-	p.overlay(named, p.seen)
-	p.view.Confirmed = true
-	p.complete()
+	p.setView(facts)
 	return nil
 }
 
-// confirmHandle looks for everything that has the handle of an order or of a
-// finding. What comes of those cannot be taken back, so the caches are not trusted to be complete.
-func (p *pass) confirmHandle(ctx context.Context) error {
-	id := controller.VolumeID(p.Latest, p.Memory)
-	if id.Handle == "" {
-		return nil
-	}
-	twins, err := p.Ledger.LiveWithHandle(ctx, id)
-	if err != nil {
-		return err
-	}
-	findings, err := p.Cluster.Census(ctx, cluster.Question{Volume: id})
-	p.view.Twins, p.view.Holders = controller.Others(twins, p.Latest), findings.Holders
-	return err
-}
-
-// overlay puts a PV, or its absence, in place of the cached one of that name.
-func (p *pass) overlay(name string, pv *corev1.PersistentVolume) {
-	facts := p.Cluster.VolumeFacts(pv)
-	if name == lifecycle.PVName(p.Latest) {
-		p.view.Named = facts
-	}
-	p.view.Holders = slices.DeleteFunc(p.view.Holders, func(holder lifecycle.PV) bool { return holder.Name == name })
-	if pv != nil && controller.VolumeID(p.Latest, p.Memory).Same(request.IDOf(pv)) {
-		p.view.Holders = append(p.view.Holders, *facts)
-	}
-}
-
-func (p *pass) complete() {
+func (p *pass) setView(facts standing.Facts) {
+	p.Seen = p.Notes.WithStaticPV(p.Latest, facts.Seen)
+	p.Seen.ClaimWaiting = p.Seen.ClaimWaiting || facts.ClaimState() == standing.ClaimWaiting
+	facts.Seen = p.Seen
+	p.view = lifecycle.View{Facts: facts, Memory: p.Memory}
 	spec := &p.Latest.Spec
-	p.Memory.SawClaim = p.Memory.SawClaim || p.view.SeesClaim()
-	p.view.Memory = p.Memory
 	if spec.Claim == nil || spec.Published != nil {
 		return
 	}

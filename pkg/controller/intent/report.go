@@ -9,6 +9,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // report writes a status, if there is one. That an intent is Bound is news that
@@ -35,10 +36,21 @@ func (p *pass) report(ctx context.Context, status *v1alpha1.IntentStatus) error 
 	if status.Reason.Held() {
 		p.Events.Warning(stored, controller.EventOrphanHeld, status.Message)
 	}
-	if p.view.SeesClaim() && (status.Reason.Held() || status.Reason == v1alpha1.ReasonNameTaken) && stored.Name == stored.Spec.VolumeName {
+	if p.view.ClaimWaits() && (status.Reason.Held() || status.Reason == v1alpha1.ReasonNameTaken || status.Reason == v1alpha1.ReasonClassMissing) && standing.HasPlainName(stored) {
 		p.Events.Warning(controller.ClaimOf(&stored.Spec), controller.EventProvisioningFailed, "Waiting for an operator: "+status.Message)
 	}
 	return nil
+}
+
+// tellOf puts the error of a step where the person who waits for it will look.
+func (p *pass) tellOf(err error, step lifecycle.Step) {
+	switch pv := p.view.Named; {
+	case pv != nil && (step.Action == lifecycle.Write || step.Action == lifecycle.Publish):
+		p.Events.Warning(pv.PersistentVolume, controller.EventIntentUpdateFailed, "This PersistentVolume cannot be deleted until its intent records it. "+
+			"Do not remove its finalizer, or the volume may be taken for one that was never used. Cause: "+err.Error())
+	case p.view.ClaimWaits() && p.Latest.Spec.Published == nil:
+		p.tellClaim("Provisioning waits for the API server: " + err.Error())
+	}
 }
 
 // reportBound is the backlog's work. If it finds the intent changed, that change
@@ -48,7 +60,7 @@ func (r *reconciler) reportBound(ctx context.Context, name string) error {
 	if intent == nil || intent.Status.Phase != v1alpha1.PhasePending {
 		return nil
 	}
-	step := lifecycle.Next(r.Observe(intent, lifecycle.Memory{}))
+	step := lifecycle.Next(lifecycle.View{Facts: r.Cached(intent, intent.Spec.VolumeHandle, standing.Seen{})})
 	if step.Action != lifecycle.Rest || step.Status == nil || step.Status.Phase != v1alpha1.PhaseBound {
 		return nil
 	}

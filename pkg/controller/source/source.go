@@ -27,6 +27,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // idleCheck is how often a terminating source is looked at while it is held.
@@ -39,7 +40,7 @@ var ErrGone = errors.New("the source claim is gone or being deleted")
 // Hold puts the finalizer on the source of a stored intent. It writes even if
 // the finalizer is there: a release decided before this intent existed must
 // then fail on the claim's version.
-func Hold(ctx context.Context, env *controller.Env, intent *lifecycle.Intent) error {
+func Hold(ctx context.Context, env *controller.Env, intent *standing.Intent) error {
 	key, _ := ledger.SourceKey(intent)
 	backoff := retry.DefaultBackoff
 	backoff.Steps, backoff.Factor, backoff.Jitter = 10, 1.6, 1
@@ -85,7 +86,7 @@ func Setup(mgr manager.Manager, env *controller.Env, workers int) error {
 			}
 			return requests
 		})).
-		WatchesRawSource(controller.Watch(mgr, &lifecycle.Intent{}, func(intent *lifecycle.Intent) []reconcile.Request {
+		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			if source, ok := ledger.SourceKey(intent); ok {
 				return []reconcile.Request{{NamespacedName: source}}
 			}
@@ -144,12 +145,12 @@ func revisit(claim *corev1.PersistentVolumeClaim) reconcile.Result {
 	return reconcile.Result{}
 }
 
-func (r reconciler) settled(claim *corev1.PersistentVolumeClaim, intents []*lifecycle.Intent) bool {
+func (r reconciler) settled(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) bool {
 	return slices.Equal(claim.Finalizers, r.finalizers(claim, intents))
 }
 
 // finalizers returns those that a claim should have.
-func (r reconciler) finalizers(claim *corev1.PersistentVolumeClaim, intents []*lifecycle.Intent) []string {
+func (r reconciler) finalizers(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) []string {
 	terminating := claim.DeletionTimestamp != nil
 	var pinned, called bool
 	for _, intent := range intents {
@@ -175,7 +176,7 @@ func (r reconciler) finalizers(claim *corev1.PersistentVolumeClaim, intents []*l
 
 // idle takes another node's word, but for our own intents goes by what this
 // process has seen: the status may be from before a call that a crash cut off.
-func (r reconciler) idle(intent *lifecycle.Intent) bool {
+func (r reconciler) idle(intent *standing.Intent) bool {
 	policy := r.Policy()
 	if intent.Spec.Node != policy.Node {
 		return intent.Status.SourceIdle
@@ -196,5 +197,5 @@ func (r reconciler) ours(ctx context.Context, claim *corev1.PersistentVolumeClai
 	if pv == nil {
 		return r.Builder.ServesClaim(claim), nil
 	}
-	return r.Cluster.Serves(pv), nil
+	return !r.Cluster.VolumeFacts(pv).Foreign, nil
 }

@@ -8,37 +8,33 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
-
-// adoptionsPerSecond keeps moving in from showing on the API server.
-const adoptionsPerSecond = 20
 
 // adoptLater is the backlog's work.
 func (r *reconciler) adoptLater(ctx context.Context, name string) error {
-	if cached, ok := r.observe(r.Cluster.Volume(name)); !ok || !cached.NeedsIntent() {
+	view, ok := r.observe(r.Cluster.Volume(name))
+	if !ok || lifecycle.NextForVolume(view) != lifecycle.AdoptLater {
 		return nil
 	}
 	if err := r.adoptionRate.Wait(ctx); err != nil {
 		return err
 	}
-	seen, ok, err := r.confirm(ctx, name)
-	if !ok || !seen.NeedsIntent() {
-		return err
+	view, ok, err := r.confirm(ctx, view)
+	if !ok || lifecycle.NextForVolume(view) != lifecycle.AdoptLater {
+		return err // Whatever has changed wakes the loop.
 	}
-	return r.adopt(ctx, seen)
+	return r.adopt(ctx, view)
 }
 
-func (r *reconciler) adopt(ctx context.Context, seen observed) error {
-	spec, err := r.Builder.Adopt(seen.pv)
+func (r *reconciler) adopt(ctx context.Context, view lifecycle.VolumeView) error {
+	pv := view.PV.PersistentVolume
+	spec, err := pvspec.Adopt(pv, r.Builder.Node)
 	if err != nil {
-		return fmt.Errorf("adopting PersistentVolume %s: %w", seen.pv.Name, err)
+		return fmt.Errorf("adopting PersistentVolume %s: %w", pv.Name, err)
 	}
-	spec.Published.Shared = len(seen.Others) > 0
-	name := seen.pv.Name
-	if seen.Named != nil {
-		name = ledger.Suffixed(name, string(seen.pv.UID))
-	}
-	// If another process was first, its intent wakes this loop to look again.
+	name := ledger.NameFor(pv, hasName(view.Intents, pv.Name))
 	if err := r.Ledger.Record(ctx, name, spec); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}

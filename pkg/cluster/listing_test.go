@@ -12,16 +12,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// listings serves each listing of PVs from a channel, so that a test says when one ends.
-type listings struct {
+// pagesOnCue serves each listing of PVs from a channel, so that a test says when one ends.
+type pagesOnCue struct {
 	client.Reader
 	pages chan corev1.PersistentVolumeList
 }
 
-func (l listings) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+func (l pagesOnCue) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
 	if volumes, ok := list.(*corev1.PersistentVolumeList); ok {
 		if *volumes, ok = <-l.pages; !ok {
 			return errors.New("the API server is down")
@@ -32,12 +32,12 @@ func (l listings) List(_ context.Context, list client.ObjectList, _ ...client.Li
 
 func TestQuestionsShareOnlyAListingThatStartsAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		live := listings{pages: make(chan corev1.PersistentVolumeList)}
+		live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList)}
 		r := &Reader{settings: settings, live: live}
 		var askers sync.WaitGroup
 		ask := func(handle string, want int) {
 			askers.Go(func() {
-				if findings, err := r.Census(t.Context(), Question{Volume: request.VolumeID{Driver: settings.Driver.Name, Handle: handle}}); err != nil || len(findings.Holders) != want {
+				if findings, err := r.Find(t.Context(), Question{Volume: volumeid.ID{Driver: settings.Driver.Name, Handle: handle}}); err != nil || len(findings.Holders) != want {
 					t.Errorf("handle %s: %d holders, error %v; want %d", handle, len(findings.Holders), err, want)
 				}
 			})
@@ -57,9 +57,9 @@ func TestQuestionsShareOnlyAListingThatStartsAfterThem(t *testing.T) {
 }
 
 func TestFailedListingAnswersNothing(t *testing.T) {
-	live := listings{pages: make(chan corev1.PersistentVolumeList)}
+	live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList)}
 	close(live.pages)
-	if _, err := (&Reader{settings: settings, live: live}).Census(t.Context(), Question{}); err == nil {
+	if _, err := (&Reader{settings: settings, live: live}).Find(t.Context(), Question{}); err == nil {
 		t.Error("a failed listing passed for an empty one")
 	}
 }

@@ -7,34 +7,32 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// Question is what a deleter wants to know of the whole cluster.
+// Question is what has to be known of the whole cluster before a volume is deleted.
 type Question struct {
-	Volume request.VolumeID
-	// The rest may be empty.
-	Name  string
+	Volume volumeid.ID
+	// Class and Words may be empty.
 	Class string
-	Claim types.NamespacedName
+	Words []string
 }
 
 // Findings answer a Question.
 type Findings struct {
-	Holders []lifecycle.PV
-	Named   *lifecycle.PV
-	Class   *lifecycle.Terms
-	// Namesake means that a PV of this driver names a claim of that namespace and
-	// name, or was made by hand and so may be the data of any claim.
-	Namesake bool
+	Holders []standing.PV
+	Class   *storagev1.StorageClass
+	// Mentioned means that a PV made by hand has one of the words.
+	Mentioned bool
 }
 
-// census lets concurrent questions share one listing. The API server cannot
+// listings lets concurrent questions share one listing. The API server cannot
 // select PVs by handle, so each answer takes a look at all of them.
-type census struct {
+type listings struct {
 	mu      sync.Mutex
 	next    *round
 	running bool
@@ -47,9 +45,9 @@ type round struct {
 	done      chan struct{}
 }
 
-// Census answers past the cache, from a listing that starts after it was asked.
-func (r *Reader) Census(ctx context.Context, question Question) (Findings, error) {
-	c := &r.census
+// Find answers past the cache, from a listing that starts after it was asked.
+func (r *Reader) Find(ctx context.Context, question Question) (Findings, error) {
+	c := &r.listings
 	c.mu.Lock()
 	if c.next == nil {
 		c.next = &round{done: make(chan struct{})}
@@ -75,7 +73,7 @@ func (r *Reader) Census(ctx context.Context, question Question) (Findings, error
 }
 
 func (r *Reader) runRounds(ctx context.Context) {
-	c := &r.census
+	c := &r.listings
 	for {
 		c.mu.Lock()
 		current := c.next
@@ -98,7 +96,7 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 	for i := range classes.Items {
 		for q, question := range questions {
 			if question.Class == classes.Items[i].Name {
-				findings[q].Class = ClassFacts(&classes.Items[i])
+				findings[q].Class = &classes.Items[i]
 			}
 		}
 	}
@@ -106,9 +104,15 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 	err := EachPage(ctx, r.live, &corev1.PersistentVolumeList{}, func(page *corev1.PersistentVolumeList) {
 		for i := range page.Items {
 			pv := &page.Items[i]
-			id := request.IDOf(pv)
+			if pvspec.IsStandIn(pv) {
+				continue
+			}
+			id, words := volumeid.Of(pv), sets.New(Mentions(pv)...)
 			for q, question := range questions {
-				r.note(&findings[q], question, pv, id)
+				if id.Same(question.Volume) {
+					findings[q].Holders = append(findings[q].Holders, *r.VolumeFacts(pv))
+				}
+				findings[q].Mentioned = findings[q].Mentioned || words.HasAny(question.Words...)
 			}
 		}
 	})
@@ -116,19 +120,4 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 		return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
 	return findings, nil
-}
-
-func (r *Reader) note(findings *Findings, question Question, pv *corev1.PersistentVolume, id request.VolumeID) {
-	if pv.Name == question.Name {
-		findings.Named = r.VolumeFacts(pv)
-	}
-	if id.Driver != question.Volume.Driver {
-		return
-	}
-	if id.Same(question.Volume) {
-		findings.Holders = append(findings.Holders, *r.VolumeFacts(pv))
-	}
-	if ref := pv.Spec.ClaimRef; !r.dynamic(pv) || ref != nil && ref.Name == question.Claim.Name && ref.Namespace == question.Claim.Namespace {
-		findings.Namesake = true
-	}
 }

@@ -1,0 +1,144 @@
+// Package deletion is the one loop that feeds the gate.
+//
+// Its queue is keyed by volume, so that the PVs and intents of one volume are
+// looked at one after another, and no two can each give way to the other.
+package deletion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/deleter"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/observe"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
+)
+
+// freshRelease allows for the time of a release being rounded down to the second.
+const freshRelease = 2 * time.Second
+
+type reconciler struct {
+	*controller.Env
+	gate   *deleter.Gate
+	pruner *pruner
+	// tries holds a try for each intent, by name, whose deletion has failed.
+	tries *cache.Expiring
+	// gone holds the UIDs of what this loop has removed, until the caches know.
+	gone *cache.Expiring
+}
+
+// Setup adds the deletion loop, and the pruning of its records, to a manager.
+func Setup(mgr manager.Manager, env *controller.Env) error {
+	r := &reconciler{
+		Env: env, pruner: &pruner{ledger: env.Ledger}, tries: cache.NewExpiring(), gone: cache.NewExpiring(),
+		gate: &deleter.Gate{Observer: env.Observer, Client: env.Client, Driver: env.Driver, Settings: env.Builder.Settings, Identity: env.Identity},
+	}
+	ofPV := func(pv *corev1.PersistentVolume) []reconcile.Request {
+		if pv == nil {
+			return nil
+		}
+		return []reconcile.Request{controller.Named(volumeid.Of(pv).Key())}
+	}
+	// The name is that of csi-provisioner's queue of deletions.
+	loop := builder.ControllerManagedBy(mgr).Named("volumes").
+		WithOptions(env.Options(env.Workers, env.APIRetry())).
+		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, ofPV)).
+		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+			return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
+		}))
+	if env.Driver.Info().Capabilities.Publish {
+		loop = loop.WatchesRawSource(controller.Watch(mgr, &storagev1.VolumeAttachment{}, func(attachment *storagev1.VolumeAttachment) []reconcile.Request {
+			return ofPV(r.Cluster.Volume(*attachment.Spec.Source.PersistentVolumeName))
+		}))
+	}
+	return errors.Join(mgr.Add(r.pruner), loop.Complete(r))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	intents, err := r.intentsOf(req.Name)
+	var next time.Time
+	for _, intent := range intents {
+		until, failed := r.settle(ctx, intent)
+		if ledger.Outdated(failed) || errors.Is(failed, deleter.ErrChanged) {
+			until, failed = time.Now().Add(r.APIRetry()), nil
+		}
+		if err = errors.Join(err, failed); next.IsZero() || !until.IsZero() && until.Before(next) {
+			next = until
+		}
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return controller.Until(next), nil
+}
+
+// intentsOf returns the intents of a key, and one that is yet to be stored for each
+// Released PV that has none.
+func (r *reconciler) intentsOf(key string) ([]*standing.Intent, error) {
+	intents := slices.DeleteFunc(r.Ledger.WithKey(key), func(intent *standing.Intent) bool { return r.isGone(intent.UID) })
+	for _, pv := range r.Cluster.WithKey(key) {
+		if !pv.Reclaimable() || r.isGone(pv.UID) || lifecycle.HasIntent(pv, r.Ledger.NamedBy(pv.PersistentVolume)) {
+			continue
+		}
+		spec, err := pvspec.Adopt(pv.PersistentVolume, r.Builder.Node)
+		if err != nil {
+			return intents, fmt.Errorf("adopting PersistentVolume %s: %w", pv.Name, err)
+		}
+		name := ledger.NameFor(pv.PersistentVolume, r.Ledger.Cached(pv.Name) != nil)
+		intents = append(intents, &standing.Intent{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
+	}
+	return intents, nil
+}
+
+// settle takes one step for an intent, and returns when to look again.
+func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.Time, error) {
+	seen := r.Notes.WithStaticPV(intent, r.Notes.Intent(intent).Seen)
+	f := r.Cached(intent, intent.Spec.VolumeHandle, seen)
+	step := lifecycle.NextDeletion(f)
+	if step.Action != lifecycle.Confirm {
+		return r.act(ctx, f, step)
+	}
+	if retryAt := r.lastTry(f).retryAt; f.Now.Before(retryAt) {
+		return retryAt, nil
+	}
+	live, err := r.Live(ctx, intent, intent.Spec.VolumeHandle, f.Seen, observe.Search{Intents: true, PVs: !justReleased(f)})
+	switch {
+	case errors.Is(err, observe.ErrGone):
+		return time.Time{}, nil
+	case err != nil:
+		r.warn(ctx, f, "The checks before a deletion failed: "+err.Error())
+		return time.Time{}, err
+	}
+	live.Seen = r.Notes.WithStaticPV(intent, live.Seen)
+	step = lifecycle.NextDeletion(live)
+	if reason, _ := f.Due(); reason != "" && step.Action == lifecycle.Rest && step.Until.IsZero() {
+		// The caches say due and the API server does not. Should the caches be right
+		// again later, no event need say so.
+		step.Until = time.Now().Add(r.Backoff.Max)
+	}
+	return r.act(ctx, live, step)
+}
+
+// justReleased reports whether the cache can stand in for a listing of all PVs.
+// A watch is ordered, so a cache that shows a PV Released shows every PV made
+// before, and one made moments after could not have counted on being in time.
+func justReleased(f standing.Facts) bool {
+	pv := f.PV()
+	return pv != nil && pv.Reclaimable() && !f.Intent.Spec.Discarded &&
+		pv.Status.LastPhaseTransitionTime != nil && f.Now.Sub(pv.Status.LastPhaseTransitionTime.Time).Abs() < freshRelease
+}

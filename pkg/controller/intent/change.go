@@ -1,0 +1,74 @@
+package intent
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/request"
+)
+
+// edited reports whether somebody has changed what the claim is to get, as opposed to
+// where. Such a request is not sent again: its volume would have the old class's
+// parameters and policy.
+func (p *pass) edited(ctx context.Context) bool {
+	spec := &p.Latest.Spec
+	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.Cluster.Claim(cluster.ClaimKey(spec))
+	if class == nil || claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
+		return false // The next view shows that.
+	}
+	recreated := class.UID != spec.Class.UID
+	if !p.Builder.ServesClass(class) {
+		return true
+	}
+	// New naming flags alone are no reason for a second volume.
+	builder := *p.Builder
+	builder.FixedName = spec.VolumeName
+	rebuilt, err := builder.Build(ctx, claim, class)
+	if err != nil {
+		return recreated
+	}
+	return request.Compare(spec, rebuilt) == request.DriftMajor
+}
+
+// change compares the request with the one that its claim would get now.
+func (p *pass) change(ctx context.Context, failure v1alpha1.Failure) lifecycle.Change {
+	spec := &p.Latest.Spec
+	if failure.Code == codes.ResourceExhausted.String() && spec.SelectedNode != "" && p.Builder.UsesTopology() {
+		return lifecycle.Unschedulable
+	}
+	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.Cluster.Claim(cluster.ClaimKey(spec))
+	if class != nil && !p.Builder.ServesClass(class) {
+		return lifecycle.Replaced
+	}
+	if claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
+		return lifecycle.Unchanged
+	}
+	if request.SelectedNode(claim) != spec.SelectedNode {
+		return lifecycle.Replaced
+	}
+	if class == nil {
+		return lifecycle.Unchanged
+	}
+	rebuilt, err := p.Builder.Build(ctx, claim, class)
+	switch {
+	case errors.Is(err, request.ErrReschedule):
+		return lifecycle.Unschedulable
+	case errors.Is(err, request.ErrNodeGone):
+		return lifecycle.Replaced
+	case err != nil:
+		return lifecycle.Unchanged
+	}
+	switch request.Compare(spec, rebuilt) {
+	case request.DriftNone:
+		return lifecycle.Unchanged
+	case request.DriftMinor:
+		return lifecycle.Drifted
+	default:
+		return lifecycle.Replaced
+	}
+}

@@ -1,0 +1,79 @@
+package lifecycle
+
+import (
+	"cmp"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+)
+
+// NextDeletion is the decision of the deletion loop, for Released PVs, orphans
+// and orders alike. Whether a volume is deleted is for package standing to say;
+// this adds what becomes of one that is not.
+func NextDeletion(facts standing.Facts) Step {
+	v, spec := View{Facts: facts}, &facts.Intent.Spec
+	reason, at := v.Due()
+	switch {
+	case reason == "" && spec.Node != v.Policy.Node:
+		return Step{Action: Rest}
+	case v.Recorded || v.Intent.Status.UnrecordedDeletion != nil:
+		return v.confirmed(Step{Action: FinishDeletion})
+	case spec.Discarded && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
+		return Step{Action: Confirm} // It may have its record.
+	case reason == "":
+		return v.notDue()
+	case v.Now.Before(at):
+		return Step{Action: Rest, Until: at}
+	case v.Intent.UID == "" && HasIntent(*v.PV(), v.Others):
+		return Step{Action: Rest} // The PV has an intent after all, which wakes this loop.
+	}
+
+	switch obstacle := v.Obstacle(); {
+	case obstacle == nil:
+		return v.confirmed(Step{Action: DeleteVolume})
+	case reason == v1alpha1.DeletionOrdered && obstacle.Kind == standing.OtherIntent:
+		return v.refuse("The volume is kept: " + obstacle.Why + " too. Forget one of the two first.")
+	case reason == v1alpha1.DeletionOrdered:
+		return v.refuse("The volume is kept: " + obstacle.Why + ".")
+	case obstacle.Kind == standing.HeldOrAttached:
+		return Step{Action: Postpone, Why: obstacle.Why}
+	case obstacle.Kind == standing.Claimed:
+		return v.confirmed(Step{Action: Postpone, Why: obstacle.Why, Until: v.Now.Add(recheck)})
+	case reason != v1alpha1.DeletionReleased:
+		return v.confirmed(closeIntent(obstacle.Why))
+	case obstacle.Kind == standing.OtherPV:
+		return v.confirmed(Step{Action: RemovePV, Why: obstacle.Why}) // The intent goes on to that PV.
+	default:
+		return v.confirmed(Step{Action: RemovePVAndIntent, Why: obstacle.Why})
+	}
+}
+
+// notDue stores what only the reads before a deletion have shown.
+func (v View) notDue() Step {
+	spec := &v.Intent.Spec
+	if !v.Confirmed || v.Intent.UID == "" {
+		return Step{Action: Rest}
+	}
+	if spec.Discarded && spec.Published != nil && v.PV() == nil && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed {
+		return v.holdAs(v1alpha1.ReasonDeletionUnconfirmed)
+	}
+	if step, ok := v.newHold(); ok {
+		return step
+	}
+	return Step{Action: Rest}
+}
+
+// AfterFailedDeletion returns the status of an intent that has no PV, and whose deletion has just failed.
+func AfterFailedDeletion(facts standing.Facts, failure v1alpha1.Failure) v1alpha1.IntentStatus {
+	v := View{Facts: facts, Memory: Memory{Setback: &Setback{Failure: failure}}}
+	status := v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleteFailed, "The deletion will be tried again: "+failure.Message)
+	status.DeleteAfter = cmp.Or(v.Intent.Status.DeleteAfter, stamp(v.Now))
+	return status
+}
+
+// AfterFailedRecord returns the status that keeps a VolumeDeletion which could not be written.
+func AfterFailedRecord(facts standing.Facts, record v1alpha1.DeletionSpec, cause error) v1alpha1.IntentStatus {
+	status := View{Facts: facts}.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, "The volume is deleted. The intent stays until that can be recorded: "+cause.Error())
+	status.UnrecordedDeletion = &record
+	return status
+}

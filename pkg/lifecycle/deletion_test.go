@@ -1,0 +1,132 @@
+package lifecycle_test
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+)
+
+func nextDeletion(v lifecycle.View) lifecycle.Step { return lifecycle.NextDeletion(v.Facts) }
+
+// Each case takes one thing from an orphan that is due, so each condition of the proof has its own.
+func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
+	with := func(change func(*v1alpha1.IntentSpec)) edit {
+		return func(v *lifecycle.View) { change(&v.Intent.Spec) }
+	}
+	restarted := func(v *lifecycle.View) { v.Seen.Since = now }
+	decide(t, nextDeletion, all(handled, lost(2*time.Minute)), []decision{
+		{"all is shown", all(), "DeleteVolume"},
+		{"says the cache", cached, "Confirm"},
+		{"claim recreated", recreated, "DeleteVolume"},
+		{"class gone", func(v *lifecycle.View) { v.Class = nil }, "DeleteVolume"},
+		{"marked already", discarded, "DeleteVolume"},
+
+		{"no handle", with(func(s *v1alpha1.IntentSpec) { s.VolumeHandle = "" }), "Rest"},
+		{"another node's", foreign, "Rest"},
+		{"operator's hold", onHold, "Rest"},
+		{"ordered restored", order(v1alpha1.ActionRestore), "Rest"},
+		{"claim waits", waiting, "Rest"},
+		{"loss not noted", func(v *lifecycle.View) { v.Intent.Status.ClaimLostAt = nil }, "Rest"},
+		{"grace period", lost(time.Second), "Rest"},
+		{"a restart gives a full grace period", restarted, "Rest"},
+
+		{"found by the audit", origin(v1alpha1.OriginAudit), "Rest"},
+		{"superseded", origin(v1alpha1.OriginSuperseded), "Rest"},
+		{"suffixed", suffixed, "Rest"},
+		{"another cluster's", imported, "Write Imported"},
+		{"created late", func(v *lifecycle.View) { v.Intent.CreationTimestamp = metav1.NewTime(now) }, "Write Imported"},
+		{"restored by Velero", func(v *lifecycle.View) { v.Intent.Labels = map[string]string{"velero.io/restore-name": "nightly"} }, "Write Imported"},
+		{"created by kubectl", func(v *lifecycle.View) {
+			v.Intent.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-create", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:recordedAt":{}}}`)}}
+		}, "Write Imported"},
+
+		{"published", published, "Rest"},
+		{"its PV came and went", func(v *lifecycle.View) { v.Seen.OwnPV = true }, "Write PersistentVolumeLost"},
+		{"its claim was bound", boundTo(name), "Write PersistentVolumeLost"},
+		{"attached", func(v *lifecycle.View) { v.Attached = true }, "Write PersistentVolumeLost"},
+		{"claim bound elsewhere", boundTo("rescue"), "Write ClaimBoundElsewhere"},
+		{"a PV has its name", named(alien), "Write StaticPersistentVolume"},
+		{"a PV has its handle", holder(second, static), "Write StaticPersistentVolume"},
+		{"a PV has its folder", func(v *lifecycle.View) { v.Mentioned = true }, "Write StaticPersistentVolume"},
+		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
+
+		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, discarded), "Write Stale"},
+		{"another provisioner ran", func(v *lifecycle.View) { v.Policy.AtStart.OtherProvisionerUntil = now }, "Write Stale"},
+		{"an event says provisioned", func(v *lifecycle.View) { v.Policy.AtStart.Provisioned = sets.New(v.Intent.UID) }, "Write Stale"},
+
+		{"class shared", sharing(v1alpha1.DataSharingPossible), "Write SharedData"},
+		{"class shared, and the flag holds", all(sharing(v1alpha1.DataSharingPossible), flagHolds), "Write SharedData"},
+		{"class shares now", class(func(c *classpolicy.Terms) { c.Sharing = v1alpha1.DataSharingPossible }), "Write SharedData"},
+		{"class was not checked", sharing(""), "Write SharedData"},
+		{"flag holds", flagHolds, "Write PolicyHold"},
+		{"class held", with(func(s *v1alpha1.IntentSpec) { s.OrphanPolicy = v1alpha1.OrphanPolicyHold }), "Write PolicyHold"},
+		{"class holds now", class(func(c *classpolicy.Terms) { c.Orphan = v1alpha1.OrphanPolicyHold }), "Write PolicyHold"},
+		{"class retained", retaining, "Write RetainPolicy"},
+		{"class retains now", class(func(c *classpolicy.Terms) { c.Reclaim = retain }), "Write RetainPolicy"},
+
+		{"once held", heldAs(v1alpha1.ReasonPolicyHold), "Rest"},
+		{"a lighter hold does not replace a graver", all(heldAs(v1alpha1.ReasonStale), flagHolds), "Rest"},
+		{"held by a later release", heldAs("Unheard"), "Rest"},
+		{"unconfirmed", all(discarded, heldAs(v1alpha1.ReasonDeletionUnconfirmed), imported), "Rest"},
+
+		{"another intent has it", twin(), "Close"},
+		{"the audit has it", twin(origin(v1alpha1.OriginAudit)), "DeleteVolume"},
+		{"unusable, under Retain, while its claim waits", all(unusable, retaining, waiting), "DeleteVolume"},
+		{"unusable and shared", all(unusable, waiting, sharing(v1alpha1.DataSharingPossible)), "Write SharedData"},
+	})
+}
+
+func flagHolds(v *lifecycle.View) { v.Policy.OrphanPolicy = v1alpha1.OrphanPolicyHold }
+
+func attached(v *lifecycle.View) { v.Attached = true }
+
+func TestReleasedPV(t *testing.T) {
+	only := func(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.Holders = []standing.PV{pv(edits...)} } }
+	decide(t, nextDeletion, all(published, noClaim, only(released)), []decision{
+		{"under Delete", all(), "DeleteVolume"},
+		{"says the cache", cached, "Confirm"},
+		{"terminating", only(released, terminating), "DeleteVolume"},
+		{"a later claim names it", all(boundTo(name), func(v *lifecycle.View) { v.Claim.UID = "later" }), "DeleteVolume"},
+		{"still Bound", only(), "Rest"},
+		{"under Retain", only(released, kept), "Rest"},
+		{"marked, then patched to Retain", all(discarded, only(released, kept)), "Rest"},
+		{"another node's", only(released, elsewhere), "Rest"},
+		{"another provisioner's", only(released, func(p *standing.PV) { p.Owned = false }), "Rest"},
+		{"finalizer removed by hand", only(released, terminating, unfinalized), "Rest"},
+		{"never followed", only(released, second), "Rest"},
+		{"on hold", onHold, "Postpone"},
+		{"attached", attached, "Postpone"},
+		{"its claim is still bound", boundTo(name), "Postpone"},
+		{"another PV has the volume", holder(second), "RemovePV"},
+		{"that one is due too", all(holder(second, released), twin(follows(second))), "DeleteVolume"},
+		{"but its intent is on hold", all(holder(second, released), twin(follows(second), onHold)), "RemovePVAndIntent"},
+		{"a retained intent has the volume", twin(follows(second, kept)), "RemovePVAndIntent"},
+		{"it has an intent that the cache lacks", all(func(v *lifecycle.View) { v.Intent.UID = "" }, twin(follows())), "Rest"},
+
+		{"recorded", all(discarded, func(v *lifecycle.View) { v.Recorded = true }), "FinishDeletion"},
+		{"marked, and the PV went with no record", all(discarded, func(v *lifecycle.View) { v.Holders = nil }), "Write DeletionUnconfirmed"},
+	})
+}
+
+func TestOrderToDelete(t *testing.T) {
+	decide(t, nextDeletion, all(published, retaining, noClaim, order(v1alpha1.ActionDelete)), []decision{
+		{"retained", all(), "DeleteVolume"},
+		{"for another object", orderForAnother, "Rest"},
+		{"on hold", onHold, "Rest"},
+		{"attached", attached, "Refuse"},
+		{"another volume is attached under its name", all(attached, boundTo(name), named(second, otherVolume)), "DeleteVolume"},
+		{"its claim names it", boundTo(name), "Refuse"},
+		{"its claim waits", all(waiting, func(v *lifecycle.View) { v.Intent.Spec.Published = nil }), "Refuse"},
+		{"its claim was bound before the mark", all(boundTo(name), func(v *lifecycle.View) { v.Intent.Spec.Published = nil }), "Refuse"},
+		{"a PV has it", holder(second, released), "Refuse"},
+		{"another intent has it", twin(), "Refuse"},
+		{"which is ordered deleted too", twin(order(v1alpha1.ActionDelete)), "DeleteVolume"},
+	})
+}
