@@ -2,10 +2,12 @@ package plugin_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -193,7 +195,7 @@ func TestAForgottenIntentIsNotReportedAsADeletedVolume(t *testing.T) {
 	ordered := orphan.DeepCopy()
 	o.WaitFor(ordered, "has the order", func() bool { return ordered.Spec.Order != nil })
 	o.Delete(ordered)
-	(<-waiting).want(1, "its volume was not deleted")
+	(<-waiting).want(1, "no deletion is on record")
 }
 
 func TestDeleteOfManyVolumes(t *testing.T) {
@@ -221,4 +223,106 @@ func TestInterruptingTheWaitSaysThatTheOrderStays(t *testing.T) {
 	o.interact(cmd, interrupt, "", "for the sidecar.\n").want(1, `"result": "Unfinished"`, "order stays on the intent")
 	o.sidecar.Restart()
 	o.WaitEmpty()
+}
+
+func (o *operator) deletionOf(in *harness.Intent) ledgerv1.DeletionSpec {
+	o.t.Helper()
+	record := &ledgerv1.VolumeDeletion{ObjectMeta: metav1.ObjectMeta{Name: string(in.UID)}}
+	o.Refresh(record)
+	return record.Spec
+}
+
+func TestDeleteIsDoneOnARecordThatNamesTheOperator(t *testing.T) {
+	o := start(t)
+	kept := o.retained("data")
+	user := strings.Repeat("é", 300)
+
+	o.run("delete", kept.Name, "--yes", "--as", user, "--as-group", "system:masters").want(0, "deleted volume")
+	if record := o.deletionOf(kept); record.Reason != ledgerv1.DeletionOrdered || !strings.HasPrefix(record.OrderedBy, "ééé") {
+		t.Errorf("the record is %+v, want the order and who gave it", record)
+	}
+}
+
+func TestAnIntentForgottenDuringTheCallIsNotReportedAsADeletedVolume(t *testing.T) {
+	for _, verb := range []string{"delete", "retry"} {
+		t.Run(verb, func(t *testing.T) {
+			o := start(t)
+			kept := o.retained("data")
+			call := o.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume})
+			o.run("delete", kept.Name, "--yes", "--timeout=0").want(0)
+			call.Wait(1)
+			o.sidecar.Kill()
+
+			forget := func() { o.run("forget", kept.Name, "--yes").want(0) }
+			o.interact(o.command(verb, kept.Name, "--yes", "-o", "json"), forget, "", "for the sidecar.\n").want(1, "no deletion is on record")
+		})
+	}
+}
+
+func TestDeleteFailsIfAPVTakesTheVolumeDuringTheWait(t *testing.T) {
+	o := start(t)
+	kept := o.retained("data")
+	o.sidecar.Kill()
+
+	reuse := func() {
+		o.CreateStaticPV("reused", kept.Spec.VolumeHandle)
+		o.sidecar.Restart()
+	}
+	o.interact(o.command("delete", kept.Name, "--yes", "-o", "json"), reuse, "", "for the sidecar.\n").want(1, `"result": "Failed"`, o.Name("reused"))
+	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+}
+
+func TestAnUnconfirmedDeletionFailsUntilTheSecretIsGiven(t *testing.T) {
+	login := map[string]string{"password": "sesame"}
+	o := startWith(t, sampledriver.Config{Backend: sampledriver.Backend{Secret: login, Modes: sampledriver.Modes{DeleteSkippedWithoutSecret: true}}})
+	secret := o.CreateSecret("login", login)
+	o.class = o.Class("guarded").Secret("provisioner", secret.Name).Create()
+	kept := o.retained("data")
+	o.DeleteAndWait(secret)
+
+	for range 2 {
+		o.run("delete", kept.Name, "--yes").want(1, "DeletionUnconfirmed", "--secret NAMESPACE/NAME", "forget "+kept.Name)
+		o.WaitFor(kept, "is held", func() bool { return kept.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed })
+	}
+	o.run("explain", kept.Name).want(0, "nothing proves", "Nothing, until you decide", "--secret NAMESPACE/NAME").without("restore " + kept.Name)
+	o.wantVolumes(1)
+
+	o.CreateSecret("spare", login)
+	o.sidecar.Kill()
+	o.run("delete", kept.Name, "--secret", o.Namespace+"/spare", "--yes", "--timeout=0").want(0)
+	restart := func() { o.sidecar.Restart() }
+	o.interact(o.command("delete", kept.Name, "--yes", "-o", "json"), restart, "", "for the sidecar.\n").want(0, "deleted volume")
+	o.wantVolumes(0)
+}
+
+func TestDeleteIsRefusedWhileTheClaimStillNamesTheLostPV(t *testing.T) {
+	o := start(t)
+	claim, pv, lost := o.inUse("data")
+	o.lose(pv, lost)
+	o.WaitFor(claim, "is Lost", func() bool { return claim.Status.Phase == corev1.ClaimLost })
+
+	o.run("explain", lost.Name).want(0, "restore "+lost.Name).without("delete " + lost.Name)
+	o.run("delete", "--driver", o.DriverName, "--reason", "PersistentVolumeLost", "--yes").want(1, "still names the volume")
+	o.wantUntouched(lost)
+
+	o.run("restore", lost.Name, "--yes").want(0, "back to claim "+o.Namespace+"/data", "is bound")
+	o.wantRestored("data", lost.Spec.VolumeHandle)
+	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+}
+
+func TestDeleteIsRefusedWhileTheVolumeIsAttached(t *testing.T) {
+	o := startWith(t, sampledriver.Config{Capabilities: sampledriver.Capabilities{Publish: true}})
+	claim, pv, lost := o.inUse("data")
+	attachment := o.Attach(pv, o.Node("worker").Create().Name)
+	o.lose(pv, lost)
+	o.DeleteAndWait(claim)
+
+	o.run("delete", lost.Name, "--yes").want(1, "the sidecar refused", "attached")
+	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+
+	o.DeleteAndWait(attachment)
+	o.Eventually("the order is accepted", func() error {
+		return harness.Expect(o.run("delete", lost.Name, "--yes").status == 0, "it is refused")
+	})
+	o.wantVolumes(0)
 }

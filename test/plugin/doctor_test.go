@@ -1,7 +1,8 @@
 package plugin_test
 
 import (
-	"slices"
+	"regexp"
+	"strings"
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -12,7 +13,6 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/test/harness"
-	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 const sidecarAccount = "--service-account=" + harness.SystemNamespace + "/" + harness.SidecarAccount
@@ -29,10 +29,10 @@ func upstreamLeads(spec *coordinationv1.LeaseSpec) {
 }
 
 func TestDoctorFollowsTheLease(t *testing.T) {
-	o := start(t, "--leader-election")
+	o := start(t)
 	o.inUse("data")
 	doctor := []string{"doctor", "--driver", o.DriverName, sidecarAccount}
-	o.run(doctor...).want(0, "our sidecar", "every field").without("Warning", "Failed")
+	o.run(doctor...).want(0, "our sidecar", "installed").without("Warning", "Failed")
 
 	o.sidecar.Kill()
 	o.editLease(func(spec *coordinationv1.LeaseSpec) { spec.LeaseDurationSeconds = new(int32(1)) })
@@ -57,40 +57,69 @@ func TestDoctorFindsMissingRightsUncoveredDriversAndSharedData(t *testing.T) {
 	})
 
 	o.run("doctor", "--driver", o.DriverName).
-		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "can wipe a volume in use", "counts as Hold").without(o.Name("plain"))
+		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "vouches for it", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")
 	o.run("doctor", "--driver", o.DriverName, "--service-account", "nobody").
-		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes")
+		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes", "leases")
 }
 
-func TestEjectReleasesSourcesOnceOurSidecarIsGone(t *testing.T) {
-	o := start(t, "--leader-election")
-	source, _, live := o.inUse("source")
-	const theirs = "example.com/backup"
-	o.Update(source, func() { source.Finalizers = append(source.Finalizers, theirs) })
-	call := o.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
-	clone := o.Claim("clone", o.class).CloneOf(source).Create()
-	call.Wait(1)
-	protected := func() bool {
-		o.Refresh(source)
-		return slices.Contains(source.Finalizers, ledgerv1.SourceFinalizer)
+// verdicts are doctor's messages on classes, by short name.
+func (o *operator) verdicts() map[string]string {
+	o.t.Helper()
+	type findings struct {
+		Items []struct{ Check, Subject, Message string }
 	}
+	verdicts := map[string]string{}
+	for _, item := range decode[findings](o.run("doctor", "--driver", o.DriverName, "-o", "json").want(0)).Items {
+		if item.Check == "Class" {
+			verdicts[strings.TrimPrefix(item.Subject, o.Name(""))] = item.Message
+		}
+	}
+	return verdicts
+}
 
-	eject := []string{"eject", "--driver", o.DriverName}
-	o.run(append(eject, "--yes")...).want(1, "still holds the Lease")
+func (o *operator) wantVerdicts(want map[string]string) {
+	o.t.Helper()
+	got := o.verdicts()
+	for class, pattern := range want {
+		if !regexp.MustCompile(pattern).MatchString(got[class]) {
+			o.t.Errorf("class %s: %q does not match %q", class, got[class], pattern)
+		}
+	}
+}
+
+func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
+	o := start(t)
+	o.Class("kept").Retain().Create()
+	o.Class("careful").Annotate(ledgerv1.OrphanPolicyAnnotation, "Hold").Create()
+	o.class = o.Class("folder").Parameter("path", "/team").Create()
+	shared := o.orphan("first", ledgerv1.ReasonSharedData)
+	vouch := "kubectl annotate storageclass " + o.class.Name + " volumeledger.io/orphan-policy=Delete"
+	o.wantVerdicts(map[string]string{
+		"standard": "^orphans are deleted, because each volume has data of its own$",
+		"kept":     "^orphans are held as RetainPolicy",
+		"careful":  "^orphans are held as PolicyHold, because its annotation",
+		"folder":   `^orphans are held as SharedData.*"path".*` + vouch,
+	})
+	o.run("explain", shared.Name).want(0, `"path"`, vouch, "Unknown: ")
+
+	_, command, _ := strings.Cut(o.verdicts()["folder"], "run: kubectl ")
+	o.Kubectl(strings.Fields(command)...)
+	o.wantVerdicts(map[string]string{"folder": "^orphans are deleted, because its annotation"})
+
 	o.sidecar.Kill()
-	o.editLease(upstreamLeads)
-	o.run(append(eject, "--dry-run")...).want(0, "source   "+harness.VolumeName(clone)).without(live.Name)
-	o.converse(nothing, "no", eject...).want(1)
-	if !protected() {
-		t.Fatal("the source was released without consent")
-	}
+	o.sidecar = o.StartSidecar(holdPolicy)
+	o.orphan("second", ledgerv1.ReasonPolicyHold)
+	o.wantVerdicts(map[string]string{"standard": "^orphans are held as PolicyHold.*--orphan-policy=Hold$"})
+}
 
-	o.converse(nothing, "y", eject...).want(0, "released")
-	if protected() || !slices.Contains(source.Finalizers, theirs) || metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) {
-		t.Errorf("want only our marks gone, got finalizers %v and annotations %v", source.Finalizers, source.Annotations)
-	}
-	o.run(append(eject, "-o", "json")...).want(0, `"volumeName": "`+harness.VolumeName(clone))
-	o.wantVolumes(2)
+func TestDoctorSaysWhenAVerdictDependsOnAFlagThatNoLeaseTells(t *testing.T) {
+	t.Parallel()
+	o := &operator{World: harness.New(t), t: t}
+	o.DriverName = "nfs.csi.k8s.io"
+	o.Class("by-name").Parameter("subDir", "${pv.metadata.name}").Create()
+	o.Class("fixed").Parameter("subDir", "team").Create()
+
+	o.wantVerdicts(map[string]string{"by-name": "held.*unless the sidecar has --extra-create-metadata", "fixed": `held.*"subDir"[^,]*;`})
 }
 
 func TestAClusterWithoutTheCRD(t *testing.T) {
@@ -127,7 +156,7 @@ func (o *operator) as(user string, rules ...rbacv1.PolicyRule) string {
 func TestTheDocumentedRightsSuffice(t *testing.T) {
 	o := start(t, holdPolicy)
 	first, second := o.orphan("first", ledgerv1.ReasonPolicyHold), o.orphan("second", ledgerv1.ReasonPolicyHold)
-	third := o.retained("third")
+	third, fourth := o.retained("third"), o.retained("fourth")
 	may := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 	}
@@ -147,16 +176,15 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	)).want(0).without("not checked")
 
 	holder := with("holder", intents("get", "patch"))
-	o.run("delete", first.Name, "--yes", holder).want(1, "watch")
-	o.wantUntouched(first)
+	o.run("delete", fourth.Name, "--yes", holder).want(1, "the order is given", "volumedeletions")
 	o.run("hold", first.Name, "--yes", holder).want(0)
 	o.WaitFor(first, "is attended", func() bool {
 		return first.Spec.Hold && first.Status.Conditions[0].ObservedGeneration == first.Generation
 	})
-	o.run("delete", first.Name, "--yes", with("deleter", intents("get", "patch", "watch"))).want(0)
+	o.run("delete", first.Name, "--yes", with("deleter", intents("get", "patch"), may(ledgerv1.GroupName, ledgerv1.DeletionPlural, "get"))).want(0)
 	o.run("forget", second.Name, "--yes", with("forgetter", intents("get", "delete"))).want(0)
 	o.run("restore", third.Name, "--claim", "back", "--yes", with("restorer",
-		intents("get", "patch", "watch"), may("", "persistentvolumes", "get"), may("", "persistentvolumeclaims", "get", "create"),
+		intents("get", "patch"), may("", "persistentvolumes", "get"), may("", "persistentvolumeclaims", "get", "create"),
 	)).want(0)
 	o.wantVolumes(2)
 }

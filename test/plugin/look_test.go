@@ -98,7 +98,7 @@ func TestTheCommandThatExplainGivesSettlesTheOrphan(t *testing.T) {
 	o.run("explain", "pvc/data").want(0, "No: it never had", orphan.Spec.VolumeHandle, "Nothing, until you decide")
 	o.run("explain", orphan.Name, "-o", "yaml").want(0, "reason: PolicyHold")
 
-	told := decode[explanations](o.run("explain", "pvc/data", "-o", "json", "--kubeconfig", o.Cluster.Kubeconfig()).want(0)).Items[0]
+	told := decode[explanations](o.run("explain", orphan.Name, "-o", "json", "--kubeconfig", o.Cluster.Kubeconfig()).want(0)).Items[0]
 	if n := len(told.History); n < 2 || !strings.Contains(told.History[0].What, "asked for a volume") || !strings.Contains(told.History[n-1].What, "was deleted") {
 		t.Errorf("the history is %+v, want the request first and the claim's loss last", told.History)
 	}
@@ -158,6 +158,8 @@ func TestBadInputNamesItsMendAndChangesNothing(t *testing.T) {
 		{"not both", []string{"delete", name, driver, "-y"}},
 		{"--reason is empty", []string{"delete", driver, "--reason=", "-y"}},
 		{"--driver is empty", []string{"delete", "--driver=", "--older-than=1y", "-y"}},
+		{"--namespace is empty", []string{"delete", driver, "--namespace=", "-y"}},
+		{"NAMESPACE/NAME", []string{"delete", name, "--secret=a/b/c", "-y"}},
 		{"--handle is empty", []string{"delete", name, "--handle=", "-y"}},
 		{"PolicyHold", []string{"delete", driver, "--reason=PolicyHeld", "-y"}},
 		{"--older-than", []string{"delete", driver, "--older-than=-1h", "-y"}},
@@ -200,5 +202,31 @@ func TestCompletionOffersWhatTheCommandAppliesTo(t *testing.T) {
 	complete("delete", "").want(0, orphan.Name).without(live.Name)
 	complete("explain", "pvc/").want(0, "pvc/live", "pvc/lost")
 	complete("status", "--driver", o.Namespace).want(0, o.DriverName)
-	complete("hold", "--reason", "").want(0, "Unresolved")
+	complete("hold", "--reason", "").want(0, "Unresolved", "ClaimBoundElsewhere", "StaticPersistentVolume", "DeletionUnconfirmed", "ClassMissing")
+	complete("hold", "").want(0, live.Name)
+}
+
+func TestExplainDoesNotCallTheVolumeOfARescuedClaimEmpty(t *testing.T) {
+	o := start(t)
+	o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	claim := o.Claim("data", o.class).Create()
+	o.WaitReason(claim, ledgerv1.ReasonCreateFailed)
+	pv := o.CreateStaticPV("rescue", "another-volume", func(pv *corev1.PersistentVolume) { pv.Spec.StorageClassName = o.class.Name })
+	o.WaitBound(claim)
+	in := o.WaitReason(claim, ledgerv1.ReasonClaimBoundElsewhere)
+
+	o.run("explain", in.Name).want(0, "bound the claim to another", "Unknown: ", "--handle HANDLE").without("retry "+in.Name, pv.Name)
+	o.run("delete", "--driver", o.DriverName, "--yes").want(0, "skipped")
+	o.wantVolumes(1)
+}
+
+func TestExplainSaysThatAClaimWaitsForItsClass(t *testing.T) {
+	o := start(t)
+	o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal})
+	claim := o.Claim("data", o.class).Create()
+	o.WaitReason(claim, ledgerv1.ReasonCreateFailed)
+	o.DeleteAndWait(o.class)
+	o.WaitReason(claim, ledgerv1.ReasonClassMissing)
+
+	o.run("explain", "pvc/data").want(0, "StorageClass is gone", "until the class is created again").without("doctor")
 }

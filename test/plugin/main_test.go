@@ -9,12 +9,15 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -33,16 +36,22 @@ func TestMain(m *testing.M) { harness.Main(m, harness.Options{}) }
 // operator is a person at a terminal, in one world.
 type operator struct {
 	*harness.World
-	t       *testing.T
-	sidecar *harness.Sidecar
-	class   *storagev1.StorageClass
+	t          *testing.T
+	sidecar    *harness.Sidecar
+	class      *storagev1.StorageClass
+	kubeconfig string
 }
 
 func start(t *testing.T, sidecarFlags ...string) *operator {
 	t.Helper()
+	return startWith(t, sampledriver.Config{Capabilities: sampledriver.Capabilities{Clone: true, List: true}}, sidecarFlags...)
+}
+
+func startWith(t *testing.T, driver sampledriver.Config, sidecarFlags ...string) *operator {
+	t.Helper()
 	t.Parallel()
 	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Clone: true, List: true}})
+	w.StartDriver(driver)
 	return &operator{World: w, t: t, sidecar: w.StartSidecar(sidecarFlags...), class: w.Class("standard").Create()}
 }
 
@@ -72,11 +81,40 @@ func (o *operator) inUse(name string) (*corev1.PersistentVolumeClaim, *corev1.Pe
 // retained is a volume with data whose claim and PV were deleted under the policy Retain.
 func (o *operator) retained(name string) *harness.Intent {
 	o.t.Helper()
-	claim, pv, in := o.inUse(name)
-	o.Update(pv, func() { pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain })
+	return o.retain(o.inUse(name))
+}
+
+func (o *operator) retain(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume, in *harness.Intent) *harness.Intent {
+	o.t.Helper()
+	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	o.WaitFor(in, "knows the policy", func() bool { return in.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain })
 	o.DeleteAndWait(claim, pv)
-	return o.WaitIntent(claim, ledgerv1.PhaseRetained)
+	o.WaitFor(in, "is Retained", func() bool { return in.Status.Phase == ledgerv1.PhaseRetained })
+	return in
+}
+
+// lose removes a PV by force while no sidecar runs, and waits for the next one to notice.
+func (o *operator) lose(pv *corev1.PersistentVolume, in *harness.Intent) {
+	o.t.Helper()
+	o.sidecar.Kill()
+	o.removeByForce(pv)
+	o.sidecar = o.sidecar.Restart()
+	o.WaitFor(in, "has lost its PV", func() bool { return in.Status.Reason == ledgerv1.ReasonPersistentVolumeLost })
+}
+
+func (o *operator) removeByForce(pv *corev1.PersistentVolume) {
+	o.t.Helper()
+	o.Delete(pv)
+	o.StripFinalizers(pv)
+	o.WaitGone(pv)
+}
+
+// otherTeam makes a second namespace, and returns the edit that moves a claim there.
+func (o *operator) otherTeam() (string, func(*corev1.PersistentVolumeClaim)) {
+	o.t.Helper()
+	name := o.Name("billing")
+	o.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	return name, func(claim *corev1.PersistentVolumeClaim) { claim.Namespace = name }
 }
 
 // untracked puts volumes on the backend, and waits for the audit, which must be on, to record them.
@@ -102,12 +140,24 @@ type reply struct {
 	status         int
 }
 
+// command runs in the world's folder, with a kubeconfig that is set to the world's namespace.
 func (o *operator) command(args ...string) *exec.Cmd {
 	o.t.Helper()
-	cmd, err := o.Cluster.Command(o.t.Context(), "kubectl-volumeledger", append([]string{"--namespace", o.Namespace}, args...)...)
+	cmd, err := o.Cluster.Command(o.t.Context(), "kubectl-volumeledger", args...)
 	if err != nil {
 		o.t.Fatal(err)
 	}
+	if o.kubeconfig == "" {
+		config, err := clientcmd.LoadFromFile(o.Cluster.Kubeconfig())
+		if err != nil {
+			o.t.Fatal(err)
+		}
+		config.Contexts[config.CurrentContext].Namespace, o.kubeconfig = o.Namespace, filepath.Join(o.Dir, "operator.kubeconfig")
+		if err := clientcmd.WriteToFile(*config, o.kubeconfig); err != nil {
+			o.t.Fatal(err)
+		}
+	}
+	cmd.Dir, cmd.Env = o.Dir, append(cmd.Env, "KUBECONFIG="+o.kubeconfig)
 	return cmd
 }
 

@@ -1,12 +1,16 @@
 package plugin_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 // wantRestored checks at once that the claim is bound to the volume, for keeps.
@@ -46,16 +50,14 @@ func TestRestoreGivesALostVolumeBackToItsClaim(t *testing.T) {
 	o := start(t)
 	claim, pv, lost := o.inUse("data")
 	o.sidecar.Kill()
-	o.Delete(pv)
-	o.StripFinalizers(pv)
-	o.WaitGone(pv)
+	o.removeByForce(pv)
 	o.run("explain", "pvc/data").want(0, "PersistentVolumeGone", "doctor")
 	o.run("delete", "pvc/data", "--yes").want(1, "no sidecar has recorded")
 
 	o.sidecar.Restart()
 	o.WaitReason(claim, ledgerv1.ReasonPersistentVolumeLost)
 	o.WaitFor(claim, "is Lost", func() bool { return claim.Status.Phase == corev1.ClaimLost })
-	o.run("explain", "pvc/data").want(0, "Yes: it has had a PersistentVolume", "--claim data")
+	o.run("explain", "pvc/data").want(0, "Yes: it has had a PersistentVolume", "restore "+lost.Name)
 	o.run("restore", lost.Name, "--claim", "data", "--yes").want(0)
 	o.wantRestored("data", lost.Spec.VolumeHandle)
 	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
@@ -83,8 +85,8 @@ func TestRestoreWithAHandleFoundByHand(t *testing.T) {
 	o.run("restore", orphan.Name, "--yes").want(1, "pass --handle")
 	o.run("restore", orphan.Name, "--handle", leaked.ID, "--yes").want(0, "reclaim policy Retain")
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: orphan.Name}}
-	if o.Refresh(pv); pv.Spec.CSI.VolumeHandle != leaked.ID || pv.Spec.ClaimRef != nil {
-		t.Errorf("want a free PV for %s, got %+v", leaked.ID, pv.Spec)
+	if o.Refresh(pv); pv.Spec.CSI.VolumeHandle != leaked.ID || pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.Name != "data" {
+		t.Errorf("want a reserved PV for %s, got %+v", leaked.ID, pv.Spec)
 	}
 }
 
@@ -98,4 +100,89 @@ func TestRestoreCanBeRunAgainForItsClaim(t *testing.T) {
 	o.WaitFor(orphan, "is Bound", func() bool { return orphan.Status.Phase == ledgerv1.PhaseBound })
 	o.run("restore", orphan.Name, "--claim", "back", "--yes").want(0)
 	o.wantRestored("back", orphan.Spec.VolumeHandle)
+}
+
+func TestRestoreReservesTheVolumeForItsLastClaim(t *testing.T) {
+	o := start(t)
+	claim, pv := o.Claim("db", o.class).Size("200Gi").BindAndFill()
+	kept := o.retain(claim, pv, o.WaitIntent(claim, ledgerv1.PhaseBound))
+	reserved := "reserved for claim " + o.Namespace + "/db"
+	o.run("restore", kept.Name, "--dry-run").want(0, reserved)
+	if result := decode[outcomes](o.run("restore", kept.Name, "--yes", "-o", "json").want(0)).Items[0]; !strings.Contains(result.Message, reserved) {
+		t.Errorf("the result is %+v, want it to name the reservation", result)
+	}
+
+	_, inBilling := o.otherTeam()
+	if _, theirs := o.Claim("db", o.class).With(inBilling).Bind(); theirs.Spec.CSI.VolumeHandle == kept.Spec.VolumeHandle {
+		t.Fatal("another team's claim got the restored volume")
+	}
+	o.run("explain", kept.Name).want(0, "--claim db")
+	o.run("restore", kept.Name, "--claim", "db", "--yes").want(0)
+	o.wantRestored("db", kept.Spec.VolumeHandle)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
+}
+
+func TestRestoreSaysHowToSwapWithANewClaimOfTheName(t *testing.T) {
+	o := start(t)
+	kept := o.retained("data")
+	successor, _, _ := o.inUse("data")
+
+	o.run("restore", kept.Name, "--yes").want(0, "another claim has that name", "restore "+kept.Name+" -n "+o.Namespace+" --claim data")
+	o.DeleteAndWait(successor)
+	o.run("restore", kept.Name, "-n", o.Namespace, "--claim", "data", "--yes").want(0)
+	o.wantRestored("data", kept.Spec.VolumeHandle)
+}
+
+func TestRestoreBringsBackTheLastOptions(t *testing.T) {
+	o := startWith(t, sampledriver.Config{Capabilities: sampledriver.Capabilities{Modify: true}})
+	slow, fast := o.CreateAttributesClass("slow", map[string]string{"iops": "1"}), o.CreateAttributesClass("fast", map[string]string{"iops": "9"})
+	claim, pv := o.Claim("data", o.class).Attributes(slow).Bind()
+	in := o.WaitIntent(claim, ledgerv1.PhaseBound)
+	modes, options := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}, []string{"noatime"}
+	o.Update(pv, func() {
+		pv.Spec.AccessModes, pv.Spec.MountOptions, pv.Spec.VolumeAttributesClassName = modes, options, &fast.Name
+	})
+	o.retain(claim, pv, in)
+
+	o.run("restore", in.Name, "--claim", "data", "--yes").want(0)
+	spec := o.wantRestored("data", in.Spec.VolumeHandle).Spec
+	if !slices.Equal(spec.AccessModes, modes) || !slices.Equal(spec.MountOptions, options) || *spec.VolumeAttributesClassName != fast.Name {
+		t.Errorf("the PV lacks the last options: %+v", spec)
+	}
+}
+
+func TestRestoreTakesTheSecretForALaterDeletion(t *testing.T) {
+	o := start(t)
+	kept := o.retained("data")
+
+	o.run("restore", kept.Name, "--secret", "login", "--claim", "data", "--yes").want(0)
+	annotations := o.wantRestored("data", kept.Spec.VolumeHandle).Annotations
+	if annotations[pvspec.DeletionSecretStem+"-name"] != "login" || annotations[pvspec.DeletionSecretStem+"-namespace"] != o.Namespace {
+		t.Errorf("the PV does not name the secret: %v", annotations)
+	}
+}
+
+func TestAVolumeThatAnotherProvisionerProbablyDeletedIsNotTakenToExist(t *testing.T) {
+	o := start(t)
+	claim, pv, in := o.inUse("data")
+	wantPossible := func(phase string) {
+		t.Helper()
+		got := decode[status](o.run("status", "--driver", o.DriverName, "-o", "json").want(0)).Drivers[0].Phases[phase]
+		if got != (tally{1, 0, 1 << 30}) {
+			t.Errorf("%s: %+v, want possible bytes only", phase, got)
+		}
+	}
+	o.sidecar.Kill()
+	o.DeleteAndWait(claim)
+	o.removeByForce(pv)
+	wantPossible("Bound")
+
+	o.sidecar.Restart()
+	o.WaitReason(claim, ledgerv1.ReasonPersistentVolumeLost)
+	wantPossible("Orphaned")
+	o.run("explain", in.Name).want(0, "probably deleted").without("vanished")
+	o.run("restore", in.Name, "--dry-run").want(0, "probably deleted")
+	if result := decode[outcomes](o.run("restore", in.Name, "--yes", "-o", "json").want(0)).Items[0]; !strings.Contains(result.Message, "probably deleted") {
+		t.Errorf("the result is %+v, want a warning", result)
+	}
 }

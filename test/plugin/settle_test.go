@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -15,7 +16,6 @@ func TestHoldKeepsAVolumeUntilItIsReleased(t *testing.T) {
 	held, other := o.orphan("held", ledgerv1.ReasonGracePeriod), o.orphan("other", ledgerv1.ReasonGracePeriod)
 	o.run("explain", held.Name).want(0, "deletes the volume at", "hold "+held.Name)
 
-	o.run("hold", live.Name, "--yes").want(1, "reclaim policy")
 	o.run("hold", held.Name, "--yes").want(0)
 	o.run("hold", held.Name, "--yes").want(0, "held already")
 	o.sidecar.Kill()
@@ -29,6 +29,24 @@ func TestHoldKeepsAVolumeUntilItIsReleased(t *testing.T) {
 	o.wantVolumes(1)
 }
 
+func TestHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
+	o := start(t)
+	claim, pv, in := o.inUse("data")
+	o.run("hold", "--driver", o.DriverName, "--yes").want(0, "Nothing to do")
+	o.run("hold", "pvc/data", "--yes").want(0, "held")
+	o.DeleteAndWait(claim)
+	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	o.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
+
+	o.run("explain", in.Name).want(0, "on hold", "The hold keeps the volume", "release "+in.Name).without("The sidecar deletes")
+	o.run("status", "--driver", o.DriverName, "--exit-code").want(2, "ReleasedOnHold", "explain pv/"+pv.Name)
+	o.run("forget", in.Name, "--yes").want(1, "the hold would go with it")
+	o.Driver.WantData(in.Spec.VolumeHandle, precious)
+
+	o.run("release", in.Name, "--yes").want(0, "DELETED with its data")
+	o.WaitEmpty()
+}
+
 func TestReleaseLeavesTheSidecarsOwnHolds(t *testing.T) {
 	o := start(t, holdPolicy)
 	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
@@ -36,6 +54,10 @@ func TestReleaseLeavesTheSidecarsOwnHolds(t *testing.T) {
 	o.run("release", orphan.Name, "--yes").want(1, "`delete`, `restore` or `forget`")
 	o.run("retry", orphan.Name, "--yes").want(1, "no call to try again")
 	o.wantUntouched(orphan)
+
+	o.run("hold", orphan.Name, "--yes").want(0)
+	o.WaitFor(orphan, "is attended", func() bool { return orphan.Status.Conditions[0].ObservedGeneration == orphan.Generation })
+	o.run("release", orphan.Name, "--yes").want(0, "stays held as PolicyHold").without("DELETED")
 }
 
 func TestHoldSaysWhenItComesTooLate(t *testing.T) {
