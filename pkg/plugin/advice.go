@@ -65,7 +65,7 @@ func outlookOf(r record, now time.Time) string {
 func outlookOfPV(pv *corev1.PersistentVolume, hold bool) string {
 	switch policy := pv.Spec.PersistentVolumeReclaimPolicy; {
 	case hold && policy == corev1.PersistentVolumeReclaimDelete:
-		return "The hold keeps the volume, even without its claim. Once both are gone it is deleted, since the reclaim policy is Delete."
+		return "The hold keeps the volume. With neither hold nor claim it is deleted, since the reclaim policy is Delete."
 	case awaitsDeletion(pv):
 		return "The sidecar deletes the volume and then the PersistentVolume, whose events say what is in the way."
 	case policy == corev1.PersistentVolumeReclaimDelete:
@@ -106,7 +106,8 @@ func suggest(r record, found *survey, invocation string) []suggestion {
 	}
 	accepts := func(planned step, refusal error) bool { return refusal == nil && planned.write != nil }
 	reason := r.reason()
-	if !reason.Held() && reason != ledgerv1.ReasonClassMissing && r.Status.LastError == nil && r.needsPerson(found.now) || reason == reasonClaimGone || reason == reasonPVGone {
+	explained := reason.Held() || reason == ledgerv1.ReasonClassMissing || r.Status.LastError != nil
+	if reason == reasonClaimGone || reason == reasonPVGone || !explained && r.needsPerson(found.now) {
 		suggestions = append(suggestions, suggestion{"See whether a sidecar runs", invocation + " doctor --driver " + shellWord(r.Spec.Driver)})
 	}
 	if r.Status.LastError != nil && accepts(planRetry(r, found)) {
@@ -114,7 +115,7 @@ func suggest(r record, found *survey, invocation string) []suggestion {
 	}
 	if r.Spec.Hold {
 		offer("Lift the operator's hold", "release", "")
-	} else if r.pv != nil && awaitsDeletion(r.pv) || !r.inService() && !r.held() && reason != reasonRetained && reason != reasonPVGone || r.pendingOrder() != nil {
+	} else if r.doomed() || r.pendingOrder() != nil {
 		offer("Stop the deletion", "hold", "")
 	}
 	if ref := r.reservation(); ref != nil && found.claim(ref.Namespace, ref.Name) == nil {
@@ -144,6 +145,14 @@ func suggest(r record, found *survey, invocation string) []suggestion {
 		suggestions = append(suggestions, suggestion{"If each volume of the class has data of its own, have its later orphans deleted", vouching(invocation, r.Spec.Class.Name)})
 	}
 	return suggestions
+}
+
+// doomed reports a volume that is on its way to deletion with no order.
+func (r record) doomed() bool {
+	if r.bound() {
+		return awaitsDeletion(r.pv)
+	}
+	return r.reason() == reasonClaimGone || r.phase() == ledgerv1.PhaseOrphaned && !r.held()
 }
 
 func vouching(invocation, class string) string {

@@ -140,14 +140,18 @@ func (o *openOrder) poll(ctx context.Context, c *cluster) verdict {
 		return verdict{} // The next poll may get through.
 	}
 	o.latest = seen.intent
-	given, standing, refused := o.written.Spec.Order, seen.Spec.Order, seen.Status.RefusedOrder
+	given, present, refused := o.written.Spec.Order, seen.Spec.Order, seen.Status.RefusedOrder
 	if refused != nil && refused.IssuedAt.Equal(&given.IssuedAt) {
+		if held := seen.Spec.HeldAs; held == ledgerv1.ReasonDeletionUnconfirmed {
+			return verdict{resultFailed, fmt.Sprintf("it is held as %s; run `delete %s --secret NAMESPACE/NAME`, or look for %s on the backend and then `forget %[2]s`. "+
+				"The sidecar says: %[4]s", held, seen.Name, seen.Spec.VolumeHandle, refused.Message)}
+		}
 		return verdict{resultFailed, "the sidecar refused: " + refused.Message}
 	}
-	if v := o.judge(o.written, seen); v.result != "" || standing == nil || standing.IssuedAt.Equal(&given.IssuedAt) {
+	if v := o.judge(o.written, seen); v.result != "" || present == nil || present.IssuedAt.Equal(&given.IssuedAt) {
 		return v
 	}
-	return verdict{resultFailed, fmt.Sprintf("a %s order has replaced this one", standing.Action)}
+	return verdict{resultFailed, fmt.Sprintf("a %s order has replaced this one", present.Action)}
 }
 
 func (o *openOrder) leftOpen() string {

@@ -135,15 +135,11 @@ func replacing(r record, action ledgerv1.Action) string {
 }
 
 func judgeDelete(written *intent, seen sighting) verdict {
-	const unconfirmed = ledgerv1.ReasonDeletionUnconfirmed
 	switch {
 	case seen.deletion != nil:
 		return verdict{resultDone, "deleted volume " + seen.deletion.Spec.VolumeHandle}
 	case seen.gone:
 		return verdict{resultFailed, "the intent is gone, and no deletion is on record: someone has forgotten it, another intent has its volume, or no call had made one"}
-	case seen.Spec.HeldAs == unconfirmed && (written.Spec.HeldAs != unconfirmed || seen.Spec.Order == nil):
-		return verdict{resultFailed, fmt.Sprintf("nothing proves that the driver deleted the volume, so it is held as %s; run `delete %s --secret NAMESPACE/NAME`, "+
-			"or look for %s on the backend and then `forget %[2]s`", unconfirmed, seen.Name, seen.Spec.VolumeHandle)}
 	case seen.Spec.Hold && seen.Spec.Order == nil:
 		return verdict{resultFailed, "a hold has withdrawn the order"}
 	case seen.Status.UnrecordedDeletion != nil:

@@ -91,9 +91,12 @@ func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
 	o := start(t)
 	o.Class("kept").Retain().Create()
 	o.Class("careful").Annotate(ledgerv1.OrphanPolicyAnnotation, "Hold").Create()
-	o.class = o.Class("folder").Parameter("path", "/team").Create()
-	shared := o.orphan("first", ledgerv1.ReasonSharedData)
-	vouch := "kubectl annotate storageclass " + o.class.Name + " volumeledger.io/orphan-policy=Delete"
+	folder := o.Class("folder").Parameter("path", "/team").Create()
+	claim, _ := o.sidecar.DieCreating(o.Claim("first", folder))
+	o.DeleteAndWait(claim)
+	o.sidecar = o.sidecar.Restart()
+	shared := o.WaitReason(claim, ledgerv1.ReasonSharedData)
+	vouch := "kubectl annotate storageclass " + folder.Name + " volumeledger.io/orphan-policy=Delete"
 	o.wantVerdicts(map[string]string{
 		"standard": "^orphans are deleted, because each volume has data of its own$",
 		"kept":     "^orphans are held as RetainPolicy",
@@ -106,9 +109,11 @@ func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
 	o.Kubectl(strings.Fields(command)...)
 	o.wantVerdicts(map[string]string{"folder": "^orphans are deleted, because its annotation"})
 
+	o.run("delete", shared.Name, "--yes").want(0, "CAN HOLD DATA", "deleted volume")
+
 	o.sidecar.Kill()
 	o.sidecar = o.StartSidecar(holdPolicy)
-	o.orphan("second", ledgerv1.ReasonPolicyHold)
+	o.inUse("second")
 	o.wantVerdicts(map[string]string{"standard": "^orphans are held as PolicyHold.*--orphan-policy=Hold$"})
 }
 
