@@ -22,6 +22,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
@@ -43,7 +44,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			claim := r.Cluster.Claim(cluster.ClaimKey(&intent.Spec))
 			requests := r.waiting(claim)
 			if len(requests) > 0 {
-				r.Notes.MarkClaim(intent.Spec.Claim.UID)
+				r.Notes.MarkClaim(pvspec.Last(&intent.Spec).Claim.UID)
 			}
 			return requests
 		})).

@@ -42,7 +42,8 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	return builder.ControllerManagedBy(mgr).Named("intents").
 		WithOptions(env.Options(env.Workers, env.APIRetry())).
 		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
-			return append(controller.Requests(r.Ledger.WithHandle(pvspec.ID(&intent.Spec))), controller.Named(intent.Name))
+			// The request that replaced a copy may be waiting for that to go.
+			return append(controller.Requests(r.Ledger.WithHandle(pvspec.ID(&intent.Spec))), controller.Named(intent.Name), controller.Named(intent.Spec.VolumeName))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			if r.reportsWaitFor(claim) {
