@@ -13,15 +13,18 @@ import (
 )
 
 // auditPolicy has the API server log each write request of the sidecar, failed
-// ones too. Access reviews are sent as writes, but store nothing.
+// ones too. Access reviews are sent as writes, but store nothing. The Lease
+// and its events, in the sidecar's namespace, do not grow with the volumes.
 var auditPolicy = fmt.Sprintf(`apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
 - level: None
   resources: [{group: authorization.k8s.io}, {group: authentication.k8s.io}]
+- level: None
+  namespaces: [%[1]s]
 - level: Metadata
-  users: ["system:serviceaccount:%s:%s"]
+  users: ["system:serviceaccount:%[1]s:%[2]s"]
   verbs: [create, update, patch, delete, deletecollection]
 `, harness.SystemNamespace, harness.SidecarAccount)
 

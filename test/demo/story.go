@@ -46,9 +46,13 @@ func tellStory(t harness.T) {
 	s.showAndCheck(entry{keptVolume, ledgerv1.PhaseBound}, entry{leaked, ledgerv1.PhaseOrphaned})
 	deletion.Release()
 
-	s.say("After the grace period (%s here, a minute by default) it deletes the volume, then the intent.", gracePeriod)
+	s.say("After the grace period (%s here, a minute by default) it deletes the volume, and a record takes the intent's place.", gracePeriod)
 	s.WaitNoIntent(lost)
 	s.showAndCheck(entry{keptVolume, ledgerv1.PhaseBound})
+
+	records := s.Kubectl("get", "volumedeletions")
+	show("kubectl get volumedeletions", records+"\n")
+	s.check(harness.Expect(strings.Count(records, "\n") == 2 && strings.Contains(records, leaked.ID), "there should be one record, of %s", leaked.ID))
 
 	s.Driver.WantData(keptVolume.ID, precious)
 	s.WaitBound(kept)

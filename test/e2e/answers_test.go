@@ -264,24 +264,18 @@ func TestNameThatHasAPVIsNeverReplayed(t *testing.T) {
 		w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
 		wantCreateCalls(t, w, claim, 1)
 	})
-	// A PV of this driver may be the very volume, which someone has put to use by hand.
-	for name, c := range map[string]struct {
-		driverPrefix string
-		want         ledgerv1.Reason
-	}{
-		"another driver's PV has the name": {"other.", ledgerv1.ReasonNameTaken},
-		"a hand-made PV has the name":      {"", ledgerv1.ReasonStale},
-	} {
+	// Any PV of the name may be the very volume, which someone has put to use by hand.
+	for name, driverPrefix := range map[string]string{"another driver's PV has the name": "other.", "a hand-made PV has the name": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t)
 			w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 			claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
 			w.CreateStaticPV("namesake", volume, func(pv *corev1.PersistentVolume) {
-				pv.Name, pv.Spec.CSI.Driver = harness.VolumeName(claim), c.driverPrefix+w.DriverName
+				pv.Name, pv.Spec.CSI.Driver = harness.VolumeName(claim), driverPrefix+w.DriverName
 			})
 			sidecar.Restart()
-			w.WaitReason(claim, c.want)
+			w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
 			w.Driver.WantKept(volume)
 			wantCreateCalls(t, w, claim, 1)
 		})

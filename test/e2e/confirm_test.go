@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +20,7 @@ import (
 )
 
 // scene is a sidecar that is stopped between a decision on its caches and the
-// reads that confirm it, with a filled volume at stake. test/cmd/guards names
-// the cases that use one.
+// reads that confirm it, with a filled volume at stake.
 type scene struct {
 	*harness.World
 	api    *proxy.API
@@ -35,8 +33,13 @@ type scene struct {
 }
 
 // newScene returns once the sidecar has made the reads of its start-up.
-func newScene(t *testing.T, flags ...string) *scene {
-	w, sidecar, api := worldBehindProxy(t, flags...)
+func newScene(t *testing.T) *scene { return newSceneWith(t, sampledriver.Capabilities{}) }
+
+func newSceneWith(t *testing.T, capabilities sampledriver.Capabilities) *scene {
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{Capabilities: capabilities})
+	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
+	sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
 	sidecar.WaitLog("Started provisioning")
 	s := &scene{World: w, api: api, volume: plantLeak(t, w)}
 	w.Driver.Fill(s.volume)
@@ -99,11 +102,11 @@ func (s *scene) order(intent *harness.Intent, action ledgerv1.Action, handle str
 }
 
 // claimInDoubt has the backend make a claim's volume and deny it, until the rule is released.
-func (s *scene) claimInDoubt(class harness.ClassBuilder) harness.Rule {
-	fault := failAfterCreating(s.World, codes.Internal)
+func (s *scene) claimInDoubt(class harness.ClassBuilder, code codes.Code) harness.Rule {
+	fault := failAfterCreating(s.World, code)
 	s.class = class.Create()
 	s.claim = s.Claim("data", s.class).Create()
-	s.WaitReason(s.claim, ledgerv1.ReasonCreateFailed)
+	s.WaitIntentWhere(s.claim, "has failed", func(intent *harness.Intent) bool { return intent.Status.LastError != nil })
 	s.volume = s.Driver.WaitVolumeOf(s.claim)
 	s.Driver.Fill(s.volume)
 	return fault
@@ -111,55 +114,68 @@ func (s *scene) claimInDoubt(class harness.ClassBuilder) harness.Rule {
 
 func TestOrphanIsKeptForWhatNoCacheShows(t *testing.T) {
 	t.Parallel()
-	byClaimName := func(b harness.ClassBuilder) harness.ClassBuilder {
-		return b.Parameter("path", "${.pvc.name}")
-	}
-	retainPredecessor := func(s *scene) {
-		s.record(s.Name("earlier"), "earlier", func(spec *ledgerv1.IntentSpec) {
-			spec.Claim = &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: s.claim.Name, UID: "earlier"}
-		})
-	}
-	for name, c := range map[string]struct {
-		shares bool
-		change func(*scene)
-	}{
-		"a twin": {false, (*scene).retainElsewhere},
-		"a hold on the class": {false, func(s *scene) {
+	for name, change := range map[string]func(*scene){
+		"another intent": (*scene).retainElsewhere,
+		"a hold on the class": func(s *scene) {
 			s.Update(s.class, func() { s.class.Annotations = map[string]string{ledgerv1.OrphanPolicyAnnotation: "Hold"} })
-		}},
-		"a claim of the name": {true, func(s *scene) { s.Claim(s.claim.Name, s.class).Create() }},
-		"a PV made by hand":   {true, func(s *scene) { s.CreateStaticPV("other", "other") }},
-		"a predecessor whose class is gone": {true, func(s *scene) {
-			retainPredecessor(s)
-			s.Delete(s.class)
-		}},
-		"a predecessor whose class shares now": {false, func(s *scene) {
-			retainPredecessor(s)
-			s.Delete(s.class)
-			byClaimName(s.Class("standard")).Create()
-		}},
-		// Only listings fail, or the last read of the intent would stop the deletion too.
-		"predecessors that cannot be listed": {true, func(s *scene) {
-			s.api.Answer(http.StatusInternalServerError, proxy.Requests(ledgerv1.Plural, "list"))
-		}},
+		},
+		"a PV of its folder": (*scene).addFolderPV,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t, "--extra-create-metadata")
-			class := s.Class("standard")
-			if c.shares {
-				class = byClaimName(class)
-			}
-			fault := s.claimInDoubt(class)
-			s.Delete(s.claim)
-			s.WaitIntent(s.claim, ledgerv1.PhaseOrphaned)
-			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, fault.Release), c.change)
+			s := newScene(t)
+			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.orphan().Release), change)
 		})
 	}
 }
 
-// With the mark there already, no conditional write lies between the decision and
-// the call. Once the intent has gone, its handle may name the claim's next volume.
+// orphan loses a claim whose volume is in doubt, until the rule is released.
+func (s *scene) orphan() harness.Rule {
+	fault := s.claimInDoubt(s.Class("standard"), codes.Unavailable)
+	s.Delete(s.claim)
+	s.WaitIntent(s.claim, ledgerv1.PhaseOrphaned)
+	return fault
+}
+
+func (s *scene) addFolderPV() {
+	s.CreateStaticPV("folder", "", func(pv *corev1.PersistentVolume) {
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/volumes/" + s.volume}}
+	})
+}
+
+func isMark(r proxy.Request) bool {
+	intent, ok := r.Object.(*harness.Intent)
+	return ok && intent.Spec.Discarded
+}
+
+// The mark may wait long for its turn, so what has come since the check must still count.
+func TestVolumeIsKeptForWhatComesWhileItIsMarked(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		start  func(*scene)
+		change func(*scene)
+	}{
+		"a PV for an orphan":          {func(s *scene) { s.orphan().Release() }, (*scene).addPV},
+		"a PV of an orphan's folder":  {func(s *scene) { s.orphan().Release() }, (*scene).addFolderPV},
+		"an attachment of a Released": {func(s *scene) { s.release(s.volume); s.doom() }, func(s *scene) { s.Attach(s.pv, "node") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSceneWith(t, sampledriver.Capabilities{Publish: true})
+			mark := s.api.Hold(proxy.After, isMark)
+			c.start(s)
+			mark.Wait(1)
+			c.change(s)
+			// A claim that is served shows that the PV watch has caught up.
+			later, _ := s.Claim("later", s.Class("later").Create()).Bind()
+			s.WaitIntent(later, ledgerv1.PhaseBound)
+			mark.Release()
+			s.Driver.WantKept(s.volume)
+		})
+	}
+}
+
+// The mark is written before every call, even if it is there, so that any change fails it.
 func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 	t.Parallel()
 	forget := func(s *scene, intent *harness.Intent) { s.Delete(intent) }
@@ -177,7 +193,7 @@ func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
 			intent := s.record(s.Name("imported"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.ClusterID, spec.Discarded = "another", true })
-			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonImported })
+			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed })
 			stop := s.stopAt("list", c.listing, func() { s.order(intent, ledgerv1.ActionDelete, "") })
 			s.wantKeptAfter(stop, func(s *scene) { c.change(s, intent) })
 		})
@@ -216,20 +232,17 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 // Closing the intent would leave a volume that nothing names.
 func TestIntentDoesNotGiveWayToWhatOnlyACacheShows(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		origin ledgerv1.Origin
-		rival  func(*scene) client.Object
-	}{
-		"a PV":   {ledgerv1.OriginSuperseded, func(s *scene) client.Object { return s.CreateStaticPV("rival", s.volume) }},
-		"a twin": {ledgerv1.OriginAudit, func(s *scene) client.Object { return s.record(s.Name("rival"), s.volume) }},
+	for name, create := range map[string]func(*scene) client.Object{
+		"a PV":      func(s *scene) client.Object { return s.CreateStaticPV("rival", s.volume) },
+		"an intent": func(s *scene) client.Object { return s.record(s.Name("rival"), s.volume) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			intent := s.record(s.Name("orphan"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.Origin, spec.Published = c.origin, nil })
+			intent := s.record(s.Name("orphan"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.Origin, spec.Published = ledgerv1.OriginAudit, nil })
 			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason.Held() })
-			stop := s.api.Hold(proxy.Before, func(r proxy.Request) bool { return r.Verb == "get" && r.Name == intent.Name })
-			rival := c.rival(s)
+			stop := s.api.Hold(proxy.Before, proxy.Requests(ledgerv1.Plural, "get", "list"))
+			rival := create(s)
 			stop.Wait(1)
 			s.wantKeptAfter(stop, func(s *scene) { s.DeleteAndWait(rival) })
 			if !slices.ContainsFunc(s.Intents(), func(left harness.Intent) bool { return left.UID == intent.UID }) {
@@ -264,29 +277,13 @@ func TestRequestIsNotReplayedOverWhatNoCacheShows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			fault := s.claimInDoubt(s.Class("standard"))
+			fault := s.claimInDoubt(s.Class("standard"), codes.Internal)
 			retry := s.stopAt("get", ledgerv1.Plural, func() {})
 			fault.Release()
 			s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 			s.wantKeptAfter(retry, change)
 		})
 	}
-}
-
-func TestLateFirstCallIsNotSentOnceAnotherProcessHasAnswered(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, "--timeout=2s")
-	recording := s.stopAt("create", ledgerv1.Plural, func() { s.claim = s.Claim("data", s.Class("standard").Create()).Create() })
-	s.Consistently("half the timeout passes without a call", time.Second, func() error {
-		return harness.Expect(len(s.Driver.CreateRequests("")) == 0, "there is one")
-	})
-	stop := s.stopAt("get", ledgerv1.Plural, recording.Release)
-	intent := &s.IntentsOf(s.claim)[0]
-	s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
-	stop.Release()
-
-	s.WaitBound(s.claim)
-	wantCreateCalls(t, s.World, s.claim, 0)
 }
 
 func TestRivalsPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
-	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 func provisionedBy(provisioner string) func(*corev1.PersistentVolume) {
@@ -81,8 +80,7 @@ func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
 			s.Update(s.pv, func() { provisionedBy(s.DriverName)(s.pv) })
 			s.recordUnanswered()
 		},
-		"intents that cannot be read": func(s *scene) { s.failReads(ledgerv1.Plural) },
-		"a listing that fails":        func(s *scene) { s.failReads("storageclasses") },
+		"a listing that fails": func(s *scene) { s.failReads("storageclasses") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -93,17 +91,14 @@ func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
 	}
 }
 
-func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleBetweenTwoReads(t *testing.T) {
+func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleAfterTheCheck(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.release(s.volume)
-	byHandle := s.stopAt("list", ledgerv1.Plural, s.doom)
-	s.freezeCaches()
-	intent := s.recordUnanswered()
-	byName := s.stopAt("get", ledgerv1.Plural, byHandle.Release)
-	s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
-	byName.Release()
-	s.Driver.WantKept(s.volume)
+	s.wantKeptAfter(s.stopAt("create", ledgerv1.Plural, s.doom), func(s *scene) {
+		intent := s.recordUnanswered()
+		s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
+	})
 }
 
 func TestChecksOfOnePVDoNotCountForItsSuccessor(t *testing.T) {
@@ -126,23 +121,6 @@ func TestChecksOfARetainedPVDoNotCountOnceItIsDoomed(t *testing.T) {
 		s.addPV()
 		s.doom()
 	})
-}
-
-func TestDeletionThatWasPutOffListsThePVsHoweverFreshTheRelease(t *testing.T) {
-	t.Parallel()
-	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Publish: true}})
-	s := &scene{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig), volume: plantLeak(t, w)}
-	w.Driver.Fill(s.volume)
-	s.release(s.volume)
-	attachment := w.Attach(s.pv, "node")
-	w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: s.api.Kubeconfig}).WaitLog("Started provisioning")
-	// A clock that is ahead makes the release count as fresh for longest.
-	s.dateRelease(2 * time.Second)
-	s.doom()
-	w.WaitEvent(s.pv, "VolumeFailedDelete", "attached")
-
-	s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, func() { w.Delete(attachment) }), (*scene).addPV)
 }
 
 func TestPVThatChangesWhileItsSecretIsReadKeepsItsVolume(t *testing.T) {

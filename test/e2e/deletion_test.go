@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -143,11 +144,11 @@ func TestVolumeWithTwoPVsGoesWithTheLast(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
 	first, pv := w.Claim("data", w.Class("standard").Create()).BindAndFill()
-	second, _ := bindThroughStaticPV(w, "restored", pv.Spec.CSI.VolumeHandle, corev1.PersistentVolumeReclaimDelete)
+	second, secondPV := bindThroughStaticPV(w, "restored", pv.Spec.CSI.VolumeHandle, corev1.PersistentVolumeReclaimDelete)
 
 	w.Delete(first)
 	w.WaitGone(pv)
-	w.WaitNoIntent(first)
+	w.WaitIntentWhere(first, "follows the second PV", func(intent *harness.Intent) bool { return intent.Spec.Published.UID == secondPV.UID })
 	if event := w.WaitEvent(pv, "VolumeKept", w.Name("restored")); event.Type != corev1.EventTypeWarning {
 		t.Errorf("the event's type is %s, want Warning", event.Type)
 	}
@@ -177,8 +178,11 @@ func TestNewPVTakesARetainedVolumeOver(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
 	intent, volume := retainVolume(w)
-	claim, _ := bindThroughStaticPV(w, "again", volume, corev1.PersistentVolumeReclaimDelete)
-	w.WaitGone(intent)
+	claim, pv := bindThroughStaticPV(w, "again", volume, corev1.PersistentVolumeReclaimDelete)
+	w.WaitFor(intent, "follows the new PV", func() bool { return intent.Spec.Published.UID == pv.UID })
+	if row := strings.Fields(w.Kubectl("get", "volumeintents", intent.Name, "--no-headers")); !slices.Contains(row, claim.Name) || !slices.Contains(row, pv.Spec.StorageClassName) {
+		t.Errorf("kubectl shows %q, want the new claim and class", row)
+	}
 	w.Driver.WantIntact(volume)
 
 	w.Delete(claim)

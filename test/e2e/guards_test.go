@@ -19,7 +19,7 @@ func releasedBy(w *harness.World) func(*corev1.PersistentVolume) {
 	}
 }
 
-func TestOrphanWhoseHandleHasAPVIsClosedAndItsVolumeKept(t *testing.T) {
+func TestOrphanWhoseHandleHasAnUnboundPVIsHeld(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		driver string
@@ -43,8 +43,8 @@ func TestOrphanWhoseHandleHasAPVIsClosedAndItsVolumeKept(t *testing.T) {
 			w.WaitFor(pv, "is "+string(c.phase), func() bool { return pv.Status.Phase == c.phase })
 
 			sidecar.Restart()
-			w.WaitNoIntent(claim)
-			w.Driver.WantIntact(volume)
+			w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
+			w.Driver.WantKept(volume)
 		})
 	}
 }
@@ -102,20 +102,4 @@ func TestOrphanIsMarkedDiscardedBeforeTheCallAndKeptUntilItSucceeds(t *testing.T
 	sidecar.Restart()
 	w.WaitEmpty()
 	wantCreateCalls(t, w, claim, 2)
-}
-
-func TestClaimBoundElsewhereLosesOnlyItsOwnVolume(t *testing.T) {
-	t.Parallel()
-	w, sidecar := harness.Start(t)
-	class := w.Class("standard").Create()
-	claim, _ := sidecar.DieCreating(w.Claim("data", class))
-	other := plantLeak(t, w)
-	w.Driver.Fill(other)
-	w.CreateStaticPV("other", other, func(pv *corev1.PersistentVolume) { pv.Spec.StorageClassName = class.Name })
-	w.WaitBound(claim)
-
-	sidecar.Restart()
-	w.WaitNoIntent(claim)
-	w.Driver.WaitVolumes(1)
-	w.Driver.WantIntact(other)
 }

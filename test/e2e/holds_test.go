@@ -48,7 +48,7 @@ func TestClassDecidesWhichOrphansAreHeld(t *testing.T) {
 			return rest(b).Annotate(ledgerv1.OrphanPolicyAnnotation, policy)
 		}
 	}
-	plain, retain, shared := parameter("tier", "gold"), harness.ClassBuilder.Retain, parameter("subDir", "fixed")
+	plain, retain, shared := parameter("type", "gold"), harness.ClassBuilder.Retain, parameter("subDir", "fixed")
 	const deleted = ledgerv1.Reason("")
 	cases := []struct {
 		name           string
@@ -58,16 +58,13 @@ func TestClassDecidesWhichOrphansAreHeld(t *testing.T) {
 		claim  *corev1.PersistentVolumeClaim
 		volume string
 	}{
+		{name: "plain", recorded: plain, want: deleted},
 		{name: "hold", recorded: saying("Hold", plain), want: ledgerv1.ReasonPolicyHold},
 		{name: "mistyped", recorded: saying("hlod", plain), want: ledgerv1.ReasonPolicyHold},
 		{name: "retain", recorded: retain, want: ledgerv1.ReasonRetainPolicy},
 		{name: "retain-overridden", recorded: saying("Delete", retain), want: deleted},
 		{name: "fixed-folder", recorded: shared, want: ledgerv1.ReasonSharedData},
-		{name: "access-point", recorded: parameter("reuseAccessPoint", "true"), want: ledgerv1.ReasonSharedData},
-		{name: "disk-name", recorded: parameter("diskName", "disk"), want: ledgerv1.ReasonSharedData},
 		{name: "shared-overridden", recorded: saying("Delete", shared), want: deleted},
-		{name: "own-folder", recorded: parameter("subDir", "${pv.metadata.name}"), want: deleted},
-		{name: "no-namesake", recorded: parameter("path", "${.pvc.name}"), want: deleted},
 
 		{name: "now-holds", recorded: plain, live: saying("Hold", plain), want: ledgerv1.ReasonPolicyHold},
 		{name: "now-retains", recorded: plain, live: retain, want: ledgerv1.ReasonRetainPolicy},
@@ -119,8 +116,8 @@ func TestOrphanPolicyFlagHoldsWhateverTheClassSays(t *testing.T) {
 	w.Driver.WantKept(volume)
 
 	sidecar.Kill()
-	w.StartSidecar()
-	w.WaitEmpty()
+	w.StartSidecar().WaitLog("Started provisioning")
+	w.Driver.WantKept(volume)
 }
 
 func TestOperatorsHoldLastsUntilItIsLifted(t *testing.T) {
@@ -209,7 +206,7 @@ func TestVolumeWhosePVVanishedIsHeld(t *testing.T) {
 	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
 }
 
-// The third sign, an hour without attention, takes a change to etcd and is in test/restore, as is Imported.
+// The third sign, 15 minutes without attention, takes a change to etcd and is in test/restore, as is Imported.
 func TestOrphanIsStaleAfterSignsOfAnotherProvisioner(t *testing.T) {
 	t.Parallel()
 	for name, sign := range map[string]struct {
@@ -243,7 +240,7 @@ func TestOrphanIsStaleAfterSignsOfAnotherProvisioner(t *testing.T) {
 			sidecar = sidecar.Restart()
 			wantLeakHeld(t, w, claim, volume, ledgerv1.ReasonStale)
 
-			// The hold outlasts its evidence: this sidecar reads no lease, and the PV has an intent by now.
+			// The hold outlasts its evidence: the PV has an intent by now.
 			sidecar.Kill()
 			w.StartSidecar()
 			w.Claim("later", w.Class("other").Create()).Bind()

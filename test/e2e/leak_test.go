@@ -51,7 +51,7 @@ func TestCrashDuringCreateLeaksNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t)
-			claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("standard").Parameter("tier", "gold").Create()))
+			claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("standard").Parameter("type", "gold").Create()))
 			lose(w, claim)
 			w.WaitIntent(claim, ledgerv1.PhasePending)
 

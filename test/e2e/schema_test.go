@@ -140,23 +140,23 @@ func TestSchemaLetsAnIntentMoveOneWayOnly(t *testing.T) {
 		"discarding":                 {known, discard, allowed},
 		"discarding by order":        {published, discard, allowed},
 		"holding":                    {fresh, all(stale, func(s *spec) { s.Hold = true }), allowed},
+		"a graver hold":              {held, func(s *spec) { s.HeldAs = ledgerv1.ReasonImported }, allowed},
+		"following a discarded one":  {discarded, publish, allowed},
 		"ordering a deletion":        {fresh, order(ledgerv1.ActionDelete, "vol-1", nil), allowed},
 		"ordering a restore":         {fresh, order(ledgerv1.ActionRestore, "vol-1", &ledgerv1.Restore{FSType: "xfs"}), allowed},
 
-		"changing the handle":        {known, func(s *spec) { s.VolumeHandle = "vol-2" }, "written once"},
-		"dropping the handle":        {known, func(s *spec) { s.VolumeHandle = "" }, "written once"},
-		"changing the volume":        {known, func(s *spec) { s.Volume.Defect = ledgerv1.DefectTooSmall }, "written once"},
-		"changing the policy early":  {known, retain, "reclaimPolicy changes only"},
-		"unpublishing":               {published, func(s *spec) { s.Published = nil }, "published cannot be taken back"},
-		"undiscarding":               {discarded, func(s *spec) { s.Discarded = false }, "discarded cannot be taken back"},
-		"publishing a discarded one": {discarded, publish, "never published"},
-		"ending doubt by fiat":       {doubted, trust, "only a volumeHandle ends doubt"},
-		"changing heldAs":            {held, func(s *spec) { s.HeldAs = ledgerv1.ReasonSharedData }, "heldAs is written once"},
-		"dropping heldAs":            {held, func(s *spec) { s.HeldAs = "" }, "heldAs is written once"},
-		"publishing with no handle":  {fresh, publish, "need a volumeHandle"},
-		"discarding with no handle":  {fresh, discard, "need a volumeHandle"},
-		"a deletion that restores":   {fresh, order(ledgerv1.ActionDelete, "", &ledgerv1.Restore{}), "restore goes with"},
-		"a retry with a handle":      {fresh, order(ledgerv1.ActionRetry, "vol-1", nil), "volumeHandle goes with"},
+		"changing the handle":       {known, func(s *spec) { s.VolumeHandle = "vol-2" }, "written once"},
+		"dropping the handle":       {known, func(s *spec) { s.VolumeHandle = "" }, "written once"},
+		"changing the volume":       {known, func(s *spec) { s.Volume.Defect = ledgerv1.DefectTooSmall }, "written once"},
+		"changing the policy early": {known, retain, "reclaimPolicy changes only"},
+		"unpublishing":              {published, func(s *spec) { s.Published = nil }, "published cannot be taken back"},
+		"undiscarding":              {discarded, func(s *spec) { s.Discarded = false }, "discarded cannot be taken back"},
+		"ending doubt by fiat":      {doubted, trust, "only a volumeHandle ends doubt"},
+		"dropping heldAs":           {held, func(s *spec) { s.HeldAs = "" }, "only a PersistentVolume ends heldAs"},
+		"publishing with no handle": {fresh, publish, "need a volumeHandle"},
+		"discarding with no handle": {fresh, discard, "need a volumeHandle"},
+		"a deletion that restores":  {fresh, order(ledgerv1.ActionDelete, "", &ledgerv1.Restore{}), "restore goes with"},
+		"a retry with a handle":     {fresh, order(ledgerv1.ActionRetry, "vol-1", nil), "volumeHandle goes with"},
 	} {
 		if err := tryEdit(t, w, c.from, c.edit); c.refusal != allowed {
 			wantInvalid(t, what, err, c.refusal)
@@ -178,7 +178,7 @@ func TestNewIntentReadsAsPendingWithNoSecondWrite(t *testing.T) {
 
 func storeOrphan(w *harness.World) *harness.Intent {
 	orphan := storeIntent(w, "orphan", func(s *ledgerv1.IntentSpec) {
-		s.VolumeHandle, s.Claim.UID, s.Source.UID = "vol-1", "lost", "original"
+		s.VolumeHandle, s.Claim.UID, s.Source.UID, s.Hold = "vol-1", "lost", "original", true
 	})
 	w.UpdateStatus(orphan, func() { orphan.Status.Phase, orphan.Status.Reason = ledgerv1.PhaseOrphaned, ledgerv1.ReasonPolicyHold })
 	return orphan
@@ -188,9 +188,9 @@ func TestKubectlShowsTheIntentsColumns(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	orphan := storeOrphan(w)
-	columns := []string{"NAME", "PHASE", "REASON", "NAMESPACE", "CLAIM", "CLASS", "SIZE", "AGE", "DRIVER", "HANDLE"}
-	values := []string{orphan.Name, "Orphaned", "PolicyHold", w.Namespace, "data", "standard", "5Gi", "", w.DriverName, "vol-1"}
-	for command, width := range map[string]int{"volumeintents": 8, "volumeintent": 8, "vpi": 8, "volumeintents -o wide": 10} {
+	columns := []string{"NAME", "PHASE", "REASON", "NAMESPACE", "CLAIM", "CLASS", "SIZE", "HOLD", "AGE", "DRIVER", "HANDLE"}
+	values := []string{orphan.Name, "Orphaned", "PolicyHold", w.Namespace, "data", "standard", "5Gi", "true", "", w.DriverName, "vol-1"}
+	for command, width := range map[string]int{"volumeintents": 9, "volumeintent": 9, "vpi": 9, "volumeintents -o wide": 11} {
 		header, row, _ := strings.Cut(w.Kubectl(strings.Fields("get "+command+" "+orphan.Name)...), "\n")
 		got := strings.Fields(row)
 		if age := slices.Index(columns, "AGE"); len(got) > age {

@@ -24,7 +24,8 @@ var backendLogin = map[string]string{"password": backendPassword}
 // worldWithLogin has a driver that answers nothing without the secret, and a class that names that secret.
 func worldWithLogin(t *testing.T) (*harness.World, *corev1.Secret, harness.ClassBuilder) {
 	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{Backend: sampledriver.Backend{Secret: backendLogin, Modes: sampledriver.Modes{SecretsFirst: true}}})
+	// Only a known driver has its orphans deleted in spite of a secret.
+	w.StartDriver(sampledriver.Config{Name: w.Namespace + ".rbd.csi.ceph.com", Backend: sampledriver.Backend{Secret: backendLogin, Modes: sampledriver.Modes{SecretsFirst: true}}})
 	return w, w.CreateSecret("login", backendLogin), w.Class("standard").Secret("provisioner", "login")
 }
 
@@ -144,7 +145,7 @@ func TestDeletionWithoutClassAndSecret(t *testing.T) {
 	sidecar := w.StartSidecar()
 	class := standard.Create()
 	first, pv := w.Claim("first", class).Bind()
-	second, _ := w.Claim("second", class).Bind()
+	second, secondPV := w.Claim("second", class).Bind()
 	w.DeleteAndWait(class, secret)
 	sidecar.Restart()
 
@@ -161,7 +162,9 @@ func TestDeletionWithoutClassAndSecret(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.Delete(second)
-	w.WaitEmpty()
+	w.WaitGone(secondPV)
+	w.Driver.WaitVolumes(0)
+	w.WaitReason(second, ledgerv1.ReasonDeletionUnconfirmed)
 }
 
 func TestNamespaceDeletedWithItsSecretLeaksNothing(t *testing.T) {

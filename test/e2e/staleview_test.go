@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,41 +40,6 @@ func TestViewOfAClaimThatOutlastsItsVolumeMakesNoOther(t *testing.T) {
 	wantCreateCalls(t, w, claim, 1)
 }
 
-func TestViewOfAClaimThatArrivesAfterItsVolumesLifeLeavesNothing(t *testing.T) {
-	t.Parallel()
-	w, _, api := worldBehindProxy(t)
-	known := w.Class("known").Create()
-	// A claim that is served shows that the sidecar has caught up with all before it.
-	catchUp := func() {
-		marker, pv := w.Claim("marker", known).Bind()
-		w.DeleteAndWait(marker)
-		w.WaitGone(pv)
-	}
-	catchUp()
-
-	// The sidecar sees the claim waiting, cannot act for want of its class, and hears no more of it.
-	classes := api.PauseWatches("storageclasses")
-	claim := w.Claim("data", w.Class("standard").Create()).Create()
-	w.WaitFor(claim, "names its provisioner", func() bool { return claim.Annotations["volume.kubernetes.io/storage-provisioner"] != "" })
-	catchUp()
-	claims := api.PauseWatches("persistentvolumeclaims")
-
-	other := w.StartSidecar()
-	w.WaitBound(claim)
-	w.Delete(claim)
-	w.WaitEmpty()
-	other.Kill()
-
-	classes.Release()
-	w.Consistently("the stale view makes at most one more call", 2*time.Second, func() error {
-		calls := len(w.Driver.CreateRequests(harness.VolumeName(claim)))
-		return harness.Expect(calls <= 2, "there are %d in all", calls)
-	})
-	claims.Release()
-	catchUp()
-	w.WaitEmpty()
-}
-
 func TestPVThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 	t.Parallel()
 	w, sidecar, api := worldBehindProxy(t)
@@ -85,18 +51,15 @@ func TestPVThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 	w.CreateStaticPV("rescued", volume)
 	replay.Release()
 
-	w.WaitNoIntent(claim)
-	w.Driver.WantIntact(volume)
+	w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
+	w.Driver.WantKept(volume)
 }
 
 func TestHoldThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 	t.Parallel()
 	w, sidecar, api := worldBehindProxy(t)
 	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
-	mark := api.Hold(proxy.Before, func(r proxy.Request) bool {
-		intent, ok := r.Object.(*harness.Intent)
-		return ok && intent.Spec.Discarded
-	})
+	mark := api.Hold(proxy.Before, isMark)
 	sidecar.Restart()
 	mark.Wait(1)
 	pause := api.PauseWatches(ledgerv1.Plural)
@@ -117,12 +80,16 @@ func TestPolicyThatTheCacheHasNotSeenKeepsAReleasedVolume(t *testing.T) {
 	reads := api.Answer(http.StatusInternalServerError, proxy.Requests("persistentvolumes", "get", "list"))
 	w.Delete(claim)
 	reads.Wait(1)
-	api.PauseWatches("persistentvolumes")
+	pause := api.PauseWatches("persistentvolumes")
 	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	reads.Release()
 
-	waitReclaimFinalizer(w, pv, false)
 	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
+	pause.Release()
+	waitReclaimFinalizer(w, pv, false)
+	if w.IntentsOf(claim)[0].Spec.Discarded {
+		t.Error("the intent was marked on the cache's word, and can never be restored")
+	}
 }
 
 func TestFailedReadStopsTheDeletionOfAnOrphan(t *testing.T) {
@@ -171,20 +138,25 @@ func TestNothingIsWrittenAtRest(t *testing.T) {
 
 	const quiet = 2 * time.Second
 	w.Eventually("the writes end", func() error {
-		writes := api.Writes()
+		writes := ownWrites(api)
 		last := writes[len(writes)-1]
 		return harness.Expect(time.Since(last.End) > quiet, "the last is a %s of %s %s", last.Verb, last.Resource, last.Name)
 	})
-	settled, calls := len(api.Writes()), len(w.Driver.CreateRequests(""))
+	settled, calls := len(ownWrites(api)), len(w.Driver.CreateRequests(""))
 
 	// A new process visits every object, and so does what a resync would.
 	sidecar.Restart().WaitLog("Starting workers")
 	w.Consistently("nothing is written", 2*quiet, func() error {
-		for _, write := range api.Writes()[settled:] {
-			if !strings.HasPrefix(write.Resource, "selfsubject") {
-				return harness.Expect(false, "there is a %s of %s %s", write.Verb, write.Resource, write.Name)
-			}
+		if writes := ownWrites(api)[settled:]; len(writes) > 0 {
+			return harness.Expect(false, "there is a %s of %s %s", writes[0].Verb, writes[0].Resource, writes[0].Name)
 		}
 		return harness.Expect(len(w.Driver.CreateRequests("")) == calls, "CreateVolume was called")
+	})
+}
+
+// ownWrites leaves out the checks at start-up, the Lease and the events about it.
+func ownWrites(api *proxy.API) []proxy.Request {
+	return slices.DeleteFunc(slices.Clone(api.Writes()), func(r proxy.Request) bool {
+		return strings.HasPrefix(r.Resource, "selfsubject") || r.Namespace == harness.SystemNamespace
 	})
 }

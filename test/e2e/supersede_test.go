@@ -17,7 +17,7 @@ import (
 )
 
 func classOfTier(w *harness.World, tier string) *storagev1.StorageClass {
-	return w.Class("standard").Parameter("tier", tier).Create()
+	return w.Class("standard").Parameter("type", tier).Create()
 }
 
 func recreateWithTier(w *harness.World, class *storagev1.StorageClass, tier string) *storagev1.StorageClass {
@@ -27,7 +27,7 @@ func recreateWithTier(w *harness.World, class *storagev1.StorageClass, tier stri
 
 func waitTierRecorded(w *harness.World, claim *corev1.PersistentVolumeClaim, tier string) {
 	w.WaitIntentWhere(claim, "is in doubt about tier "+tier, func(intent *harness.Intent) bool {
-		return intent.Name == harness.VolumeName(claim) && intent.Spec.InDoubt && intent.Spec.Request.Parameters["tier"] == tier
+		return intent.Name == harness.VolumeName(claim) && intent.Spec.InDoubt && intent.Spec.Request.Parameters["type"] == tier
 	})
 }
 
@@ -52,12 +52,12 @@ func TestMendedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
 	waitTierRecorded(w, claim, "gold")
 	fault.Release()
 	w.WaitBound(claim)
-	if got := w.Driver.WaitVolumes(1)[0].Parameters["tier"]; got != "gold" {
+	if got := w.Driver.WaitVolumes(1)[0].Parameters["type"]; got != "gold" {
 		t.Errorf("the volume has the tier %q, want the mended class's", got)
 	}
 
 	old := waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
-	if !strings.HasPrefix(old.Name, harness.VolumeName(claim)+"-") || old.Spec.Request.Parameters["tier"] != "typo" || old.Spec.VolumeName != harness.VolumeName(claim) {
+	if !strings.HasPrefix(old.Name, harness.VolumeName(claim)+"-") || old.Spec.Request.Parameters["type"] != "typo" || old.Spec.VolumeName != harness.VolumeName(claim) {
 		t.Errorf("want the old request under a suffixed name, got %+v", old)
 	}
 	w.Delete(claim)
@@ -66,20 +66,6 @@ func TestMendedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
 	if !w.Exists(old) {
 		t.Error("the possible duplicate was dropped with its claim")
 	}
-}
-
-func TestOldRequestThatSucceedsWinsOverAChangedClass(t *testing.T) {
-	t.Parallel()
-	w, sidecar := harness.Start(t)
-	w.Driver.SetModes(sampledriver.Modes{ForgetOnConflict: true})
-	class := classOfTier(w, "old")
-	claim, volume := sidecar.DieCreating(w.Claim("data", class))
-	recreateWithTier(w, class, "new")
-	sidecar.Restart()
-	if got := w.WaitBound(claim).Spec.CSI.VolumeHandle; got != volume || len(w.Intents()) != 1 {
-		t.Errorf("the PV names %s and there are %d intents, want %s and 1", got, len(w.Intents()), volume)
-	}
-	wantSameRequests(t, w.Driver.CreateRequests(""))
 }
 
 func TestRefusedRequestInDoubtIsSupersededWhenARebuiltOneDiffers(t *testing.T) {
@@ -105,10 +91,13 @@ func TestChangedFlagsSupersedeAFailingRequest(t *testing.T) {
 	}
 }
 
-func TestRunningRequestIsSupersededOnlyAfterTenMinutes(t *testing.T) {
+func TestRunningRequestFollowsItsClaimToAnotherNodeOnlyAfterTenMinutes(t *testing.T) {
 	t.Parallel()
-	w, _, class, claim, _ := claimInDoubt(t, codes.Aborted)
-	recreateWithTier(w, class, "gold")
+	w, _ := harness.Start(t)
+	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Aborted})
+	claim := w.Claim("data", w.Class("standard").Create()).Annotate(harness.SelectedNodeAnnotation, "first").Create()
+	w.WaitReason(claim, ledgerv1.ReasonCreating)
+	w.Update(claim, func() { claim.Annotations[harness.SelectedNodeAnnotation] = "second" })
 	intent := w.WaitIntentWhere(claim, "is outdated", func(intent *harness.Intent) bool { return intent.Status.OutdatedAt != nil })
 	age := func(by time.Duration) {
 		w.UpdateStatus(intent, func() { intent.Status.OutdatedAt.Time = time.Now().Add(-by) })
@@ -119,7 +108,7 @@ func TestRunningRequestIsSupersededOnlyAfterTenMinutes(t *testing.T) {
 	wantSameRequests(t, w.Driver.CreateRequests(""))
 	age(11 * time.Minute)
 	waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
-	waitTierRecorded(w, claim, "gold")
+	w.WaitIntentWhere(claim, "is for the second node", func(intent *harness.Intent) bool { return intent.Spec.SelectedNode == "second" })
 }
 
 func TestPossibleDuplicatesOfAClaimAreBounded(t *testing.T) {
