@@ -1,0 +1,124 @@
+package stories_test
+
+import (
+	"slices"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+func (s *story) createPlainClass() *storagev1.StorageClass {
+	s.t.Helper()
+	return s.Class("standard").Parameter("encrypted", "false").Create()
+}
+
+func (s *story) createSafeClass() {
+	s.t.Helper()
+	s.Class("standard").Parameter("encrypted", "true").Retain().MountOptions("noatime").Create()
+}
+
+// wantSafeVolume waits until the claim is bound on the safe class's terms, and returns its volume, filled.
+func (s *story) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
+	s.t.Helper()
+	pv := s.WaitBound(claim)
+	volume, err := s.Driver.Volume(pv.Spec.CSI.VolumeHandle)
+	s.check(err)
+	if spec := pv.Spec; volume.Parameters["encrypted"] != "true" || spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain || !slices.Equal(spec.MountOptions, []string{"noatime"}) {
+		s.t.Fatalf("the volume has %v, the policy %s and the options %v, want the new class's", volume.Parameters, spec.PersistentVolumeReclaimPolicy, spec.MountOptions)
+	}
+	s.Driver.WriteData(volume.ID, precious)
+	return volume.ID
+}
+
+func TestClassThatIsRecreatedWhileTheDriverIsDownDecides(t *testing.T) {
+	s := start(t)
+	s.waitServing()
+	s.Driver.Kill()
+	class := s.createPlainClass()
+	claim := s.Claim("data", class).Create()
+	s.WaitEvent(claim, "ProvisioningFailed")
+	s.DeleteAndWait(class)
+	s.createSafeClass()
+	s.Driver.Restart()
+
+	volume := s.wantSafeVolume(claim)
+	s.Delete(claim)
+	s.wantKept(volume)
+	if volumes, intents := s.Driver.Volumes(), s.Intents(); len(volumes) != 1 || len(intents) != 1 {
+		t.Errorf("there are %d volumes and %d intents, want one of each: the old request reached no driver", len(volumes), len(intents))
+	}
+}
+
+func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		stage   sampledriver.Stage
+		code    codes.Code
+		volumes int
+	}{
+		"Unavailable":             {sampledriver.BeforeEffect, codes.Unavailable, 1},
+		"Internal after creating": {sampledriver.AfterEffect, codes.Internal, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			s.Driver.SetModes(sampledriver.Modes{ForgetOnConflict: true})
+			class := s.createPlainClass()
+			claim, fail := s.holdCreate(s.Claim("data", class), c.stage, c.code)
+			s.DeleteAndWait(class)
+			s.createSafeClass()
+			fail()
+
+			volume := s.wantSafeVolume(claim)
+			if old := s.waitHeld(claim, ledgerv1.ReasonPossibleDuplicate); old.Spec.Request.Parameters["encrypted"] != "false" {
+				t.Errorf("the held intent has %v, want the old request", old.Spec.Request.Parameters)
+			}
+			s.Delete(claim)
+			s.wantLeftAlone(volume)
+			s.Driver.WaitVolumes(c.volumes)
+		})
+	}
+}
+
+func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
+	s := start(t)
+	class := s.createPlainClass()
+	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.BeforeEffect, codes.Unavailable)
+	s.DeleteAndWait(class)
+	fail()
+	s.Consistently("the backend has no volume", pastGrace, func() error { return harness.Expect(len(s.Driver.Volumes()) == 0, "it has one") })
+	s.WaitReason(claim, ledgerv1.ReasonClassMissing)
+
+	s.createSafeClass()
+	s.wantSafeVolume(claim)
+	s.Driver.WaitVolumes(1)
+}
+
+func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
+	s := start(t)
+	class := s.Class("standard").Create()
+	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.AfterEffect, codes.Internal)
+	s.DeleteAndWait(class)
+	s.Class("standard").Retain().Create()
+	fail()
+
+	volume := s.WaitBound(claim).Spec.CSI.VolumeHandle
+	s.Driver.WriteData(volume, precious)
+	s.DeleteAndWait(claim)
+	s.wantKept(volume)
+	s.Driver.WaitVolumes(1)
+}
+
+func TestFlagsThatChangeWhileAClaimWaitsDecide(t *testing.T) {
+	s := start(t, "--default-fstype=ext4")
+	claim, _ := s.sidecar.DieCreating(s.standard("data"))
+	s.restart("--default-fstype=xfs")
+	if got := s.WaitBound(claim).Spec.CSI.FSType; got != "xfs" {
+		t.Errorf("the PV has the file system %q, want the new flag's", got)
+	}
+}

@@ -1,0 +1,96 @@
+package stories_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+)
+
+func TestRetainedVolumeIsFollowedThroughAPVMadeByHand(t *testing.T) {
+	t.Parallel()
+	for name, sameName := range map[string]bool{"under a new name": false, "under its old name": true} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			first, firstPV, volume := s.use(s.standard("data"))
+			intent := s.retire(first, firstPV)
+			claim, pv := s.bindByHand("reused", volume, func(pv *corev1.PersistentVolume) {
+				if sameName {
+					pv.Name = firstPV.Name
+				}
+			})
+			if got := s.waitFollows(pv, volume); got.UID != intent.UID {
+				t.Errorf("the volume has a new intent %s, want the old one", got.Name)
+			}
+
+			s.retire(claim, pv)
+			if row := strings.Fields(s.Kubectl("get", "volumeintent", intent.Name, "--no-headers")); !slices.Contains(row, claim.Name) {
+				t.Errorf("kubectl shows %q, want the last claim %s", row, claim.Name)
+			}
+			s.wantKept(volume)
+
+			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+			if record := s.waitRecord(volume, ledgerv1.DeletionOrdered).Spec; record.Claim.UID != claim.UID || record.PersistentVolumeName != pv.Name {
+				t.Errorf("the record is %+v, want the last claim and PV", record)
+			}
+			s.WaitEmpty()
+		})
+	}
+}
+
+func TestPVFromABackupWithAStaleClaimDoesNotDeleteARetainedVolume(t *testing.T) {
+	s := start(t)
+	claim, pv, volume := s.use(s.standard("data"))
+	backup := pv.DeepCopy()
+	s.retire(claim, pv)
+
+	backup.ResourceVersion, backup.UID = "", ""
+	s.Create(backup)
+	s.waitReleased(backup)
+	s.wantKept(volume)
+	s.waitPhase(volume, ledgerv1.PhaseRetained)
+}
+
+func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
+	s := start(t)
+	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+	claim, pv := s.standard("data").Bind()
+	volume := pv.Spec.CSI.VolumeHandle
+	s.Driver.WriteData(volume, precious)
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.DeleteAndWait(claim)
+	s.Delete(pv)
+	event := s.WaitEvent(pv, "IntentUpdateFailed", harness.Denial, "finalizer")
+	if event.Type != corev1.EventTypeWarning || !strings.Contains(strings.ToLower(event.Message), "do not remove") || !s.Exists(pv) {
+		t.Errorf("want the PV to stay, with a warning not to remove its finalizer; got %s %q", event.Type, event.Message)
+	}
+
+	lift()
+	s.WaitGone(pv)
+	s.waitPhase(volume, ledgerv1.PhaseRetained)
+	s.wantKept(volume)
+}
+
+func TestFinalizerThatIsStrippedWhileIntentUpdatesAreDeniedLosesNoData(t *testing.T) {
+	s := start(t)
+	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+	claim, pv := s.standard("data").Bind()
+	volume := pv.Spec.CSI.VolumeHandle
+	s.Driver.WriteData(volume, precious)
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.DeleteAndWait(claim)
+	s.Delete(pv)
+	s.StripFinalizers(pv)
+	s.WaitGone(pv)
+
+	s.sidecar.Kill()
+	lift()
+	s.restart()
+	s.waitHeld(claim, ledgerv1.ReasonStale, volume)
+	s.wantLeftAlone(volume)
+}

@@ -1,0 +1,73 @@
+package stories_test
+
+import (
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+const (
+	trident       = "csi.trident.netapp.io"
+	tridentImport = "trident.netapp.io/importOriginalName"
+)
+
+// plantImport has the driver answer every create with an old volume that has data.
+func (s *story) plantImport() string {
+	s.t.Helper()
+	old, err := s.Driver.PlantVolume(sampledriver.Volume{})
+	s.check(err)
+	s.Driver.WriteData(old.ID, precious)
+	s.Driver.SetModes(sampledriver.Modes{ImportID: old.ID})
+	return old.ID
+}
+
+func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
+	t.Parallel()
+	for driver, c := range map[string]struct {
+		everyday, importing parameters
+		annotation          string
+	}{
+		trident:                           {parameters{"backendType": "ontap-nas"}, parameters{"backendType": "ontap-nas"}, tridentImport},
+		"linstor.csi.linbit.com":          {parameters{"linstor.csi.linbit.com/storagePool": "thin"}, parameters{"linstor.csi.linbit.com/usePvcName": "true"}, ""},
+		"diskplugin.csi.alibabacloud.com": {parameters{"type": "cloud_essd"}, parameters{"volume.alibabacloud.com/disk-id": "d-1"}, ""},
+	} {
+		t.Run(driver, func(t *testing.T) {
+			s := startWith(t, sampledriver.Config{Name: driver}, metadata)
+			_, unused := s.abandon(s.Claim("everyday", s.createClass("everyday", c.everyday)))
+			s.waitDeleted(unused)
+
+			old := s.plantImport()
+			b := s.Claim("data", s.createClass("importing", c.importing))
+			if c.annotation != "" {
+				b.Annotate(c.annotation, "legacy")
+			}
+			claim, fail := s.holdCreate(b, sampledriver.AfterEffect, codes.Internal)
+			s.sidecar.Kill()
+			fail()
+			s.DeleteAndWait(claim)
+			s.restart(metadata)
+			s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+			s.wantLeftAlone(old)
+		})
+	}
+}
+
+func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T) {
+	s := startWith(t, sampledriver.Config{Name: trident})
+	claim, fail := s.holdCreate(s.standard("data"), sampledriver.BeforeEffect, codes.Internal)
+	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
+	old := s.plantImport()
+	outage := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	fail()
+	outage.Wait(1)
+
+	s.DeleteAndWait(claim)
+	s.waitNonePending()
+	outage.Release()
+	s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+	s.wantLeftAlone(old)
+}

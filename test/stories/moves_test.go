@@ -1,0 +1,153 @@
+package stories_test
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+const (
+	precious      = "the only copy"
+	provisionedBy = "pv.kubernetes.io/provisioned-by"
+	operator      = "alice"
+)
+
+// standard begins a claim of a new class whose orphans are deleted.
+func (s *story) standard(name string) harness.ClaimBuilder {
+	s.t.Helper()
+	return s.Claim(name, s.Class(name).Create())
+}
+
+// waitServing returns once the sidecar is past start-up, for which it needs the driver.
+func (s *story) waitServing() {
+	s.t.Helper()
+	claim, _ := s.standard("first").Bind()
+	s.Delete(claim)
+	s.WaitEmpty()
+}
+
+// use binds a claim and writes to its volume. It returns the volume's ID last.
+func (s *story) use(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
+	s.t.Helper()
+	claim, pv := b.Bind()
+	s.Driver.WriteData(pv.Spec.CSI.VolumeHandle, precious)
+	s.WaitIntent(claim, ledgerv1.PhaseBound)
+	return claim, pv, pv.Spec.CSI.VolumeHandle
+}
+
+// retire deletes a claim and its PV under the policy Retain, and returns the intent that is left.
+func (s *story) retire(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) *harness.Intent {
+	s.t.Helper()
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.DeleteAndWait(claim, pv)
+	return s.waitPhase(pv.Spec.CSI.VolumeHandle, ledgerv1.PhaseRetained)
+}
+
+// stick stores a claim whose volume the driver makes, and then answers Internal until the outage is released.
+func (s *story) stick(b harness.ClaimBuilder) (claim *corev1.PersistentVolumeClaim, volume string, outage harness.Rule) {
+	s.t.Helper()
+	outage = s.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	claim = b.Create()
+	s.WaitReason(claim, ledgerv1.ReasonCreateFailed)
+	return claim, s.Driver.WaitVolumeOf(claim), outage
+}
+
+// holdCreate stores a claim whose first call stops in the driver. The returned function makes that call
+// fail, so any later one was decided on after whatever the test has done meanwhile.
+func (s *story) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, code codes.Code) (claim *corev1.PersistentVolumeClaim, fail func()) {
+	s.t.Helper()
+	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: stage, Count: 1})
+	claim = b.Create()
+	call.Wait(1)
+	return claim, func() {
+		s.t.Helper()
+		s.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Name: harness.VolumeName(claim), Stage: stage, Code: code, Count: 1})
+		call.Release()
+	}
+}
+
+// abandon deletes a claim while the driver makes its volume, and has that call answered Internal.
+func (s *story) abandon(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+	s.t.Helper()
+	claim, fail := s.holdCreate(b, sampledriver.AfterEffect, codes.Internal)
+	volume := s.Driver.WaitVolumeOf(claim)
+	s.DeleteAndWait(claim)
+	fail()
+	return claim, volume
+}
+
+// holdDeletion stops the next DeleteVolume in the driver. The returned function makes that call
+// fail, so any later one was decided on after whatever the test has done meanwhile.
+func (s *story) holdDeletion() (call harness.Rule, fail func()) {
+	s.t.Helper()
+	call = s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Count: 1})
+	return call, func() {
+		s.t.Helper()
+		fault := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Count: 1})
+		call.Release()
+		fault.Wait(1)
+	}
+}
+
+// pvEdit shapes a PV that is made by hand.
+type pvEdit = func(*corev1.PersistentVolume)
+
+func hostPath(path string) pvEdit {
+	return func(pv *corev1.PersistentVolume) {
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}
+	}
+}
+
+func nfsPath(path string) pvEdit {
+	return func(pv *corev1.PersistentVolume) {
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nfs.example.com", Path: path}}
+	}
+}
+
+// reserve keeps the claims of other tests from taking a PV.
+func (s *story) reserve(claimName string) pvEdit {
+	return func(pv *corev1.PersistentVolume) {
+		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: s.Namespace, Name: claimName}
+	}
+}
+
+// bindByHand makes a Retain PV and a new claim for it, and waits until they are bound.
+func (s *story) bindByHand(claimName, handle string, edits ...pvEdit) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+	s.t.Helper()
+	pv := s.CreateStaticPV(claimName+"-by-hand", handle, append(edits, s.reserve(claimName))...)
+	return s.claimOf(pv, claimName).Bind()
+}
+
+// claimOf begins a claim that asks for one PV, so that no provisioner serves it.
+func (s *story) claimOf(pv *corev1.PersistentVolume, name string) harness.ClaimBuilder {
+	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: pv.Spec.StorageClassName}}
+	return s.Claim(name, class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name })
+}
+
+// order gives an order as the plugin would.
+func (s *story) order(intent *harness.Intent, order ledgerv1.Order) {
+	s.t.Helper()
+	order.IntentUID, order.IssuedAt, order.IssuedBy = intent.UID, metav1.NowMicro(), operator
+	s.Update(intent, func() { intent.Spec.Order = &order })
+}
+
+// denyOwn has admission refuse an operation on the driver's intents or deletion records.
+func (s *story) denyOwn(operation admissionv1.OperationType, resource string) (lift func()) {
+	s.t.Helper()
+	return s.Deny(operation, resource, fmt.Sprintf("object.spec.driver == %q", s.DriverName))
+}
+
+// denySidecarsPVs has admission refuse each PV of the driver that the sidecar creates.
+func (s *story) denySidecarsPVs() (lift func()) {
+	s.t.Helper()
+	return s.Deny(admissionv1.Create, "persistentvolumes",
+		fmt.Sprintf("object.spec.csi.driver == %q && request.userInfo.username.endsWith(%q)", s.DriverName, harness.SidecarAccount))
+}

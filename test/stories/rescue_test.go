@@ -1,0 +1,193 @@
+package stories_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+// rescue binds a stuck claim to a PV that is made by hand, and writes to the volume.
+func (s *story) rescue(claim *corev1.PersistentVolumeClaim, volume string, source pvEdit) *corev1.PersistentVolume {
+	s.t.Helper()
+	s.CreateStaticPV("rescue", "", source, s.reserve(claim.Name), func(pv *corev1.PersistentVolume) {
+		pv.Spec.StorageClassName = *claim.Spec.StorageClassName
+	})
+	s.Driver.WriteData(volume, precious)
+	return s.WaitBound(claim)
+}
+
+// waitStoredHold gives the sidecar the moment that a person would: nobody drops a PV as soon as it is made.
+func (s *story) waitStoredHold(claim *corev1.PersistentVolumeClaim) {
+	s.t.Helper()
+	s.WaitIntentWhere(claim, "has stored a hold", func(intent *harness.Intent) bool { return intent.Spec.HeldAs != "" })
+}
+
+func TestStuckClaimThatIsBoundByHandKeepsItsData(t *testing.T) {
+	t.Parallel()
+	// The paths say nothing of the volume, as when the backend picks the folder.
+	for name, source := range map[string]pvEdit{"hostPath": hostPath("/mnt/rescued"), "nfs": nfsPath("/exports/rescued")} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			claim, volume, outage := s.stick(s.standard("data"))
+			pv := s.rescue(claim, volume, source)
+			s.WaitIntent(claim, ledgerv1.PhaseOrphaned)
+			outage.Release()
+			s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+
+			// The hold outlasts all that showed the rescue.
+			s.DeleteAndWait(claim, pv)
+			s.restart()
+			s.wantLeftAlone(volume)
+			s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+		})
+	}
+}
+
+func TestClaimThatIsBoundByHandWhileTheSidecarIsDownKeepsItsData(t *testing.T) {
+	s := start(t)
+	claim, volume := s.sidecar.DieCreating(s.standard("data"))
+	s.rescue(claim, volume, hostPath("/mnt/rescued"))
+	s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
+	s.restart()
+	s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+	s.wantLeftAlone(volume)
+}
+
+func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
+	t.Parallel()
+	for name, rescue := range map[string]func(s *story, stuck *corev1.PersistentVolumeClaim, volume string){
+		"the claim is recreated": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+			s.DeleteAndWait(stuck)
+			s.bindByHand(stuck.Name, "", hostPath("/mnt/rescued"))
+		},
+		"the path has the volume's name": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+			s.bindByHand("other", "", nfsPath("/exports/"+harness.VolumeName(stuck)))
+			s.DeleteAndWait(stuck)
+		},
+		"the path has the volume's name and is dropped again": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+			claim, pv := s.bindByHand("other", "", hostPath("/mnt/"+harness.VolumeName(stuck)+"/files"))
+			s.waitStoredHold(stuck)
+			s.DeleteAndWait(claim, pv, stuck)
+		},
+		"the path has the handle, which is not known yet": func(s *story, stuck *corev1.PersistentVolumeClaim, volume string) {
+			s.bindByHand("other", "", hostPath("/mnt/"+volume))
+			s.DeleteAndWait(stuck)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			claim, volume, outage := s.stick(s.standard("data"))
+			s.Driver.WriteData(volume, precious)
+			rescue(s, claim, volume)
+			outage.Release()
+			s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+			s.wantLeftAlone(volume)
+		})
+	}
+}
+
+func TestUnrelatedStaticPVsDoNotHoldAnOrphan(t *testing.T) {
+	s := start(t)
+	planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
+	s.check(err)
+	s.Driver.WriteData(planted.ID, precious)
+	claim, volume, outage := s.stick(s.standard("data"))
+	s.bindByHand("logs", "", hostPath("/var/log"))
+	s.bindByHand("archive", planted.ID)
+	s.DeleteAndWait(claim)
+	outage.Release()
+	s.waitRecord(volume, ledgerv1.DeletionOrphaned)
+	s.wantData(planted.ID)
+}
+
+func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
+	t.Parallel()
+	for name, bound := range map[string]bool{"bound": true, "never bound": false} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			s.denySidecarsPVs()
+			claim := s.standard("data").Create()
+			volume := s.WaitReason(claim, ledgerv1.ReasonPublishFailed).Spec.VolumeHandle
+			pv := s.CreateStaticPV("by-hand", volume, s.reserve("other"))
+			s.Driver.WriteData(volume, precious)
+			if bound {
+				other, _ := s.claimOf(pv, "other").Bind()
+				s.DeleteAndWait(other)
+			}
+			s.waitStoredHold(claim)
+			s.DeleteAndWait(pv)
+			s.DeleteAndWait(claim)
+			s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+			s.wantLeftAlone(volume)
+		})
+	}
+}
+
+func TestStaticPVThatCameAndWentBeforeTheHandleWasKnownKeepsTheData(t *testing.T) {
+	s := start(t)
+	claim, volume, outage := s.stick(s.standard("data"))
+	other, pv := s.bindByHand("other", volume)
+	s.Driver.WriteData(volume, precious)
+	s.waitFollows(pv, volume)
+	s.DeleteAndWait(other, pv)
+	s.waitPhase(volume, ledgerv1.PhaseRetained)
+
+	s.DeleteAndWait(claim)
+	outage.Release()
+	s.restart()
+	s.Eventually("the first claim's request is settled", func() error {
+		s.wantData(volume)
+		intents := s.IntentsOf(claim)
+		return harness.Expect(len(intents) == 0 || intents[0].Status.Reason.Held(), "its intents are %+v", intents)
+	})
+	s.wantKept(volume)
+	s.waitPhase(volume, ledgerv1.PhaseRetained)
+}
+
+func TestFolderThatWasUsedAndDroppedBeforeTheHandleWasKnownKeepsItsData(t *testing.T) {
+	s := start(t)
+	claim, volume, outage := s.stick(s.standard("data"))
+	other, pv := s.bindByHand("other", "", hostPath("/mnt/"+volume))
+	s.Driver.WriteData(volume, precious)
+	// The sidecar is at work while the PV is there.
+	outage.Wait(len(s.Driver.CreateRequests("")) + 2)
+	s.DeleteAndWait(other, pv)
+	s.DeleteAndWait(claim)
+	outage.Release()
+	s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+	s.wantKept(volume)
+}
+
+func TestPVThatIsMadeBeforeADeletionIsRetriedKeepsTheVolume(t *testing.T) {
+	t.Parallel()
+	for name, source := range map[string]func(volume string) []pvEdit{
+		"csi":      func(string) []pvEdit { return nil },
+		"hostPath": func(volume string) []pvEdit { return []pvEdit{hostPath("/mnt/" + volume)} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			call, fail := s.holdDeletion()
+			_, volume := s.abandon(s.standard("data"))
+			call.Wait(1)
+			claim, pv := s.bindByHand("other", volume, source(volume)...)
+			s.Driver.WriteData(volume, precious)
+			fail()
+			s.wantKept(volume)
+			s.waitIntentOf(volume, "has taken note of the PV", func(intent *harness.Intent) bool {
+				return intent.Spec.HeldAs != "" || intent.Spec.Published != nil
+			})
+
+			s.DeleteAndWait(claim, pv)
+			s.restart()
+			s.waitIntentOf(volume, "waits for an operator", func(intent *harness.Intent) bool {
+				return intent.Status.Reason.Held() || intent.Status.Phase == ledgerv1.PhaseRetained
+			})
+			s.wantKept(volume)
+			s.wantNoRecord(volume)
+		})
+	}
+}

@@ -1,0 +1,99 @@
+package stories_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+var login = map[string]string{"password": "sesame"}
+
+// createAdminsSecret stores the login outside the story's namespace.
+func (s *story) createAdminsSecret() *ledgerv1.SecretReference {
+	s.t.Helper()
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: s.Name("login")}, StringData: login}
+	s.Create(secret)
+	return &ledgerv1.SecretReference{Namespace: secret.Namespace, Name: secret.Name}
+}
+
+func TestOKWithoutTheSecretProvesNoDeletion(t *testing.T) {
+	s := start(t)
+	s.Driver.SetModes(sampledriver.Modes{DeleteSkippedWithoutSecret: true})
+	secret := s.CreateSecret("login", login)
+	claim, pv, volume := s.use(s.Claim("data", s.Class("standard").Secret("provisioner", secret.Name).Create()))
+	// A namespace loses its objects in no set order, and this is the bad one.
+	s.DeleteAndWait(secret)
+	s.DeleteNamespace()
+	s.WaitGone(pv)
+	intent := s.waitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed, volume)
+	s.restart()
+	s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
+	s.wantNoRecord(volume)
+
+	s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
+	s.waitRecord(volume, ledgerv1.DeletionOrdered)
+	s.WaitEmpty()
+}
+
+func TestRetainedVolumeFindsItsSecret(t *testing.T) {
+	t.Parallel()
+	origins := map[string]func(*story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume){
+		"adopted, with the secret only in its class": func(s *story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+			class := s.Class("standard").Secret("provisioner", s.CreateSecret("login", login).Name).Create()
+			planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
+			s.check(err)
+			claim, pv := s.bindByHand("data", planted.ID, func(pv *corev1.PersistentVolume) {
+				pv.Spec.StorageClassName, pv.Annotations = class.Name, map[string]string{provisionedBy: s.DriverName}
+			})
+			s.waitFollows(pv, planted.ID)
+			return claim, pv
+		},
+		"corrected on its PV": func(s *story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+			old := s.CreateSecret("old", login)
+			claim, pv, _ := s.use(s.Claim("data", s.Class("standard").Secret("provisioner", old.Name).Create()))
+			s.Update(old, func() { old.StringData = map[string]string{"password": "expired"} })
+			current := s.CreateSecret("current", login)
+			s.Update(pv, func() { pv.Annotations["volume.kubernetes.io/provisioner-deletion-secret-name"] = current.Name })
+			return claim, pv
+		},
+	}
+	ends := map[string]func(*story, *harness.Intent){
+		"deleted": func(s *story, intent *harness.Intent) {
+			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+		},
+		"restored and released": func(s *story, intent *harness.Intent) {
+			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
+				Claim: &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: "again"},
+			}})
+			s.WaitFor(intent, "is restored", func() bool { return intent.Status.Phase == ledgerv1.PhaseBound })
+			claim, pv := s.claimOf(&s.PVs()[0], "again").Bind()
+			s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimDelete)
+			s.Delete(claim)
+		},
+	}
+	for origin, bind := range origins {
+		for end, finish := range ends {
+			t.Run(origin+", then "+end, func(t *testing.T) {
+				s := startWith(t, sampledriver.Config{Backend: sampledriver.Backend{Secret: login}})
+				finish(s, s.retire(bind(s)))
+				s.WaitEmpty()
+			})
+		}
+	}
+}
+
+func TestUntrackedVolumeIsDeletedWithTheOrdersSecret(t *testing.T) {
+	s := startWith(t, sampledriver.Config{
+		Capabilities: sampledriver.Capabilities{List: true}, Backend: sampledriver.Backend{Secret: login},
+	}, "--audit-interval=300ms")
+	planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
+	s.check(err)
+	intent := s.waitIntentOf(planted.ID, "is Untracked", func(intent *harness.Intent) bool { return intent.Status.Reason == ledgerv1.ReasonUntracked })
+	s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
+	s.waitRecord(planted.ID, ledgerv1.DeletionOrdered)
+}

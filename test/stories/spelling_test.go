@@ -1,0 +1,46 @@
+package stories_test
+
+import (
+	"strings"
+	"testing"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
+	t.Parallel()
+	for driver, c := range map[string]struct{ format, theirs, byHand string }{
+		efs:   {"efs:fs-1::fsap-{unique}", "efs:", ""},
+		gcePD: {"projects/shop/zones/multi-zone/disks/{name}", "multi-zone", "europe-west1-b"},
+	} {
+		t.Run(driver, func(t *testing.T) {
+			s := startWith(t, sampledriver.Config{Name: driver})
+			s.Driver.SetModes(sampledriver.Modes{IDFormat: c.format})
+			respelt := func(handle string) string { return strings.Replace(handle, c.theirs, c.byHand, 1) }
+
+			// A Released PV, and an orphan, whose volumes are in use under the other spelling.
+			claim, _, released := s.use(s.standard("released"))
+			s.bindByHand("beside-released", respelt(released))
+			s.DeleteAndWait(claim)
+			claim, orphan, outage := s.stick(s.standard("orphan"))
+			s.bindByHand("beside-orphan", respelt(orphan))
+			s.Driver.WriteData(orphan, precious)
+			s.DeleteAndWait(claim)
+			s.waitNonePending()
+			outage.Release()
+
+			claim, pv, retained := s.use(s.standard("retained"))
+			intent := s.retire(claim, pv)
+			_, pv = s.bindByHand("reused", respelt(retained))
+			s.wantKept(released, orphan, retained)
+			if got := s.waitFollows(pv, retained); got.UID != intent.UID {
+				t.Errorf("the reused volume has a new intent %s, want the old one", got.Name)
+			}
+
+			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+			s.WaitFor(intent, "has refused the order", func() bool { return intent.Status.RefusedOrder != nil })
+			s.wantData(released, orphan, retained)
+		})
+	}
+}
