@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -17,7 +17,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 )
 
-var capture = flag.String("capture", "", "add this build's intents to the fixtures, under this prefix, such as a release's number")
+var capture = flag.String("capture", "", "add this build's intents and deletion records to the fixtures, under this prefix, such as a release's number")
 
 // TestCaptureFixtures takes intents through their lives, and keeps what the API server holds on the way.
 func TestCaptureFixtures(t *testing.T) {
@@ -25,9 +25,9 @@ func TestCaptureFixtures(t *testing.T) {
 		t.Skip("run with -capture=<release> to add fixtures")
 	}
 	w := harness.SharedCluster(t).NewNamedWorld(t, "shop")
-	keep := func(name string, intent *harness.Intent) {
+	keepAny := func(name, resource, object string) {
 		t.Helper()
-		stored, err := json.MarshalIndent(untyped(t, []byte(w.Kubectl("get", "vpi", intent.Name, "--output=json"))), "", "  ")
+		stored, err := json.MarshalIndent(untyped(t, []byte(w.Kubectl("get", resource, object, "--output=json"))), "", "  ")
 		check(t, err)
 		file, err := os.OpenFile(filepath.Join(fixtureDir, *capture+"-"+name+".json"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		check(t, err)
@@ -35,10 +35,7 @@ func TestCaptureFixtures(t *testing.T) {
 		check(t, err)
 		check(t, file.Close())
 	}
-	order := func(intent *harness.Intent, order ledgerv1.Order) {
-		order.IntentUID, order.IssuedAt = intent.UID, metav1.NowMicro()
-		w.Update(intent, func() { intent.Spec.Order = &order })
-	}
+	keep := func(name string, intent *harness.Intent) { keepAny(name, ledgerv1.Plural, intent.Name) }
 
 	w.StartDriver(sampledriver.Config{
 		Capabilities:  sampledriver.Capabilities{Topology: true, Clone: true, Snapshots: true, Modify: true, List: true},
@@ -49,6 +46,7 @@ func TestCaptureFixtures(t *testing.T) {
 	node := w.Node("b").Zone("b").Create()
 	w.CreateSecret("login", map[string]string{"password": "not-in-any-fixture"})
 	standard := w.Class("standard").WaitForConsumer().MountOptions("noatime").Parameter("tier", "gold").Parameter("csi.storage.k8s.io/fstype", "xfs")
+	standard.Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete")
 	for _, kind := range []string{"provisioner", "controller-publish", "controller-expand", "controller-modify", "node-stage", "node-publish", "node-expand"} {
 		standard.Secret(kind, "login")
 	}
@@ -61,7 +59,7 @@ func TestCaptureFixtures(t *testing.T) {
 	w.DeleteAndWait(bound)
 	bound = w.WaitIntent(data, ledgerv1.PhaseBound)
 	keep("adopted-bound", bound)
-	order(bound, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	order(w, bound, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	w.WaitFor(bound, "has refused the order", func() bool { return bound.Status.RefusedOrder != nil && bound.Spec.Order == nil })
 	keep("adopted-bound-order-refused", bound)
 
@@ -78,6 +76,28 @@ func TestCaptureFixtures(t *testing.T) {
 		keep(origin+"-retained", retained)
 	}
 
+	reused, pv := claim("reused").Bind()
+	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	w.DeleteAndWait(reused, pv)
+	followed := w.WaitIntent(reused, ledgerv1.PhaseRetained)
+	pv = w.CreateStaticPV("by-hand", followed.Spec.VolumeHandle, func(pv *corev1.PersistentVolume) {
+		pv.Spec.StorageClassName, pv.Spec.MountOptions, pv.Spec.CSI.VolumeAttributes = class.Name, []string{"ro"}, map[string]string{"pool": "slow"}
+	})
+	archive, _ := w.Claim("archive", class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
+	w.WaitFor(followed, "follows the new PV", func() bool { return followed.Spec.Current != nil && followed.Status.Phase == ledgerv1.PhaseBound })
+	keep("provisioned-bound-by-hand", followed)
+	w.DeleteAndWait(archive, pv)
+	w.WaitIntent(reused, ledgerv1.PhaseRetained)
+	lift := w.Deny(admissionv1.Create, ledgerv1.DeletionPlural, "true")
+	order(w, followed, ledgerv1.Order{Action: ledgerv1.ActionDelete, IssuedBy: "alice", SecretRef: followed.Spec.SecretRef})
+	w.WaitFor(followed, "keeps its record", func() bool { return followed.Status.UnrecordedDeletion != nil })
+	keep("provisioned-deleted-unrecorded", followed)
+	lift()
+	w.WaitGone(followed)
+	keepAny("deletion-ordered", ledgerv1.DeletionPlural, string(followed.UID))
+	vanished, vanishedPV := claim("vanished").Bind()
+	w.WaitIntent(vanished, ledgerv1.PhaseBound)
+
 	snapshot, _ := w.CreateSnapshot("nightly", data)
 	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
 	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal, Message: "the pool is offline"})
@@ -88,10 +108,10 @@ func TestCaptureFixtures(t *testing.T) {
 	keep("provisioned-pending-clone-in-doubt", w.WaitReason(clone, ledgerv1.ReasonCreateFailed))
 	w.Delete(restore)
 	orphan := w.WaitReason(restore, ledgerv1.ReasonResolving)
-	order(orphan, ledgerv1.Order{Action: ledgerv1.ActionRetry})
+	order(w, orphan, ledgerv1.Order{Action: ledgerv1.ActionRetry})
 	keep("provisioned-orphaned-order-retry", orphan)
 	w.DeleteAndWait(class)
-	class = standard.Parameter("subDir", "fixed").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
+	class = standard.Parameter("subDir", "fixed").Create()
 	keep("superseded-orphaned", w.WaitReason(clone, ledgerv1.ReasonPossibleDuplicate))
 	fault.Release()
 	keep("provisioned-orphaned-grace-period", w.WaitReason(restore, ledgerv1.ReasonGracePeriod))
@@ -99,19 +119,23 @@ func TestCaptureFixtures(t *testing.T) {
 	keep("provisioned-orphaned-held", w.WaitReason(restore, ledgerv1.ReasonPolicyHold))
 	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
 	w.Update(orphan, func() { orphan.Spec.Hold = false })
-	order(orphan, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	order(w, orphan, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	keep("provisioned-orphaned-discarded", w.WaitReason(restore, ledgerv1.ReasonDeleteFailed))
 	w.WaitBound(clone)
 	keep("provisioned-bound-clone", w.WaitIntent(clone, ledgerv1.PhaseBound))
 
 	sidecar.Kill()
-	order(retained, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
+	order(w, retained, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
 		Claim: &ledgerv1.ClaimReference{Namespace: w.Namespace, Name: "again"}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany},
 	}})
 	keep("adopted-retained-order-restore", retained)
+	w.Delete(vanished, vanishedPV)
+	w.StripFinalizers(vanishedPV)
+	w.WaitGone(vanished, vanishedPV)
 	planted, err := w.Driver.PlantVolume(sampledriver.Volume{})
 	check(t, err)
 	sidecar = w.StartSidecar(quickClient, "--audit-interval=300ms", "--orphan-grace-period=1s")
+	keep("provisioned-orphaned-probably-deleted", w.WaitReason(vanished, ledgerv1.ReasonPersistentVolumeLost))
 	w.Eventually("the audit holds the planted volume", func() error {
 		for _, intent := range w.Intents() {
 			if intent.Spec.VolumeHandle == planted.ID && intent.Status.Reason == ledgerv1.ReasonUntracked {
@@ -136,6 +160,7 @@ func TestCaptureFixtures(t *testing.T) {
 	sidecar.Restart()
 	w.WaitBound(successor)
 	keep("provisioned-orphaned-per-node-shared", w.WaitReason(lost, ledgerv1.ReasonSharedData))
+	class = w.Class("plain").WaitForConsumer().Create()
 	w.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyTooSmall})
 	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
 	keep("provisioned-orphaned-too-small", w.WaitReason(claim("small").Create(), ledgerv1.ReasonDeleteFailed))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -62,7 +63,45 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	w.Driver.WantData(regrettedPV.Spec.CSI.VolumeHandle, "data of "+regrettedPV.Spec.CSI.VolumeHandle)
 }
 
-func TestIntentUnattendedForAnHourIsStale(t *testing.T) {
+func TestOrphanThatWasUsedAfterTheSnapshotSurvivesTheRestore(t *testing.T) {
+	t.Parallel()
+	const grace = 5 * time.Minute
+	w, sidecar := onOwnCluster(t, "--orphan-grace-period="+grace.String())
+	class := w.Class("standard").Create()
+	orphan := func(name string) *harness.Intent {
+		claim, _ := sidecar.DieCreating(w.Claim(name, class))
+		w.DeleteAndWait(claim)
+		sidecar = sidecar.Restart()
+		return w.WaitReason(claim, ledgerv1.ReasonGracePeriod)
+	}
+	recent, old := orphan("recent"), orphan("old")
+	sidecar.Kill()
+	backup, err := w.Cluster.BackUp(t.Context())
+	check(t, err)
+
+	sidecar = sidecar.Restart()
+	for _, intent := range []*harness.Intent{recent, old} {
+		order(w, intent, ledgerv1.Order{Action: ledgerv1.ActionRestore})
+		w.WaitFor(intent, "is restored", func() bool { return intent.Status.Phase == ledgerv1.PhaseBound })
+		w.Driver.Fill(intent.Spec.VolumeHandle)
+	}
+	sidecar.Kill()
+	check(t, w.Cluster.Restore(t.Context(), backup))
+
+	// One snapshot stands for two, of which both are older than the grace period.
+	backdate(t, w, recent, 10*time.Minute)
+	backdate(t, w, old, 20*time.Minute)
+	restarted := time.Now().Truncate(time.Second)
+	sidecar.Restart()
+	w.Driver.WantKept(recent.Spec.VolumeHandle, old.Spec.VolumeHandle)
+	w.WaitFor(old, "is held as Stale", func() bool { return old.Status.Reason == ledgerv1.ReasonStale })
+	w.WaitFor(recent, "has a full grace period", func() bool {
+		return recent.Status.Reason == ledgerv1.ReasonGracePeriod && !recent.Status.DeleteAfter.Time.Before(restarted.Add(grace))
+	})
+	w.Driver.WantKept(recent.Spec.VolumeHandle, old.Spec.VolumeHandle)
+}
+
+func TestIntentUnattendedForFifteenMinutesIsStale(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
 	class := w.Class("standard").Create()
@@ -74,11 +113,11 @@ func TestIntentUnattendedForAnHourIsStale(t *testing.T) {
 		sidecar = sidecar.Restart()
 		return claim, volume
 	}
-	recent, _ := leak("recent", 55*time.Minute)
+	recent, _ := leak("recent", 12*time.Minute)
 	w.WaitNoIntent(recent)
 	w.Driver.WaitVolumes(0)
 
-	old, volume := leak("old", 65*time.Minute)
+	old, volume := leak("old", 16*time.Minute)
 	w.WaitReason(old, ledgerv1.ReasonStale)
 	w.Driver.WantKept(volume)
 	if calls := w.Driver.CreateRequests(harness.VolumeName(old)); len(calls) != 1 {
@@ -86,16 +125,22 @@ func TestIntentUnattendedForAnHourIsStale(t *testing.T) {
 	}
 }
 
-// backdate makes an intent older. The API server lets nobody do that, so it writes to the test's own etcd.
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
+
+// backdate moves each time in an intent back. The API server lets nobody do that, so it writes to the test's own etcd.
 func backdate(t *testing.T, w *harness.World, intent *harness.Intent, by time.Duration) {
 	t.Helper()
+	w.Refresh(intent)
 	older := intent.DeepCopy()
 	older.APIVersion, older.Kind, older.ResourceVersion = ledgerv1.SchemeGroupVersion.String(), "VolumeProvisioningIntent", ""
-	older.CreationTimestamp.Time, older.Spec.RecordedAt.Time = older.CreationTimestamp.Add(-by), older.Spec.RecordedAt.Add(-by)
 	value, err := json.Marshal(older)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
+	value = timestamp.ReplaceAllFunc(value, func(text []byte) []byte {
+		const layout = "2006-01-02T15:04:05"
+		at, err := time.Parse(layout, string(text))
+		check(t, err)
+		return at.Add(-by).AppendFormat(nil, layout)
+	})
 	put, err := json.Marshal(map[string][]byte{"key": fmt.Appendf(nil, "/registry/%s/%s/%s", ledgerv1.GroupName, ledgerv1.Plural, intent.Name), "value": value})
 	if err != nil {
 		t.Fatal(err)
@@ -108,7 +153,7 @@ func backdate(t *testing.T, w *harness.World, intent *harness.Intent, by time.Du
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("etcd answers %s", response.Status)
 	}
-	w.WaitFor(intent, "is older", func() bool { return intent.Spec.RecordedAt.Equal(&older.Spec.RecordedAt) })
+	w.WaitFor(intent, "is older", func() bool { return intent.Spec.RecordedAt.Before(&older.Spec.RecordedAt) })
 }
 
 func etcdURL(t *testing.T, cluster *harness.Cluster) string {

@@ -1,9 +1,13 @@
 package restore_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +21,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// fixtureDir holds intents as a release has stored them. Clusters keep such objects for ever,
+// fixtureDir holds intents and deletion records as a release has stored them. Clusters keep such objects for ever,
 // so a file here is never changed or removed: if one fails, it is the API that has broken.
 const fixtureDir = "testdata/v1alpha1"
 
@@ -52,23 +56,32 @@ func TestFixturesDecodeStrictlyAndSurviveARoundTrip(t *testing.T) {
 	scheme := runtime.NewScheme()
 	check(t, ledgerv1.AddToScheme(scheme))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
-	seen := map[string]bool{}
 	for name, stored := range readFixtures(t) {
 		t.Run(name, func(t *testing.T) {
-			var intent harness.Intent
-			_, _, err := decoder.Decode(stored, nil, &intent)
+			object, _, err := decoder.Decode(stored, nil, nil)
 			check(t, err)
-			again, err := json.Marshal(intent.DeepCopy())
+			again, err := json.Marshal(object.DeepCopyObject())
 			check(t, err)
 			if diff := cmp.Diff(untyped(t, stored), untyped(t, again)); diff != "" {
 				t.Errorf("the round trip changes it (-stored +again):\n%s", diff)
 			}
-			seen[string(intent.Spec.Origin)], seen[string(intent.Status.Phase)] = true, true
 		})
 	}
-	for _, kind := range strings.Fields("Provisioned Adopted Superseded Audit Pending Bound Orphaned Retained") {
-		if !seen[kind] {
-			t.Errorf("no fixture has the origin or phase %s", kind)
+}
+
+func TestFixturesCoverWhatReleasesHaveStored(t *testing.T) {
+	t.Parallel()
+	all := bytes.Join(slices.Collect(maps.Values(readFixtures(t))), nil)
+	for form, words := range map[string]string{
+		`"kind": %q`:   "VolumeProvisioningIntent VolumeDeletion",
+		`"origin": %q`: "Provisioned Adopted Superseded Audit",
+		`"phase": %q`:  "Pending Bound Orphaned Retained",
+		`%q: `:         "current dataSharingCause heldAs issuedBy orderedBy probablyDeleted replays unrecordedDeletion",
+	} {
+		for word := range strings.FieldsSeq(words) {
+			if text := fmt.Appendf(nil, form, word); !bytes.Contains(all, text) {
+				t.Errorf("no fixture has %s", text)
+			}
 		}
 	}
 }
@@ -81,10 +94,12 @@ func TestFixturesAreAcceptedByTheCurrentCRD(t *testing.T) {
 			want, object := untyped(t, stored), untyped(t, stored)
 			object.Object["metadata"] = map[string]any{"name": "fixture-" + name}
 			check(t, api.Create(t.Context(), object))
-			object.Object["status"] = want.DeepCopy().Object["status"]
-			check(t, api.Status().Update(t.Context(), object))
-			// A write of the spec is what meets the rules that compare it with the old one.
-			check(t, api.Patch(t.Context(), object.DeepCopy(), merge(`{"spec":{"hold":true}}`), client.DryRunAll))
+			if object.GetKind() == ledgerv1.Kind {
+				object.Object["status"] = want.DeepCopy().Object["status"]
+				check(t, api.Status().Update(t.Context(), object))
+				// A write of the spec is what meets the rules that compare it with the old one.
+				check(t, api.Patch(t.Context(), object.DeepCopy(), merge(`{"spec":{"hold":true}}`), client.DryRunAll))
+			}
 			for _, part := range []string{"spec", "status"} {
 				if diff := cmp.Diff(want.Object[part], object.Object[part]); diff != "" {
 					t.Errorf("the API server changes the %s (-fixture +stored):\n%s", part, diff)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -21,10 +22,10 @@ func TestMain(m *testing.M) {
 const quickClient = "--kube-api-qps=100"
 
 // onOwnCluster is harness.Start for a test that would disturb the others.
-func onOwnCluster(t *testing.T) (*harness.World, *harness.Sidecar) {
+func onOwnCluster(t *testing.T, flags ...string) (*harness.World, *harness.Sidecar) {
 	w := harness.StartCluster(t, harness.Options{}).NewWorld(t)
 	w.StartDriver(sampledriver.Config{})
-	return w, w.StartSidecar(quickClient)
+	return w, w.StartSidecar(append(flags, quickClient)...)
 }
 
 // estate is a filled volume in each state that has data to lose.
@@ -85,4 +86,10 @@ func deleteAllIntents(w *harness.World) {
 	for _, intent := range w.Intents() {
 		w.DeleteAndWait(&intent)
 	}
+}
+
+// order gives an order as the plugin would.
+func order(w *harness.World, intent *harness.Intent, order ledgerv1.Order) {
+	order.IntentUID, order.IssuedAt = intent.UID, metav1.NowMicro()
+	w.Update(intent, func() { intent.Spec.Order = &order })
 }

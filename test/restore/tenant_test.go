@@ -83,9 +83,6 @@ func TestTenantCannotCauseALeak(t *testing.T) {
 		"other-driver": func(u tenant, claim *corev1.PersistentVolumeClaim) {
 			u.patch(claim, `{"metadata":{"annotations":{"volume.kubernetes.io/storage-provisioner":"other"}}}`)
 		},
-		"no-such-volume": func(u tenant, claim *corev1.PersistentVolumeClaim) {
-			u.patch(claim, `{"spec":{"volumeName":"no-such-volume"}}`)
-		},
 		"own-volume": func(u tenant, claim *corev1.PersistentVolumeClaim) {
 			u.patch(claim, `{"spec":{"volumeName":"`+harness.VolumeName(claim)+`"}}`)
 		},
@@ -141,6 +138,21 @@ func TestTenantWhoFakesABindingCannotHideAVolume(t *testing.T) {
 	})
 }
 
+// Such a claim looks like one that was rescued by hand.
+func TestTenantWhoNamesAnotherVolumeCannotHideTheFirst(t *testing.T) {
+	t.Parallel()
+	w, sidecar := harness.Start(t)
+	u := newTenant(t, w)
+	claim, volume := sidecar.DieCreating(w.Claim("data", u.class))
+	w.Driver.Fill(volume)
+	u.patch(claim, `{"spec":{"volumeName":"no-such-volume"}}`)
+	sidecar.Restart()
+	w.WaitReason(claim, ledgerv1.ReasonClaimBoundElsewhere)
+	u.remove(claim)
+	w.Driver.WantKept(volume)
+	w.WaitReason(claim, ledgerv1.ReasonClaimBoundElsewhere)
+}
+
 func TestTenantCannotGetAnothersVolumeDeleted(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t, quickClient)
@@ -172,14 +184,13 @@ func TestTenantCannotGetAnothersVolumeDeleted(t *testing.T) {
 		claim := u.claim(theirs.Name)
 		w.Driver.WaitVolumeOf(claim)
 		u.patch(claim, `{"metadata":{"annotations":{"pv.kubernetes.io/bind-completed":"yes"}},"spec":{"volumeName":"`+volumeName+`"}}`)
-		w.WaitIntent(claim, ledgerv1.PhaseOrphaned)
+		w.WaitReason(claim, ledgerv1.ReasonClaimBoundElsewhere)
 		gate.Release()
-		w.WaitNoIntent(claim)
 		u.remove(claim)
 	}
 
 	doubt.Release()
 	neighbour.WaitBound(waiting)
 	w.Driver.WantKept(boundPV.Spec.CSI.VolumeHandle, retainedPV.Spec.CSI.VolumeHandle, waitingVolume)
-	w.Driver.WaitVolumes(3)
+	w.Driver.WaitVolumes(3 + 3) // The neighbour's, and the tenant's held ones.
 }
