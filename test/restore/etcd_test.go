@@ -22,7 +22,8 @@ import (
 
 func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	t.Parallel()
-	w, sidecar := onOwnCluster(t)
+	// With a stock Lease, a slow restore would end the sidecar, and its cache of the future with it.
+	w, sidecar := onOwnCluster(t, "--leader-election-lease-duration=1h", "--leader-election-renew-deadline=30m")
 	e, sidecar := buildEstate(w, sidecar)
 	w.Driver.SetModes(sampledriver.Modes{})
 	class := w.Class("more").Create()

@@ -66,7 +66,7 @@ func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
 		"Internal after creating": {sampledriver.AfterEffect, codes.Internal, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
+			s := start(t, slowRetry)
 			s.Driver.SetModes(sampledriver.Modes{ForgetOnConflict: true})
 			class := s.createPlainClass()
 			claim, fail := s.holdCreate(s.Claim("data", class), c.stage, c.code)
@@ -86,7 +86,7 @@ func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
 }
 
 func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
-	s := start(t)
+	s := start(t, slowRetry)
 	class := s.createPlainClass()
 	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.BeforeEffect, codes.Unavailable)
 	s.DeleteAndWait(class)
@@ -100,7 +100,7 @@ func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
 }
 
 func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
-	s := start(t)
+	s := start(t, slowRetry)
 	class := s.Class("standard").Create()
 	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.AfterEffect, codes.Internal)
 	s.DeleteAndWait(class)

@@ -57,7 +57,7 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 }
 
 func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T) {
-	s := startWith(t, sampledriver.Config{Name: trident})
+	s := startWith(t, sampledriver.Config{Name: trident}, slowRetry)
 	claim, fail := s.holdCreate(s.standard("data"), sampledriver.BeforeEffect, codes.Internal)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
 	old := s.plantImport()

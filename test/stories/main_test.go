@@ -23,6 +23,8 @@ const (
 	quickClient = "--kube-api-qps=200"
 	metadata    = "--extra-create-metadata"
 	longGrace   = "--orphan-grace-period=1h"
+	// slowRetry gives the sidecar's cache the time to show an edit before the next try, on a loaded machine too.
+	slowRetry = "--retry-interval-start=1s"
 )
 
 // story is a world with a driver and its latest sidecar.
