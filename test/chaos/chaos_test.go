@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/oracle"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -29,6 +30,8 @@ type storm struct {
 	replicas []*replica
 	witness  *oracle.Witness
 	churn    *churn
+	// fsType is the value of --default-fstype, which operators change.
+	fsType string
 	// tally counts the faults by name.
 	tally map[string]int
 }
@@ -72,8 +75,12 @@ func TestChaos(t *testing.T) {
 	for _, call := range s.Driver.Calls(sampledriver.CreateVolume, "") {
 		made += len(call.Created)
 	}
-	fmt.Printf("chaos: %d claims and %d volumes in %s, of which %d remain\nfaults: %v\nanswers: %v\nresult: %s; %d late calls\n",
-		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.tally, answers, verdict, len(verdict.Late))
+	deletions := map[ledgerv1.DeletionReason]int{}
+	for _, record := range s.witness.Deletions() {
+		deletions[record.Spec.Reason]++
+	}
+	fmt.Printf("chaos: %d claims and %d volumes in %s, of which %d remain\nfaults: %v\nanswers: %v\ndeletions: %v\nresult: %s; %d late calls\n",
+		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.tally, answers, deletions, verdict, len(verdict.Late))
 	if err := verdict.Err(); err != nil {
 		t.Error(err)
 	}
@@ -88,15 +95,14 @@ func newStorm(t *testing.T) *storm {
 	s := &storm{World: cluster.NewWorld(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), tally: map[string]int{}}
 	credentials := map[string]string{"password": password}
 	// Calls that take a while are likelier to be cut short.
-	s.StartDriver(sampledriver.Config{Backend: sampledriver.Backend{Secret: credentials, Modes: sampledriver.Modes{Slow: 100 * time.Millisecond}}})
+	modes := sampledriver.Modes{Slow: 100 * time.Millisecond, SharedFolders: true, FolderParameter: oracle.FolderParameter}
+	s.StartDriver(sampledriver.Config{Backend: sampledriver.Backend{Secret: credentials, Modes: modes}})
 	s.CreateSecret("backend", credentials)
 
 	s.replicas = []*replica{s.newReplica(), s.newReplica()}
 	s.witness = oracle.Watch(t, s.World, oracle.Terms{Secrets: []string{password}}, s.replicas[0].api, s.replicas[1].api)
-	s.churn = newChurn(t, s.World, s.witness, s.Class("fast").Secret("provisioner", "backend").Create())
-	for _, r := range s.replicas {
-		s.start(r)
-	}
+	s.churn = s.newChurn()
+	s.startAll()
 	s.leader()
 	return s
 }

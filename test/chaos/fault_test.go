@@ -12,7 +12,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
-// An upset is a fault that is rarer than a kill.
+// An upset is a fault, or an operator's move, that is rarer than a kill.
 type upset struct {
 	name string
 	// killsApart is how many kills there are to one of these. Even the shortest run has one.
@@ -27,6 +27,10 @@ func (s *storm) planUpsets() map[int][]upset {
 		{"pauses", 20, (*storm).pauseLeader},
 		{"driver restarts", 20, (*storm).restartDriver},
 		{"API server restarts", 100, (*storm).restartAPIServer},
+		{"recreated classes", 50, (*storm).recreateClass},
+		{"changes of flags", 100, (*storm).changeFlags},
+		{"rollbacks", 100, (*storm).rollBack},
+		{"inspections", 20, (*storm).inspect},
 	} {
 		for range max(1, *kills/u.killsApart) {
 			round := s.random.IntN(*kills)

@@ -42,8 +42,23 @@ func (s *storm) start(r *replica) {
 		"--leader-election-lease-duration=" + lease.String(),
 		"--leader-election-renew-deadline=" + (*lease * 4 / 5).String(),
 		"--leader-election-retry-period=" + (*lease / 10).String(),
-		"--kube-api-qps=-1", "--worker-threads=20",
+		"--kube-api-qps=-1", "--worker-threads=20", "--default-fstype=" + s.fsType,
 	}})
+}
+
+// stopAll kills both replicas, and returns once what they sent has landed.
+func (s *storm) stopAll() {
+	for _, r := range s.replicas {
+		s.checkLog(r)
+		r.sidecar.Kill()
+		harness.Eventually(s.t, "what was sent has landed", func() error { return harness.Expect(r.api.Idle(), "it has not") })
+	}
+}
+
+func (s *storm) startAll() {
+	for _, r := range s.replicas {
+		s.start(r)
+	}
 }
 
 // revive restarts replicas that have lost their lease or their driver. A panic is no such exit.

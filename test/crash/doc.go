@@ -1,8 +1,8 @@
-// Package crash stops a real sidecar at every write and every CSI call, changes the cluster meanwhile, and
+// Package crash stops a real sidecar at every write and every CSI call, lets people act meanwhile, and
 // asks the oracle how things end. Its points come from a run with no faults, so new code is covered by itself.
 //
 // Each step of that run gives three points: a kill before it; a kill once it is applied, with its reply unsent;
-// and a lost reply that the sidecar lives through. Events are no steps, since no decision reads them.
+// and a lost reply that the sidecar lives through. Events and renewals of the Lease are no steps.
 //
 // Invariant: once a claim has reached its point, nothing more that the doomed sidecar sends for it is applied.
 // So one kill serves a claim for each outage, as if each had a kill of its own.

@@ -1,13 +1,15 @@
 package crash
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/volume-ledger/volume-ledger/test/harness"
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
@@ -17,24 +19,38 @@ type outage struct {
 	// needsClaim and needsDelete mark what would be the same as "nothing" with no claim, or under Retain.
 	needsClaim, needsDelete bool
 	ownNamespace            bool
+	// needsKill leaves out lost replies. A sidecar that runs can be between its last read and its call, and none
+	// could heed the move then. Chaos makes such moves at moments when it can.
+	needsKill bool
 	// happen reports false if the point leaves it nothing to act on. That is no case.
 	happen func(*run, *subject) bool
+	// afterwards, if set, is the person's next move, once the sidecar is back and has come to rest.
+	afterwards func(*run, *subject)
 }
 
-// The first outage changes nothing, so traces and canaries can use it.
-var outages = []outage{
-	{name: "nothing", happen: func(*run, *subject) bool { return true }},
+var (
+	nothing        = outage{name: "nothing", happen: func(*run, *subject) bool { return true }}
+	claimDeleted   = outage{name: "claim-deleted", needsClaim: true, happen: (*run).deleteClaim}
+	claimRecreated = outage{name: "claim-recreated", happen: (*run).recreateClaim}
+)
+
+// mishaps are everyday changes, made with no thought of the volume.
+var mishaps = []outage{
+	claimDeleted,
+	claimRecreated,
 	{name: "claim-bound-elsewhere", needsClaim: true, happen: (*run).bindElsewhere},
-	{name: "claim-deleted", needsClaim: true, happen: (*run).deleteClaim},
-	{name: "claim-recreated", happen: (*run).recreateClaim},
 	{name: "class-deleted", happen: (*run).deleteClass},
 	{name: "pv-patched-to-retain", needsDelete: true, happen: (*run).retainPV},
 	{name: "namespace-deleted", ownNamespace: true, happen: (*run).deleteNamespace},
 }
 
-func outagesFor(s scenario, policy corev1.PersistentVolumeReclaimPolicy) (fitting []outage) {
-	for _, o := range outages {
-		if (!o.needsClaim || !s.claimless) && (!o.needsDelete || policy == corev1.PersistentVolumeReclaimDelete) {
+// outages begin with nothing, whose class so stays as it is for the canary.
+func (p plan) outages() []outage {
+	fitting := []outage{nothing}
+	for _, o := range p.scenario.outages {
+		unfit := o.needsClaim && p.scenario.claimless || o.needsKill && p.point.moment == replyLost ||
+			o.needsDelete && p.policy != corev1.PersistentVolumeReclaimDelete
+		if !unfit {
 			fitting = append(fitting, o)
 		}
 	}
@@ -42,14 +58,14 @@ func outagesFor(s scenario, policy corev1.PersistentVolumeReclaimPolicy) (fittin
 }
 
 func (r *run) deleteClaim(s *subject) bool {
-	r.DeleteAndWait(s.claim)
+	if !r.scenario.claimless {
+		r.DeleteAndWait(s.claim)
+	}
 	return true
 }
 
 func (r *run) recreateClaim(s *subject) bool {
-	if !r.scenario.claimless {
-		r.deleteClaim(s)
-	}
+	r.deleteClaim(s)
 	s.builder.Create()
 	return true
 }
@@ -78,7 +94,7 @@ func (r *run) bindElsewhere(s *subject) bool {
 	}
 	volume, err := r.Driver.PlantVolume(sampledriver.Volume{})
 	r.must(err)
-	r.must(r.witness.Keep(volume.ID, "an administrator's data"))
+	r.write(volume.ID, "an administrator")
 	r.CreateStaticPV(short, volume.ID, func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName = s.class.Name
 		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
@@ -89,16 +105,49 @@ func (r *run) bindElsewhere(s *subject) bool {
 
 // retainPV goes on to delete claim and PV, since only that puts the new policy to the test.
 func (r *run) retainPV(s *subject) bool {
-	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: harness.VolumeName(s.claim)}}
-	err := r.Cluster.Client.Patch(r.t.Context(), pv, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`)))
-	if apierrors.IsNotFound(err) {
+	pv := r.patchPolicy(s, corev1.PersistentVolumeReclaimRetain)
+	if pv == nil {
 		return false
 	}
-	r.must(err)
-	if !r.scenario.claimless {
-		r.must(r.witness.Keep(pv.Spec.CSI.VolumeHandle, "data of "+pv.Name))
-		r.deleteClaim(s)
-	}
+	r.deleteClaim(s)
 	r.must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
 	return true
 }
+
+// patchPolicy returns nil if the subject has no PV.
+func (r *run) patchPolicy(s *subject, policy corev1.PersistentVolumeReclaimPolicy) *corev1.PersistentVolume {
+	pv := r.pvOf(s)
+	if pv == nil {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"persistentVolumeReclaimPolicy":%q}}`, policy)
+	err := r.Cluster.Client.Patch(r.t.Context(), pv, client.RawPatch(types.MergePatchType, patch))
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	r.must(err)
+	return pv
+}
+
+// pvOf is the PV that was provisioned for the subject, or nil. A stand-in is none.
+func (r *run) pvOf(s *subject) *corev1.PersistentVolume {
+	pv := &corev1.PersistentVolume{}
+	err := r.Cluster.Client.Get(r.t.Context(), client.ObjectKey{Name: s.volumeName()}, pv)
+	r.must(client.IgnoreNotFound(err))
+	if err != nil || pv.Labels[ledgerv1.StandInLabel] != "" {
+		return nil
+	}
+	return pv
+}
+
+// use has the subject's user write data, if the claim has its PV.
+func (r *run) use(s *subject) {
+	if r.scenario.claimless {
+		return
+	}
+	if pv := r.pvOf(s); pv != nil {
+		r.write(pv.Spec.CSI.VolumeHandle, s.name)
+	}
+}
+
+func (r *run) write(volumeID, owner string) { r.must(r.witness.Write(volumeID, owner)) }

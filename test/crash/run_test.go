@@ -40,10 +40,14 @@ type subject struct {
 	class           *storagev1.StorageClass
 	builder         harness.ClaimBuilder
 	claim           *corev1.PersistentVolumeClaim
-	trail           *trail
+	// rescue is the claim that a person has made for the subject's volume, if any.
+	rescue *corev1.PersistentVolumeClaim
+	trail  *trail
 }
 
 func (s *subject) sourceName() string { return "source-" + s.name }
+
+func (s *subject) volumeName() string { return harness.VolumeName(s.claim) }
 
 // A run is a plan under way, in a world of its own.
 type run struct {
@@ -63,7 +67,12 @@ func start(t harness.T, p plan, outages []outage) *run {
 	credentials := map[string]string{"password": password}
 	config := sampledriver.Config{
 		Capabilities: sampledriver.Capabilities{Clone: true, Snapshots: true, Topology: p.scenario.zoned},
-		Backend:      sampledriver.Backend{Secret: credentials},
+		Backend:      sampledriver.Backend{Secret: credentials, Modes: p.scenario.modes},
+		Kubeconfig:   r.Cluster.Kubeconfig(),
+	}
+	if !p.scenario.modes.SharedFolders {
+		// The sidecar deletes the orphans of a class with a secret only if it knows the driver.
+		r.DriverName = r.Namespace + ".rbd.csi.ceph.com"
 	}
 	if p.scenario.zoned {
 		config.Backend.Zones, config.Backend.Capacity = []string{fullZone, roomyZone}, map[string]int64{fullZone: 1}
@@ -78,13 +87,21 @@ func start(t harness.T, p plan, outages []outage) *run {
 	for i, o := range outages {
 		r.addSubject(fmt.Sprintf("%s-%d", o.name, i), o)
 	}
-	flags := []string{"--strict-topology", "--timeout=1m", "--snapshot-orphan-sweep-interval=2s", "--v=2"}
-	if p.scenario.unresolvable && p.binary == "" {
-		flags = append(flags, "--orphan-resolve-timeout=5s")
+	if swap := p.scenario.swap; swap != nil {
+		r.startSidecar(swap.before...)
+	} else {
+		r.startSidecar()
 	}
-	r.sidecar = r.StartSidecarWith(harness.SidecarOptions{Binary: p.binary, Kubeconfig: r.api.Kubeconfig, CSIAddress: r.csi.Socket, Flags: flags})
 	p.scenario.play(r)
 	return r
+}
+
+func (r *run) startSidecar(flags ...string) {
+	flags = append([]string{"--strict-topology", "--timeout=1m", "--snapshot-orphan-sweep-interval=2s", "--v=2"}, flags...)
+	if r.scenario.unresolvable && r.binary == "" {
+		flags = append(flags, "--orphan-resolve-timeout=5s")
+	}
+	r.sidecar = r.StartSidecarWith(harness.SidecarOptions{Binary: r.binary, Kubeconfig: r.api.Kubeconfig, CSIAddress: r.csi.Socket, Flags: flags})
 }
 
 func (r *run) addSubject(name string, o outage) {
@@ -97,6 +114,9 @@ func (r *run) addSubject(name string, o outage) {
 	if r.scenario.zoned {
 		class = class.WaitForConsumer()
 	}
+	if r.scenario.modes.SharedFolders {
+		class = class.Parameter(oracle.FolderParameter, name)
+	}
 	s.class = class.Create()
 	s.builder = r.Claim(name, s.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = s.namespace })
 	s.trail = r.trap.follow(name, s.sourceName())
@@ -105,11 +125,13 @@ func (r *run) addSubject(name string, o outage) {
 
 // discover returns the steps that two claims both take when nothing goes wrong. One that only
 // one of them takes is an accident of timing, to which no other claim could be steered.
-func discover(t harness.T, p plan) (steps []step) {
-	r := start(t, p, []outage{outages[0], outages[0]})
-	if err := r.settle().Err(); err != nil && p.binary == "" {
-		t.Fatalf("with no faults: %v", err)
+func discover(t harness.T, p plan) (steps []step, verdict oracle.Verdict) {
+	r := start(t, p, []outage{nothing, nothing})
+	if swap := p.scenario.swap; swap != nil {
+		// The first sidecar's flags can be the cause of a hold, too.
+		r.witness.Changed(swap.change)
 	}
+	verdict = r.settle()
 	r.trap.locked(func() {
 		for _, s := range r.subjects[0].trail.steps {
 			if slices.Contains(r.subjects[1].trail.steps, s) {
@@ -117,26 +139,34 @@ func discover(t harness.T, p plan) (steps []step) {
 			}
 		}
 	})
-	return steps
+	return steps, verdict
 }
 
 // A result is that of one run or of many.
 type result struct {
 	oracle.Verdict
-	// cases met their point and their outage. missed came to rest without passing their point.
-	cases, missed int
+	// cases has the name of the outage for each claim that met its point and its outage.
+	cases []string
+	// missed claims came to rest without passing their point.
+	missed int
 }
 
 func (r *result) add(other result) {
 	r.Add(other.Verdict)
-	r.cases, r.missed = r.cases+other.cases, r.missed+other.missed
+	r.cases, r.missed = append(r.cases, other.cases...), r.missed+other.missed
 }
 
 func crash(t harness.T, p plan) (outcome result) {
-	r := start(t, p, outagesFor(p.scenario, p.policy))
+	r := start(t, p, p.outages())
+	var unfinished []*subject
 	strike := func(s *subject) {
-		if s.outage.happen(r, s) {
-			outcome.cases++
+		r.use(s)
+		if !s.outage.happen(r, s) {
+			return
+		}
+		outcome.cases = append(outcome.cases, s.outage.name)
+		if s.outage.afterwards != nil {
+			unfinished = append(unfinished, s)
 		}
 	}
 	if p.point.moment == replyLost {
@@ -157,6 +187,12 @@ func crash(t harness.T, p plan) (outcome result) {
 			}
 		}
 		r.restart()
+	}
+	if outcome.Verdict = r.settle(); outcome.Stuck != nil || unfinished == nil {
+		return outcome
+	}
+	for _, s := range unfinished {
+		s.outage.afterwards(r, s)
 	}
 	outcome.Verdict = r.settle()
 	return outcome
@@ -186,7 +222,11 @@ func (r *run) await(stopped func(*subject)) (missed int) {
 
 // restart waits until the new sidecar has served a claim, so that a slow start cannot pass for doing no harm.
 func (r *run) restart() {
-	r.sidecar = r.sidecar.Restart()
+	if swap := r.scenario.swap; swap != nil {
+		swap.make(r)
+	} else {
+		r.startSidecar()
+	}
 	canary := r.Claim("canary", r.subjects[0].class)
 	if r.scenario.zoned {
 		canary = canary.Annotate(harness.SelectedNodeAnnotation, r.Name(roomyZone))

@@ -2,6 +2,7 @@ package crash
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/oracle"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -23,17 +25,37 @@ type scenario struct {
 	// unresolvable says that the driver may turn down every replay of an orphan, which then comes to rest only
 	// by the resolve timeout: its zone is full, or its source went with the namespace before it was protected.
 	unresolvable bool
+	// deleteOnly leaves out the policy Retain, which holds every orphan and so would hide what the scenario is for.
+	deleteOnly bool
+	// modes are the driver's habits.
+	modes sampledriver.Modes
 	// play prepares the subjects, arms the trap, and sets the sidecar to work.
-	play func(*run)
+	play    func(*run)
+	outages []outage
+	// swap, if set, is what an operator does to the sidecar while it is down.
+	swap *swap
 }
 
 var scenarios = []scenario{
-	{name: "provisioning", play: (*run).provision},
-	{name: "clone", unresolvable: true, play: (*run).clone},
-	{name: "restore", play: (*run).restore},
-	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule},
-	{name: "orphan-cleanup", claimless: true, play: (*run).orphan},
-	{name: "pv-deletion", claimless: true, play: (*run).release},
+	{name: "provisioning", play: (*run).provision, outages: slices.Concat(mishaps, edits, rescues, commands)},
+	{name: "clone", unresolvable: true, play: (*run).clone, outages: mishaps},
+	{name: "restore", play: (*run).restore, outages: mishaps},
+	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule, outages: mishaps},
+	{name: "orphan-cleanup", claimless: true, play: (*run).orphan, outages: slices.Concat(mishaps, rescues, commands)},
+	{name: "pv-deletion", claimless: true, play: (*run).release, outages: slices.Concat(mishaps, commands)},
+	{
+		name: "shared-folder", deleteOnly: true, play: (*run).share, outages: []outage{claimDeleted, claimRecreated},
+		modes: sampledriver.Modes{SharedFolders: true, FolderParameter: oracle.FolderParameter},
+	},
+	{
+		name: "delete-reads-pv", deleteOnly: true, claimless: true, play: (*run).orphan, outages: []outage{claimRecreated, staticPVDropped, held, forgotten},
+		modes: sampledriver.Modes{NameIsID: true, DeleteReadsPV: sampledriver.SkipsWithoutPV},
+	},
+	{name: "flags-changed", deleteOnly: true, play: (*run).provision, outages: []outage{claimDeleted}, swap: &otherFileSystem},
+	{name: "hold-flag-dropped", deleteOnly: true, claimless: true, play: (*run).orphan, swap: &holdFlagDropped},
+	{name: "rollback", deleteOnly: true, play: (*run).clone, outages: append([]outage{served}, servedAndGone...), swap: &electedRollback},
+	// No PV of the other provisioner stays here, so that its events are its only trace.
+	{name: "rollback-unelected", deleteOnly: true, play: (*run).provision, outages: servedAndGone, swap: &unelectedRollback},
 }
 
 const (
@@ -52,7 +74,7 @@ func (r *run) clone() {
 		sources[s] = r.createSource(s)
 	}
 	for s, source := range sources {
-		r.fill(s, source)
+		r.fill(source)
 		s.builder = s.builder.CloneOf(source)
 	}
 	r.provision()
@@ -64,7 +86,7 @@ func (r *run) restore() {
 	for _, s := range r.subjects {
 		if snapshots[s.namespace] == nil {
 			source := r.createSource(s)
-			r.fill(s, source)
+			r.fill(source)
 			snapshots[s.namespace], _ = r.CreateSnapshot(s.sourceName()+"-snapshot", source)
 		}
 		s.builder = s.builder.RestoreOf(snapshots[s.namespace])
@@ -79,10 +101,16 @@ func (r *run) createSource(s *subject) *corev1.PersistentVolumeClaim {
 	return source
 }
 
-func (r *run) fill(s *subject, source *corev1.PersistentVolumeClaim) {
-	if pv := r.WaitBound(source); !s.outage.ownNamespace {
-		r.must(r.witness.Keep(pv.Spec.CSI.VolumeHandle, "data of "+source.Name))
+func (r *run) fill(source *corev1.PersistentVolumeClaim) {
+	r.write(r.WaitBound(source).Spec.CSI.VolumeHandle, source.Name)
+}
+
+// share gives each subject a neighbour, whose data is in the folder that the subject's class names.
+func (r *run) share() {
+	for _, s := range r.subjects {
+		r.fill(r.createSource(s))
 	}
+	r.provision()
 }
 
 func (r *run) reschedule() {
@@ -137,13 +165,14 @@ func (r *run) release() {
 	r.createClaims()
 	var pvs []*corev1.PersistentVolume
 	for _, s := range r.subjects {
-		pvs = append(pvs, r.WaitBound(s.claim))
+		pv := r.WaitBound(s.claim)
+		r.write(pv.Spec.CSI.VolumeHandle, s.name)
+		pvs = append(pvs, pv)
 	}
 	r.Eventually("provisioning is over", func() error { return harness.Expect(r.witness.AtRest(), "it is not") })
 	r.trap.arm(true)
 	if r.policy == corev1.PersistentVolumeReclaimRetain {
 		for _, pv := range pvs {
-			r.must(r.witness.Keep(pv.Spec.CSI.VolumeHandle, "data of "+pv.Name))
 			r.Delete(pv)
 		}
 	}
@@ -155,7 +184,7 @@ func (r *run) createClaims() {
 		// The trap must know the volume's name before the sidecar can use it.
 		r.trap.locked(func() {
 			s.claim = s.builder.Create()
-			s.trail.names = append(s.trail.names, harness.VolumeName(s.claim))
+			s.trail.names = append(s.trail.names, s.volumeName())
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/oracle"
 )
 
 var (
@@ -70,7 +71,7 @@ func sweep(t *testing.T, binary string) {
 			done++
 			total.add(outcome)
 			byScenario[p.scenario.name].add(outcome)
-			fmt.Printf("[%d/%d %s] %s: %d cases, %d missed; %s\n", done, len(plans), time.Since(began).Round(time.Second), p, outcome.cases, outcome.missed, outcome.Verdict)
+			fmt.Printf("[%d/%d %s] %s: %d cases, %d missed; %s\n", done, len(plans), time.Since(began).Round(time.Second), p, len(outcome.cases), outcome.missed, outcome.Verdict)
 		})
 	})
 
@@ -79,34 +80,64 @@ func sweep(t *testing.T, binary string) {
 		printRow(s.name, *byScenario[s.name])
 	}
 	printRow("all", total)
-	fmt.Printf("\n%d points in %s. %d more claims did not pass their point, and are no cases.\n", done, time.Since(began).Round(time.Second), total.missed)
-	if total.missed > total.cases/2 {
-		t.Errorf("%d claims missed their point and %d met it: the traces do not describe the sidecar", total.missed, total.cases)
+	byOutage := map[string]int{}
+	for _, name := range total.cases {
+		byOutage[name]++
+	}
+	fmt.Printf("\nCases by outage: %v\n", byOutage)
+	fmt.Printf("%d points in %s. %d more claims did not pass their point, and are no cases.\n", done, time.Since(began).Round(time.Second), total.missed)
+	if total.missed > len(total.cases)/2 {
+		t.Errorf("%d claims missed their point and %d met it: the traces do not describe the sidecar", total.missed, len(total.cases))
+	}
+	if *all && done == found && binary == "" {
+		for _, s := range scenarios {
+			for _, o := range s.outages {
+				if byOutage[o.name] == 0 {
+					t.Errorf("the outage %s of %s never had anything to act on", o.name, s.name)
+				}
+			}
+		}
 	}
 }
 
 func printRow(name string, r result) {
-	fmt.Printf("| %s | %d | %d | %d | %d | %s |\n", name, r.cases, len(r.Leaked), len(r.Lost), len(r.Stuck), r.HeldByReason())
+	fmt.Printf("| %s | %d | %d | %d | %d | %s |\n", name, len(r.cases), len(r.Leaked), len(r.Lost), len(r.Stuck), r.HeldByReason())
 }
 
-// enumerate traces each scenario, and returns a plan for each point. A slice traces each under one policy only.
-func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
-	var traces []plan
+// traced are the scenarios and policies to trace. A slice takes some of the scenarios, each under one policy.
+func traced(binary string, random *rand.Rand) (traces []plan) {
 	for _, s := range scenarios {
+		// A swap is of our sidecar's flags, or of our sidecar for another.
+		if s.swap != nil && binary != "" {
+			continue
+		}
 		policies := []corev1.PersistentVolumeReclaimPolicy{corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain}
-		if !*all {
+		if s.deleteOnly {
+			policies = policies[:1]
+		} else if !*all {
 			policies = policies[random.IntN(2):][:1]
 		}
 		for _, policy := range policies {
 			traces = append(traces, plan{binary: binary, scenario: s, policy: policy})
 		}
 	}
+	if *all {
+		return traces
+	}
+	random.Shuffle(len(traces), func(i, j int) { traces[i], traces[j] = traces[j], traces[i] })
+	return traces[:min(len(traces), (*points+1)/2)]
+}
+
+// enumerate returns a plan for each point of each trace.
+func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
+	traces := traced(binary, random)
 	steps := make([][]step, len(traces))
 	sideBySide(traces, func(i int, p plan) {
 		// A trace is no subtest, so that -run can select a point without it.
-		err := harness.Run(t.Context(), t.Output(), func(t harness.T) { steps[i] = discover(t, p) })
-		if err != nil || steps[i] == nil && binary == "" {
-			t.Errorf("tracing %s found %d steps: %v", p, len(steps[i]), err)
+		var verdict oracle.Verdict
+		err := harness.Run(t.Context(), t.Output(), func(t harness.T) { steps[i], verdict = discover(t, p) })
+		if err != nil || binary == "" && (steps[i] == nil || verdict.Err() != nil) {
+			t.Errorf("tracing %s with no faults found %d steps: %v", p, len(steps[i]), cmp.Or(err, verdict.Err()))
 		}
 	})
 	for i, p := range traces {
@@ -115,8 +146,10 @@ func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
 		slices.SortStableFunc(steps[i], func(a, b step) int { return cmp.Compare(a.kind, b.kind) })
 		for _, s := range steps[i] {
 			for _, m := range []moment{killBefore, killAfter, replyLost} {
-				p.point = point{m, s}
-				plans = append(plans, p)
+				if m != replyLost || p.scenario.swap == nil {
+					p.point = point{m, s}
+					plans = append(plans, p)
+				}
 			}
 		}
 	}

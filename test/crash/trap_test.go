@@ -11,6 +11,7 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
@@ -92,12 +93,17 @@ func (p *trap) stepsTaken() (count int) {
 	return count
 }
 
+var shortNames = strings.NewReplacer("/", "-", ledgerv1.Plural, "intent", ledgerv1.DeletionPlural, "record", "persistentvolumeclaims", "claim", "persistentvolumes", "pv")
+
 func (p *trap) onRequest(ctx context.Context, stage proxy.Stage, r proxy.Request) error {
-	if !r.IsWrite() || r.Resource == "events" || stage == proxy.After && !r.Applied() {
+	if !r.IsWrite() || r.Resource == "events" || r.Resource == "leases" || stage == proxy.After && !r.Applied() {
 		return nil
 	}
-	kind := r.Verb + "-" + strings.NewReplacer("/", "-", "volumeprovisioningintents", "intent", "persistentvolumeclaims", "claim", "persistentvolumes", "pv").Replace(r.Resource)
-	err := p.meet(ctx, stage, kind, r.Name, "")
+	name := r.Name
+	if record, ok := r.Object.(*ledgerv1.VolumeDeletion); ok {
+		name = record.Spec.IntentName
+	}
+	err := p.meet(ctx, stage, r.Verb+"-"+shortNames.Replace(r.Resource), name, "")
 	if errors.Is(err, errCutOff) {
 		return apierrors.NewInternalError(err)
 	}

@@ -1,5 +1,5 @@
-// Package oracle judges a run by the backend's own history, the sidecar's writes, and every version
-// of the claims, classes, PVs and intents.
+// Package oracle judges a run by the backend's own history, the sidecar's writes, what people wrote and
+// typed, and every version of the claims, classes, PVs and intents. Its first rule is in losses.go.
 //
 // Invariant: Judge is a pure function of its evidence, and shares no code with the sidecar. A change
 // is only known to have happened by the time it was seen, and no check assumes more than that.
@@ -25,9 +25,10 @@ type Terms struct {
 	NoLedger bool
 	// Secrets are values that must appear in no write and no log.
 	Secrets []string
-	// Holds are reasons for which the test has given a cause that the history does not show, such as Imported.
-	Holds []ledgerv1.Reason
 }
+
+// FolderParameter is the class parameter by which a test's volumes share a folder, if any do.
+const FolderParameter = "containerName"
 
 // Evidence is all that is known of a run with one driver.
 type Evidence struct {
@@ -43,8 +44,14 @@ type Evidence struct {
 	// Others are further objects, as they are now, on which a sidecar may have put a finalizer.
 	Others []client.Object
 
-	// Data is by volume ID, for the volumes that must outlast the run.
-	Data map[string]Data
+	Deletions []ledgerv1.VolumeDeletion
+
+	Data []Data
+	// Commands are the plugin's commands that people typed, accepted or not, by the name of the intent.
+	Commands map[string][]string
+	// Changes has the last moment at which each was made.
+	Changes map[Change]time.Time
+
 	Logs []string
 	// Wakings are the moments at which a paused leader was let go on.
 	Wakings []time.Time
@@ -52,8 +59,25 @@ type Evidence struct {
 	QuietFrom time.Time
 }
 
-// Data is what was put into a volume, and what it holds now.
-type Data struct{ Written, Read string }
+// Data is something that a person wrote into a volume, by whatever way they got at it.
+type Data struct {
+	VolumeID, Owner string
+	// Intact says that it can still be read.
+	Intact bool
+}
+
+// Change is something that an operator does to the sidecar, and that the cluster's objects do not show.
+type Change string
+
+// The changes that can cause a hold.
+const (
+	// RolledBack is the return of our sidecar after another provisioner.
+	RolledBack Change = "RolledBack"
+	// RequestFlagsChanged is a restart with flags that give claims another request.
+	RequestFlagsChanged Change = "RequestFlagsChanged"
+	// HoldFlagDropped is a restart without --orphan-policy=Hold.
+	HoldFlagDropped Change = "HoldFlagDropped"
+)
 
 // Version is one state of an object, which it had reached by the time Seen.
 type Version[T client.Object] struct {

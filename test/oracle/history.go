@@ -26,11 +26,12 @@ type history[T client.Object] struct {
 	mu    sync.Mutex
 	lives map[types.UID]*Life[T]
 	order []*Life[T]
-	names map[string]bool
+	// names has the life that was the last to be seen for the first time.
+	names map[string]*Life[T]
 }
 
 func newHistory[T client.Object](api client.WithWatch, empty client.ObjectList, ours func(T) bool) *history[T] {
-	return &history[T]{api: api, empty: empty, ours: ours, lives: map[types.UID]*Life[T]{}, names: map[string]bool{}}
+	return &history[T]{api: api, empty: empty, ours: ours, lives: map[types.UID]*Life[T]{}, names: map[string]*Life[T]{}}
 }
 
 // revision orders the versions of one kind, which in a test all come from one etcd.
@@ -51,7 +52,7 @@ func (h *history[T]) see(seen runtime.Object, gone bool) {
 	if life == nil {
 		life = &Life[T]{}
 		h.lives[object.GetUID()], h.order = life, append(h.order, life)
-		h.names[object.GetName()] = true
+		h.names[object.GetName()] = life
 	}
 	at, known := slices.BinarySearchFunc(life.Versions, revision(object.GetResourceVersion()), func(v Version[T], wanted uint64) int {
 		return cmp.Compare(revision(v.Object.GetResourceVersion()), wanted)
@@ -134,5 +135,15 @@ func (h *history[T]) latest(uid types.UID) (object T, exists bool) {
 func (h *history[T]) hasHad(name string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.names[name]
+	return h.names[name] != nil
+}
+
+// named is nil unless an object of that name exists.
+func (h *history[T]) named(name string) (object T) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if life := h.names[name]; life != nil && life.exists() {
+		return life.last()
+	}
+	return object
 }

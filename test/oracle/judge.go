@@ -11,12 +11,13 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 // Verdict has a sentence for each volume or object that it counts.
 type Verdict struct {
-	// Lost volumes had a PV, and were destroyed or changed without leave.
+	// Lost volumes had data or a PV, and were destroyed or wiped with no Released PV and no order.
 	Lost []string
 	// Leaked volumes exist, and neither a PV nor an intent shows them.
 	Leaked []string
@@ -43,7 +44,9 @@ func Judge(e Evidence) Verdict {
 		j.stuckIntents()
 		j.holds()
 		j.creations()
-		j.discards()
+		j.deletions()
+		j.records()
+		j.standIns()
 		j.overlaps()
 		j.quiet()
 	}
@@ -109,6 +112,11 @@ type judge struct {
 	Verdict
 
 	stored          map[string]bool
+	destroyed       map[string]bool
+	standInPVs      []pvLife
+	handMadePVs     []pvLife
+	dataByVolume    map[string][]Data
+	writesByName    map[string][]proxy.Request
 	callsByName     map[string][]sampledriver.Call
 	callsByProcess  map[uint64][]sampledriver.Call
 	claimsByVolume  map[string][]claimLife
@@ -120,15 +128,23 @@ type judge struct {
 }
 
 func newJudge(e Evidence) *judge {
+	// A stand-in is the sidecar's means of deleting a volume, and no sign that anyone uses it.
+	pvs := groupBy(e.PVs, func(l pvLife) bool { return l.last().Labels[ledgerv1.StandInLabel] != "" })
+	e.PVs = pvs[false]
 	j := &judge{
 		Evidence:        e,
 		Verdict:         Verdict{Held: map[ledgerv1.Reason]int{}},
 		stored:          map[string]bool{},
+		destroyed:       map[string]bool{},
+		standInPVs:      pvs[true],
+		handMadePVs:     slices.DeleteFunc(slices.Clone(e.PVs), func(l pvLife) bool { return provisioned(l.last()) }),
+		dataByVolume:    groupBy(e.Data, func(d Data) string { return d.VolumeID }),
+		writesByName:    groupBy(e.Writes, func(w proxy.Request) string { return w.Name }),
 		callsByName:     groupBy(e.Calls, func(c sampledriver.Call) string { return c.Name }),
 		callsByProcess:  groupBy(e.Calls, func(c sampledriver.Call) uint64 { return c.Connection }),
 		claimsByVolume:  groupBy(e.Claims, func(l claimLife) string { return harness.VolumeName(l.last()) }),
 		classesByName:   groupBy(e.Classes, func(l classLife) string { return l.last().Name }),
-		pvsByHandle:     groupBy(e.PVs, func(l pvLife) string { return l.last().Spec.CSI.VolumeHandle }),
+		pvsByHandle:     groupBy(e.PVs, func(l pvLife) string { return handleOf(l.last()) }),
 		pvsByName:       groupBy(e.PVs, func(l pvLife) string { return l.last().Name }),
 		intentsByHandle: groupBy(e.Intents, func(l intentLife) string { return l.last().Spec.VolumeHandle }),
 		intentsByVolume: groupBy(e.Intents, func(l intentLife) string { return l.last().Spec.VolumeName }),
@@ -136,8 +152,32 @@ func newJudge(e Evidence) *judge {
 	for _, volume := range e.Volumes {
 		j.stored[volume.ID] = true
 	}
+	for _, call := range e.Calls {
+		for _, volume := range call.Destroyed {
+			j.destroyed[volume.ID] = true
+		}
+	}
+	// An intent with no handle has nothing to do with a PV that has none.
+	delete(j.pvsByHandle, "")
 	return j
 }
+
+// handleOf is empty for a PV that is not a CSI one.
+func handleOf(pv *corev1.PersistentVolume) string {
+	if pv.Spec.CSI == nil {
+		return ""
+	}
+	return pv.Spec.CSI.VolumeHandle
+}
+
+func provisioned(pv *corev1.PersistentVolume) bool { return pv.Annotations[provisionedBy] != "" }
+
+func retains(pv *corev1.PersistentVolume) bool {
+	return pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete
+}
+
+// typed reports whether someone ran a command of the plugin on the intent that has a volume's name.
+func (j *judge) typed(command, name string) bool { return slices.Contains(j.Commands[name], command) }
 
 // about adds its claim to the name of a volume, PV or intent.
 func (j *judge) about(name string) string {

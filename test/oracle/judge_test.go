@@ -58,12 +58,12 @@ func made() *story {
 	s := &story{Evidence{Terms: Terms{Secrets: []string{secret}}, Volumes: []sampledriver.Volume{volume}, QuietFrom: at(100)}}
 	s.Classes = born(0, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "fast"}})
 	s.Claims = born(0, &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "data", UID: "1"},
+		ObjectMeta: metav1.ObjectMeta{Name: "data", UID: "1", CreationTimestamp: metav1.NewTime(at(0))},
 		Spec:       corev1.PersistentVolumeClaimSpec{StorageClassName: new("fast")},
 	})
 	s.Intents = born(6, &harness.Intent{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "intent"},
-		Spec:       ledgerv1.IntentSpec{VolumeName: name, Class: &ledgerv1.ClassReference{Name: "fast"}},
+		Spec:       ledgerv1.IntentSpec{VolumeName: name, Class: &ledgerv1.ClassReference{Name: "fast"}, Claim: &ledgerv1.ClaimReference{Name: "data"}},
 	})
 	s.Writes = []proxy.Request{{Verb: "create", Resource: ledgerv1.Plural, Start: at(5), Result: s.Intents[0].last()}}
 	s.call(sampledriver.CreateVolume, 10).Created = s.Volumes
@@ -105,8 +105,10 @@ func orphaned() *story {
 	return s
 }
 
-// destroy deletes the volume, and at second 60 its intent and PV.
+// destroy marks the intent, deletes the volume and records that, and at second 60 deletes the intent and PV.
 func (s *story) destroy(second int) {
+	change(s.Intents, second-1, func(i *harness.Intent) { i.Spec.Discarded = true })
+	s.Deletions = []ledgerv1.VolumeDeletion{{Spec: ledgerv1.DeletionSpec{VolumeHandle: handle}}}
 	s.call(sampledriver.DeleteVolume, second).Destroyed = s.Volumes
 	s.Volumes, s.Intents[0].Gone = nil, at(60)
 	for i := range s.PVs {
@@ -124,7 +126,35 @@ func (s *story) retainPV(second int) {
 
 func (s *story) retainClass() { s.Classes[0].last().ReclaimPolicy = new(retain) }
 
-func (s *story) discard() { change(s.Intents, 30, func(i *harness.Intent) { i.Spec.Discarded = true }) }
+func (s *story) intent() *harness.Intent { return s.Intents[0].last() }
+
+func (s *story) command(command string) { s.Commands = map[string][]string{name: {command}} }
+
+func (s *story) changed(change Change, second int) {
+	s.Changes = map[Change]time.Time{change: at(second)}
+}
+
+// mountByHand has someone write to a volume through a hostPath PV.
+func (s *story) mountByHand(id string) {
+	s.PVs = append(s.PVs, born(25, &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
+		PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/volumes/" + id}},
+	}})...)
+	s.Data = []Data{{VolumeID: id, Owner: "admin", Intact: true}}
+}
+
+// wipe has the last call take another volume's data with it.
+func (s *story) wipe() {
+	s.Calls[len(s.Calls)-1].Wiped, s.Data = []string{"vol-2"}, []Data{{VolumeID: "vol-2", Owner: "neighbour"}}
+}
+
+func (s *story) standIn() {
+	s.PVs = bound().PVs
+	s.PVs[0].last().Labels = map[string]string{ledgerv1.StandInLabel: "true"}
+}
+
+func (s *story) waitForClass() {
+	s.intent().Status = ledgerv1.IntentStatus{Phase: ledgerv1.PhasePending, Reason: ledgerv1.ReasonClassMissing}
+}
 
 func (s *story) write(resource, body string, second int) {
 	s.Writes = append(s.Writes, proxy.Request{Verb: "update", Resource: resource, Body: []byte(body), Start: at(second)})
@@ -147,28 +177,55 @@ func TestJudge(t *testing.T) {
 		{"retained before the process began", released, func(s *story) { s.retainPV(39); s.destroy(40); s.Calls[1].Connection = 2 }, "lost: DeleteVolume"},
 		{"deleted after its PV", released, func(s *story) { s.destroy(40); s.PVs[0].Gone = at(32) }, "lost: DeleteVolume"},
 		{"deleted under a second PV", released, func(s *story) { s.PVs = append(s.PVs, bound().PVs...); s.destroy(40) }, "lost: DeleteVolume"},
-		{"deleted on an order", released, func(s *story) {
+		{"deleted on an order", released, func(s *story) { s.retainPV(32); s.command("delete"); s.destroy(40) }, ""},
+		{"deleted on an order that nobody gave", released, func(s *story) {
 			s.retainPV(32)
-			s.Intents[0].last().Spec.Order = &ledgerv1.Order{Action: ledgerv1.ActionDelete}
+			s.intent().Spec.Order = &ledgerv1.Order{Action: ledgerv1.ActionDelete}
 			s.destroy(40)
-		}, ""},
-		{"wiped", bound, func(s *story) { s.Calls[0].Wiped = []string{handle} }, "lost: CreateVolume"},
+		}, "lost: DeleteVolume"},
+		{"used by hand", orphaned, func(s *story) { s.mountByHand(handle); s.destroy(40) }, "lost: DeleteVolume"},
+		{"used by hand, and deleted on an order", orphaned, func(s *story) { s.mountByHand(handle); s.command("delete"); s.destroy(40) }, ""},
+		{"wiped with an orphan", orphaned, func(s *story) { s.destroy(40); s.wipe() }, "wiped volume vol-2"},
+		{"wiped on another's order", orphaned, func(s *story) { s.command("delete"); s.destroy(40); s.wipe() }, "wiped volume vol-2"},
+		{"wiped with a Released PV", released, func(s *story) { s.destroy(40); s.wipe() }, ""},
 		{"PV without a volume", bound, func(s *story) { s.Volumes = nil }, "lost: PV"},
-		{"data changed", bound, func(s *story) { s.Data = map[string]Data{handle: {Written: "mine"}} }, "lost: volume"},
+		{"data gone", bound, func(s *story) { s.Data = []Data{{VolumeID: handle, Owner: "tenant"}} }, "lost: the data of tenant"},
+		{"deleted by another provisioner", released, func(s *story) {
+			s.Data, s.Volumes, s.PVs[0].Gone = []Data{{VolumeID: handle}}, nil, at(40)
+			s.hold(ledgerv1.ReasonPersistentVolumeLost)
+		}, ""},
 
-		{"forgotten", orphaned, func(s *story) { s.Intents[0].Gone = at(30) }, "leaked: volume vol-1"},
-		{"second volume of a name", bound, func(s *story) { s.Volumes = append(s.Volumes, sampledriver.Volume{ID: "vol-2", Name: name}) }, "leaked: volume vol-2"},
+		{"dropped", orphaned, func(s *story) { s.Intents[0].Gone = at(30) }, "leaked: volume vol-1"},
+		{"forgotten on purpose", orphaned, func(s *story) { s.command("forget"); s.Intents[0].Gone = at(30) }, ""},
+		{"second volume of a name", bound, func(s *story) {
+			s.Volumes = append(s.Volumes, sampledriver.Volume{ID: "vol-2", Name: name})
+			s.Calls[0].Created = s.Volumes
+		}, "leaked: volume vol-2"},
 		{"retained off the ledger", released, func(s *story) { s.retainPV(32); s.PVs[0].Gone, s.Intents[0].Gone = at(40), at(40) }, "leaked"},
 		{"retained with no ledger", released, func(s *story) { s.retainPV(32); s.PVs[0].Gone, s.Intents, s.NoLedger = at(40), nil, true }, ""},
 		{"leaked with no ledger", released, func(s *story) { s.PVs[0].Gone, s.Intents, s.NoLedger = at(40), nil, true }, "leaked"},
 
 		{"held for its class", orphaned, func(s *story) { s.retainClass(); s.hold(ledgerv1.ReasonRetainPolicy) }, ""},
-		{"held for a class that deletes", orphaned, func(s *story) { s.hold(ledgerv1.ReasonRetainPolicy) }, "without a cause"},
-		{"held by nobody", orphaned, func(s *story) { s.hold(ledgerv1.ReasonPolicyHold) }, "without a cause"},
-		{"held as stale", orphaned, func(s *story) { s.hold(ledgerv1.ReasonStale) }, "without a cause"},
-		{"held as the test expects", orphaned, func(s *story) { s.hold(ledgerv1.ReasonStale); s.Holds = []ledgerv1.Reason{ledgerv1.ReasonStale} }, ""},
+		{"held for a flag", orphaned, func(s *story) { s.changed(HoldFlagDropped, 30); s.hold(ledgerv1.ReasonPolicyHold) }, ""},
+		{"stale after a rollback", orphaned, func(s *story) { s.changed(RolledBack, 30); s.hold(ledgerv1.ReasonStale) }, ""},
+		{"stale though newer than the rollback", orphaned, func(s *story) { s.changed(RolledBack, -5); s.hold(ledgerv1.ReasonStale) }, "without a cause"},
+		{"held for a shared folder", orphaned, func(s *story) {
+			s.Classes[0].last().Parameters = map[string]string{FolderParameter: "team"}
+			s.hold(ledgerv1.ReasonSharedData)
+		}, ""},
+		{"held for a static PV", orphaned, func(s *story) { s.mountByHand(handle); s.hold(ledgerv1.ReasonStaticPersistentVolume) }, ""},
+		{"held for another's static PV", orphaned, func(s *story) { s.mountByHand("vol-2"); s.hold(ledgerv1.ReasonStaticPersistentVolume) }, "without a cause"},
+		{"held for a rescued claim", orphaned, func(s *story) {
+			s.Claims[0].last().Spec.VolumeName = "static"
+			s.hold(ledgerv1.ReasonClaimBoundElsewhere)
+		}, ""},
+		{"superseded for its class", orphaned, func(s *story) {
+			s.Classes = append(s.Classes, made().Classes...)
+			s.Classes[0].Gone, s.intent().Spec.Origin = at(12), ledgerv1.OriginSuperseded
+			s.hold(ledgerv1.ReasonPossibleDuplicate)
+		}, ""},
 		{"superseded though never turned down", orphaned, func(s *story) {
-			s.Intents[0].last().Spec.Origin = ledgerv1.OriginSuperseded
+			s.intent().Spec.Origin = ledgerv1.OriginSuperseded
 			s.hold(ledgerv1.ReasonPossibleDuplicate)
 		}, "without a cause"},
 		{"unresolved", made, func(s *story) { s.Claims, s.Calls[0].Response = nil, nil; s.hold(ledgerv1.ReasonUnresolved) }, ""},
@@ -176,29 +233,53 @@ func TestJudge(t *testing.T) {
 		{"held for a PV that vanished", released, func(s *story) { s.PVs[0].Gone = at(40); s.hold(ledgerv1.ReasonPersistentVolumeLost) }, ""},
 		{"held for a PV that the sidecar let go", released, func(s *story) {
 			change(s.PVs, 39, func(pv *corev1.PersistentVolume) { pv.Finalizers = nil })
-			s.Writes, s.PVs[0].Gone = append(s.Writes, proxy.Request{Result: s.PVs[0].last()}), at(40)
+			s.Writes, s.PVs[0].Gone = append(s.Writes, proxy.Request{Name: name, Result: s.PVs[0].last()}), at(40)
 			s.hold(ledgerv1.ReasonPersistentVolumeLost)
 		}, "without a cause"},
-		{"discarded", orphaned, func(s *story) { s.discard(); s.destroy(40) }, ""},
-		{"deleted unmarked", orphaned, func(s *story) { s.destroy(40) }, "without the discarded mark"},
-		{"discarded under Retain", orphaned, func(s *story) { s.retainClass(); s.discard(); s.destroy(40) }, "its class retains"},
+		{"discarded", orphaned, func(s *story) { s.destroy(40) }, ""},
+		{"deleted behind a stand-in", orphaned, func(s *story) { s.standIn(); s.destroy(40) }, ""},
+		{"stand-in left", orphaned, func(s *story) { s.destroy(40); s.standIn() }, "stuck: the stand-in"},
+		{"deleted unmarked", released, func(s *story) { s.destroy(40); s.intent().Spec.Discarded = false }, "without the discarded mark"},
+		{"marked too late", orphaned, func(s *story) { s.destroy(40); s.Intents[0].Versions[2].Seen = at(41) }, "without the discarded mark"},
+		{"deleted unrecorded", released, func(s *story) { s.destroy(40); s.Deletions = nil }, "without a record"},
+		{"deleted unconfirmed", released, func(s *story) {
+			s.destroy(40)
+			s.retainPV(45)
+			s.Deletions, s.Intents[0].Gone = nil, time.Time{}
+			s.hold(ledgerv1.ReasonDeletionUnconfirmed)
+		}, ""},
+		{"recorded undeleted", bound, func(s *story) {
+			s.Deletions = []ledgerv1.VolumeDeletion{{Spec: ledgerv1.DeletionSpec{VolumeHandle: handle}}}
+		}, "its volume exists"},
+		{"deleted on hold", released, func(s *story) { s.intent().Spec.Hold = true; s.destroy(40) }, "an operator held it"},
+		{"held after the mark", released, func(s *story) {
+			s.destroy(40)
+			s.Intents[0].Versions[2].Seen = at(32)
+			change(s.Intents, 35, func(i *harness.Intent) { i.Spec.Hold = true })
+		}, "an operator held it"},
+		{"deleted after a hold", orphaned, func(s *story) { s.intent().Status.Reason = ledgerv1.ReasonPolicyHold; s.destroy(40) }, "it had been held"},
+		{"discarded under Retain", orphaned, func(s *story) { s.retainClass(); s.destroy(40) }, "its class retains"},
 
 		{"claim not served", made, func(s *story) { s.Intents, s.Calls, s.Volumes = nil, nil, nil }, "stuck: claim"},
 		{"claim without a class", made, func(s *story) { s.Intents, s.Calls, s.Volumes, s.Classes = nil, nil, nil, nil }, ""},
+		{"intent without a class", made, func(s *story) { s.Classes = nil; s.waitForClass() }, ""},
+		{"intent that misses a class that exists", bound, (*story).waitForClass, "stuck: intent"},
+		{"order not carried out", bound, func(s *story) { s.intent().Spec.Order = &ledgerv1.Order{} }, "still has the order"},
+		{"PV on hold", released, func(s *story) { s.intent().Spec.Hold = true }, ""},
 		{"claim terminating", bound, func(s *story) { s.Claims[0].last().DeletionTimestamp = &metav1.Time{} }, "stuck: claim"},
 		{"PV not reclaimed", released, func(*story) {}, "stuck: PV"},
 		{"PV unprotected", bound, func(s *story) { s.PVs[0].last().Finalizers = nil }, "stuck: PV"},
 		{"PV forgotten", bound, func(s *story) { s.Intents[0].Gone = at(40) }, "has no intent"},
 		{"orphan not deleted", orphaned, func(*story) {}, "stuck: intent"},
-		{"intent Pending", bound, func(s *story) { s.Intents[0].last().Status.Phase = ledgerv1.PhasePending }, "stuck: intent"},
+		{"intent Pending", bound, func(s *story) { s.intent().Status.Phase = ledgerv1.PhasePending }, "stuck: intent"},
 		{"intent Bound to nothing", released, func(s *story) { s.PVs[0].Gone = at(40) }, "stuck: intent"},
-		{"intent Retained under Delete", bound, func(s *story) { s.Intents[0].last().Status.Phase = ledgerv1.PhaseRetained }, "stuck: intent"},
+		{"intent Retained under Delete", bound, func(s *story) { s.intent().Status.Phase = ledgerv1.PhaseRetained }, "stuck: intent"},
 		{"source still protected", bound, func(s *story) { s.Claims[0].last().Finalizers = []string{ledgerv1.SourceFinalizer} }, "keeps the finalizers"},
-		{"finalizer on an intent", bound, func(s *story) { s.Intents[0].last().Finalizers = []string{"any"} }, "keeps the finalizers"},
+		{"finalizer on an intent", bound, func(s *story) { s.intent().Finalizers = []string{"any"} }, "keeps the finalizers"},
 
 		{"call before the record", bound, func(s *story) { s.Writes[0].Start = at(11) }, "without a stored intent"},
-		{"call after the record", orphaned, func(s *story) { s.discard(); s.destroy(40); s.call(create, 70) }, "without a stored intent"},
-		{"call with a handle", orphaned, func(s *story) { s.discard(); s.call(create, 25); s.destroy(40) }, "without a stored intent"},
+		{"call after the record", orphaned, func(s *story) { s.destroy(40); s.call(create, 70) }, "without a stored intent"},
+		{"call with a handle", orphaned, func(s *story) { s.call(create, 25); s.destroy(40) }, "without a stored intent"},
 		{"call with a PV", bound, func(s *story) { s.call(create, 25) }, "which had a PV"},
 		{"call on waking", bound, func(s *story) { s.Wakings = []time.Time{at(24)}; s.call(create, 25) }, ""},
 		{"call long after waking", bound, func(s *story) { s.Wakings = []time.Time{at(22)}; s.call(create, 25) }, "which had a PV"},
@@ -223,6 +304,20 @@ func TestJudge(t *testing.T) {
 				t.Errorf("got %v, want one finding with %q", err, test.want)
 			}
 		})
+	}
+}
+
+func TestHoldingAnOrdinaryOrphanFails(t *testing.T) {
+	for _, reason := range []ledgerv1.Reason{
+		ledgerv1.ReasonUntracked, ledgerv1.ReasonImported, ledgerv1.ReasonPossibleDuplicate, ledgerv1.ReasonDeletionUnconfirmed,
+		ledgerv1.ReasonPersistentVolumeLost, ledgerv1.ReasonClaimBoundElsewhere, ledgerv1.ReasonStaticPersistentVolume,
+		ledgerv1.ReasonStale, ledgerv1.ReasonSharedData, ledgerv1.ReasonPolicyHold, ledgerv1.ReasonRetainPolicy, ledgerv1.ReasonUnresolved,
+	} {
+		s := orphaned()
+		s.hold(reason)
+		if err := Judge(s.Evidence).Err(); err == nil || !strings.Contains(err.Error(), "without a cause") {
+			t.Errorf("%s: got %v, want a hold without a cause", reason, err)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -19,14 +20,17 @@ const (
 // stuckClaims expects a run to leave no claim that cannot be served, except for want of its class.
 func (j *judge) stuckClaims() {
 	for _, claim := range present(j.Claims) {
-		classless := claim.Spec.StorageClassName == nil || present(j.classesByName[*claim.Spec.StorageClassName]) == nil
 		switch {
 		case claim.DeletionTimestamp != nil:
 			note(&j.Stuck, "claim %s is terminating, with %v", claim.Name, claim.Finalizers)
-		case claim.Status.Phase != corev1.ClaimBound && (!classless || claim.Spec.VolumeName != ""):
+		case claim.Status.Phase != corev1.ClaimBound && (!j.classless(claim) || claim.Spec.VolumeName != ""):
 			note(&j.Stuck, "claim %s is %s", claim.Name, claim.Status.Phase)
 		}
 	}
+}
+
+func (j *judge) classless(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.StorageClassName == nil || present(j.classesByName[*claim.Spec.StorageClassName]) == nil
 }
 
 func (j *judge) stuckPVs() {
@@ -35,23 +39,33 @@ func (j *judge) stuckPVs() {
 		bound[claim.Spec.VolumeName] = true
 	}
 	for _, pv := range present(j.PVs) {
-		provisioned := pv.Annotations[provisionedBy] != ""
+		intents := present(j.intentsByHandle[handleOf(pv)])
+		held := slices.ContainsFunc(intents, onHold)
 		finalized := slices.Contains(pv.Finalizers, pvFinalizer)
 		switch {
-		case !bound[pv.Name] && (pv.DeletionTimestamp != nil || provisioned && !retains(pv)):
+		case !bound[pv.Name] && !held && (pv.DeletionTimestamp != nil || provisioned(pv) && !retains(pv)):
 			note(&j.Stuck, "PV %s has no claim, and is still %s, with %v", j.about(pv.Name), pv.Status.Phase, pv.Finalizers)
-		case j.NoLedger || !provisioned:
+		case j.NoLedger || !provisioned(pv):
 		case finalized == retains(pv):
 			note(&j.Stuck, "PV %s has policy %s and the finalizers %v", j.about(pv.Name), pv.Spec.PersistentVolumeReclaimPolicy, pv.Finalizers)
-		case present(j.intentsByHandle[pv.Spec.CSI.VolumeHandle]) == nil:
+		case intents == nil:
 			note(&j.Stuck, "PV %s has no intent", j.about(pv.Name))
 		}
 	}
 }
 
+func (j *judge) standIns() {
+	for _, pv := range present(j.standInPVs) {
+		note(&j.Stuck, "the stand-in PV %s is left, with %v", j.about(pv.Name), pv.Finalizers)
+	}
+}
+
 func (j *judge) stuckIntents() {
 	for _, intent := range present(j.Intents) {
-		if !j.atRest(intent) {
+		// A retry stays on the intent as the time from which tries are counted.
+		if order := intent.Spec.Order; order != nil && order.Action != ledgerv1.ActionRetry {
+			note(&j.Stuck, "intent %s still has the order %s: %s", j.about(intent.Name), order.Action, intent.Status.Message)
+		} else if !j.atRest(intent) {
 			note(&j.Stuck, "intent %s is %s: %s %s", j.about(intent.Name), intent.Status.Phase, intent.Status.Reason, intent.Status.Message)
 		}
 	}
@@ -61,6 +75,8 @@ func (j *judge) stuckIntents() {
 func (j *judge) atRest(intent *harness.Intent) bool {
 	pvs := j.pvsByHandle[intent.Spec.VolumeHandle]
 	switch intent.Status.Phase {
+	case ledgerv1.PhasePending:
+		return intent.Status.Reason == ledgerv1.ReasonClassMissing && slices.ContainsFunc(present(j.claimsByVolume[intent.Spec.VolumeName]), j.classless)
 	case ledgerv1.PhaseBound:
 		return present(pvs) != nil && intent.Spec.Published != nil
 	case ledgerv1.PhaseRetained:
@@ -72,17 +88,21 @@ func (j *judge) atRest(intent *harness.Intent) bool {
 	}
 }
 
-// finalizers checks that no source is still protected, and that no intent has a finalizer.
+// finalizers checks that no source is protected without need, and that no intent has a finalizer.
 func (j *judge) finalizers() {
 	objects := slices.Clone(j.Others)
-	for _, claim := range present(j.Claims) {
-		// A terminating claim is already counted.
-		if claim.DeletionTimestamp == nil {
-			objects = append(objects, claim)
-		}
-	}
+	needed := map[types.UID]bool{}
 	for _, intent := range present(j.Intents) {
 		objects = append(objects, intent)
+		if intent.Spec.Source != nil && intent.Status.Phase == ledgerv1.PhasePending {
+			needed[intent.Spec.Source.UID] = true
+		}
+	}
+	for _, claim := range present(j.Claims) {
+		// A terminating claim is already counted.
+		if claim.DeletionTimestamp == nil && !needed[claim.UID] {
+			objects = append(objects, claim)
+		}
 	}
 	for _, object := range objects {
 		// Another provisioner may choose to keep its finalizer for as long as that is in nobody's way.

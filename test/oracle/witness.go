@@ -2,7 +2,7 @@ package oracle
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
-	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 const (
@@ -30,6 +30,7 @@ const (
 )
 
 // Witness gathers the evidence of one world. Claims count if they are in its namespace, or in one named by World.Name.
+// PVs count if they are its driver's, or named by World.Name.
 type Witness struct {
 	t       harness.T
 	world   *harness.World
@@ -41,9 +42,11 @@ type Witness struct {
 	pvs     *history[*corev1.PersistentVolume]
 	intents *history[*harness.Intent]
 
-	mu      sync.Mutex
-	kept    map[string]string
-	wakings []time.Time
+	mu       sync.Mutex
+	files    []file
+	commands map[string][]string
+	changes  map[Change]time.Time
+	wakings  []time.Time
 }
 
 type source interface {
@@ -56,12 +59,12 @@ type source interface {
 func Watch(t harness.T, w *harness.World, terms Terms, proxies ...*proxy.API) *Witness {
 	t.Helper()
 	api := w.Cluster.Client
-	o := &Witness{t: t, world: w, terms: terms, proxies: proxies, kept: map[string]string{}}
+	o := &Witness{t: t, world: w, terms: terms, proxies: proxies, commands: map[string][]string{}, changes: map[Change]time.Time{}}
 	o.claims = newHistory(api, &corev1.PersistentVolumeClaimList{}, func(c *corev1.PersistentVolumeClaim) bool { return o.covers(c.Namespace) })
 	o.classes = newHistory(api, &storagev1.StorageClassList{}, func(c *storagev1.StorageClass) bool { return c.Provisioner == w.DriverName })
 	o.intents = newHistory(api, &ledgerv1.VolumeProvisioningIntentList{}, func(i *harness.Intent) bool { return i.Spec.Driver == w.DriverName })
 	o.pvs = newHistory(api, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) bool {
-		return pv.Spec.CSI != nil && pv.Spec.CSI.Driver == w.DriverName
+		return pv.Spec.CSI != nil && pv.Spec.CSI.Driver == w.DriverName || strings.HasPrefix(pv.Name, w.Name(""))
 	})
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -88,14 +91,6 @@ func (o *Witness) covers(namespace string) bool {
 	return namespace == o.world.Namespace || strings.HasPrefix(namespace, o.world.Name(""))
 }
 
-// Keep puts data into a volume that must outlast the run. It may be called from any goroutine.
-func (o *Witness) Keep(volumeID, data string) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.kept[volumeID] = data
-	return o.world.Driver.Driver.WriteData(volumeID, []byte(data))
-}
-
 // Waking says that a leader that was paused past its lease is about to go on.
 func (o *Witness) Waking() {
 	o.mu.Lock()
@@ -113,6 +108,9 @@ func (o *Witness) Claims() []*corev1.PersistentVolumeClaim { return present(o.cl
 
 // HasHadIntent reports whether an intent of that name has been seen.
 func (o *Witness) HasHadIntent(name string) bool { return o.intents.hasHad(name) }
+
+// Intent is the intent of that name as last seen, or nil. It must not be changed.
+func (o *Witness) Intent(name string) *harness.Intent { return o.intents.named(name) }
 
 // AtRest reports whether, as last seen, nothing waits for the sidecar, and it has been quiet for a while.
 func (o *Witness) AtRest() bool {
@@ -150,6 +148,14 @@ func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 	}
 }
 
+// Deletions are the driver's records of deletions, as they are now.
+func (o *Witness) Deletions() []ledgerv1.VolumeDeletion {
+	o.t.Helper()
+	var list ledgerv1.VolumeDeletionList
+	o.world.List(&list, client.MatchingFields{ledgerv1.FieldDriver: o.world.DriverName})
+	return list.Items
+}
+
 // glance is the evidence that is at hand.
 func (o *Witness) glance() Evidence {
 	o.t.Helper()
@@ -175,7 +181,7 @@ func (o *Witness) evidence() Evidence {
 		o.must(err)
 	}
 	e := o.glance()
-	e.Terms, e.Data = o.terms, map[string]Data{}
+	e.Terms, e.Deletions = o.terms, o.Deletions()
 
 	var snapshots snapshotv1.VolumeSnapshotList
 	if err := o.world.Cluster.Client.List(o.t.Context(), &snapshots); !meta.IsNoMatchError(err) {
@@ -196,13 +202,9 @@ func (o *Witness) evidence() Evidence {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	e.Wakings = slices.Clone(o.wakings)
-	for id, written := range o.kept {
-		read, err := o.world.Driver.ReadData(id)
-		if !errors.Is(err, sampledriver.ErrNoVolume) {
-			o.must(err)
-		}
-		e.Data[id] = Data{Written: written, Read: string(read)}
+	e.Wakings, e.Commands, e.Changes = slices.Clone(o.wakings), maps.Clone(o.commands), maps.Clone(o.changes)
+	for _, f := range o.files {
+		e.Data = append(e.Data, f.read())
 	}
 	return e
 }

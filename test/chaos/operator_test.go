@@ -1,0 +1,80 @@
+package chaos
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/oracle"
+)
+
+// recreateClass gives the ordinary class other mount options. Other parameters would make the driver
+// refuse the names that it has seen, whichever provisioner asked.
+func (s *storm) recreateClass() {
+	class := s.churn.ordinary.DeepCopy()
+	s.Delete(class)
+	s.letWork()
+	class.ObjectMeta = metav1.ObjectMeta{Name: class.Name, Annotations: class.Annotations}
+	class.MountOptions = []string{fmt.Sprint("commit=", s.tally["recreated classes"]+1)}
+	s.Create(class)
+}
+
+func (s *storm) changeFlags() {
+	s.stopAll()
+	s.fsType = map[string]string{"": "xfs", "xfs": ""}[s.fsType]
+	s.witness.Changed(oracle.RequestFlagsChanged)
+	s.startAll()
+}
+
+// rollBack gives the driver to another provisioner, and takes it back. That one serves a few waiting claims. It also
+// serves one that was stuck with our sidecar, whose volume is used and retained, and whose claim and PV then go.
+func (s *storm) rollBack() {
+	const served = 5
+	name := fmt.Sprint("rolled-back-", s.tally["rollbacks"])
+	s.churn.blocked.Store(name, true)
+	stuck := s.Claim(name, s.churn.ordinary).Create()
+	s.until("a claim is stuck", func() bool {
+		intent := s.witness.Intent(harness.VolumeName(stuck))
+		return intent != nil && intent.Spec.VolumeHandle != ""
+	})
+
+	s.stopAll()
+	// The driver shares the sidecar's pod, so its calls end too.
+	s.Driver.Restart()
+	other := s.OtherProvisioner()
+	other.TakeLease()
+	s.Eventually("eject succeeds", s.PluginEject)
+	waiting := 0
+	for _, claim := range s.witness.Claims() {
+		if claim.Spec.VolumeName == "" && !s.churn.isBlocked(claim.Name) && waiting < served {
+			waiting++
+			other.Serve(claim)
+		}
+	}
+	other.Serve(stuck)
+	pv := s.WaitBound(stuck)
+	if err := s.witness.Write(pv.Spec.CSI.VolumeHandle, name); err != nil {
+		s.t.Fatal(err)
+	}
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.Delete(stuck)
+	other.Remove(pv)
+
+	s.witness.Changed(oracle.RolledBack)
+	s.startAll()
+}
+
+// inspect runs the commands that only read. What they find depends on the moment, but each must give its report.
+func (s *storm) inspect() {
+	for _, command := range []string{"status", "doctor"} {
+		// An API server that has just restarted may not serve intents yet.
+		harness.Eventually(s.t, command+" gives its report", func() error {
+			var report map[string]any
+			err := s.PluginReport(&report, command)
+			return cmp.Or(err, harness.Expect(len(report) > 0, "it is empty"))
+		})
+	}
+}
