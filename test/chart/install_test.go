@@ -88,6 +88,16 @@ func TestInstallAndUpgrade(t *testing.T) {
 		t.Errorf("the stack's label selects %q, want a monitor and a rule", found)
 	}
 
+	cluster.InstallChart(t, "--set", "sidecars.serviceAccounts[1].name=other,sidecars.serviceAccounts[1].namespace="+w.Namespace)
+	mayRenew := func(namespace string) error {
+		_, err := cluster.Kubectl(t.Context(), "auth", "can-i", "update", "leases", "--namespace", namespace, "--as", "system:serviceaccount:"+w.Namespace+":other")
+		return err
+	}
+	w.Eventually("an account may renew a Lease in its own namespace", func() error { return mayRenew(w.Namespace) })
+	if mayRenew(metav1.NamespaceSystem) == nil {
+		t.Error("it may renew the Leases of kube-system too")
+	}
+
 	helm(t, cluster, "upgrade", harness.Release, chart, "--reset-values")
 	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "volume-ledger-sidecar"}}
 	if w.Refresh(binding); len(binding.Subjects) > 0 {

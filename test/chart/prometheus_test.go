@@ -80,7 +80,7 @@ func TestAnOverdueOrphanFiresAnAlertThatClearsWithTheCleanup(t *testing.T) {
 	p.waitFor(`ALERTS{alertname="VolumeIntentOrphaned", alertstate="firing", driver="$driver", reason="GracePeriod"}`)
 	checkDashboard(t, p)
 
-	sidecar.Restart()
+	w.StartSidecar() // It gives a full grace period again, but a short one.
 	w.WaitEmpty()
 	p.waitFor(`absent(ALERTS{driver="$driver"}) and on () volume_ledger_exporter_synced == 1`)
 }

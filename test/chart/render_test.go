@@ -13,7 +13,10 @@ import (
 )
 
 // kept is what running sidecars need.
-var kept = []string{"ClusterRole/volume-ledger-sidecar", "ClusterRoleBinding/volume-ledger-sidecar", "CustomResourceDefinition/" + crdName}
+var kept = []string{
+	"ClusterRole/volume-ledger-lease", "ClusterRole/volume-ledger-sidecar", "ClusterRoleBinding/volume-ledger-sidecar",
+	"CustomResourceDefinition/volumedeletions.volumeledger.io", "CustomResourceDefinition/" + crdName,
+}
 
 func TestLint(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), program(t, "helm"), "lint", "--strict", chart).CombinedOutput(); err != nil {

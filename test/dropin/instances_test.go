@@ -16,7 +16,6 @@ const started = "Started provisioning"
 
 // A rolling update without --leader-election, on a driver that two callers would harm.
 func TestSecondInstanceWaitsUntilTheFirstHasStopped(t *testing.T) {
-	t.Parallel()
 	const count = 12
 	w := newWorld(t)
 	w.StartDriver(sampledriver.Config{Backend: sampledriver.Backend{Modes: sampledriver.Modes{Slow: 200 * time.Millisecond, NoLock: true}}})
