@@ -82,6 +82,9 @@ func MayCreateDespite(driver, code string) bool {
 	return slices.Contains(rowOf(driver).createsDespite, code)
 }
 
+// ReplayDestroys reports whether a driver is known to delete a volume when its request is repeated.
+func ReplayDestroys(driver string) bool { return rowOf(driver).replayDestroys }
+
 func (r row) checkName(flags Flags) string {
 	digits := flags.VolumeNameUUIDLength
 	if digits < 0 {

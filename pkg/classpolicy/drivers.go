@@ -22,6 +22,8 @@ type row struct {
 	nameLimit int
 	// createsDespite lists the refusals that can follow the making of a volume.
 	createsDespite []string
+	// replayDestroys means that a repeated CreateVolume can delete the volume that it finds.
+	replayDestroys bool
 	unknown        bool
 }
 
@@ -46,7 +48,7 @@ var drivers = []row{
 	{name: "csi.scaleway.com"},
 	{name: "cinder.csi.openstack.org"},
 	{name: "*manila.csi.openstack.org"},
-	{name: "csi.vsphere.vmware.com"},
+	{name: "csi.vsphere.vmware.com", replayDestroys: true},
 	{name: "*rbd.csi.ceph.com"},
 	{name: "*cephfs.csi.ceph.com", parameters: map[string]test{"backingsnapshot": isFalse}},
 	{name: "driver.longhorn.io"},

@@ -14,7 +14,7 @@ import (
 )
 
 func TestSharingKeepsEachVolumesSizeAndOwner(t *testing.T) {
-	sieve := SieveFor(settings)
+	sieve := SieveFor(settings, noticeNone)
 	for i := range 4 * commonSizes {
 		// Each size comes twice, and there are more of them than are remembered.
 		size, owner := strconv.Itoa(1+i/2)+"Mi", []string{settings.Driver.Name, "other.example.com"}[i%2]
@@ -33,7 +33,7 @@ func TestSharingKeepsAnIntentsLabels(t *testing.T) {
 	restored["velero.io/restore-name"] = "nightly"
 	for _, labels := range []map[string]string{v1alpha1.Labels(settings.Driver.Name), restored, nil} {
 		intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(labels)}}
-		if !SieveFor(settings)(intent) || !maps.Equal(intent.Labels, labels) {
+		if !SieveFor(settings, noticeNone)(intent) || !maps.Equal(intent.Labels, labels) {
 			t.Errorf("the labels %v became %v", labels, intent.Labels)
 		}
 	}

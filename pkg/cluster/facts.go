@@ -49,7 +49,7 @@ func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 	facts := &standing.PV{PersistentVolume: pv, Foreign: id.Driver != r.settings.Driver.Name || id.Handle == "", Elsewhere: !r.settings.ReachesVolume(pv)}
 	// An annotation alone does not make another driver's handle ours to delete.
 	facts.Owned = !facts.Foreign && r.settings.OwnsVolume(pv)
-	facts.Dynamic = facts.Owned && !madeByHand(pv)
+	facts.Dynamic, facts.Ours = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
 	return facts
 }
 
@@ -57,12 +57,21 @@ func madeByHand(pv *corev1.PersistentVolume) bool {
 	return !metav1.HasAnnotation(pv.ObjectMeta, pvspec.ProvisionedByAnnotation)
 }
 
-// Mentions returns the words by which a PV that was made by hand may lead to a volume.
+// Mentions returns the words by which a PV that is not ours may lead to a volume.
+// One that was copied from another keeps its annotations, so those say nothing.
 func Mentions(pv *corev1.PersistentVolume) []string {
-	if !madeByHand(pv) {
+	if CreatedByLedger(pv) {
 		return nil
 	}
-	return volumeid.Mentions(pv)
+	return append(volumeid.Mentions(pv), pv.Name)
+}
+
+// RescuedClaim returns the claim that a PV made by hand is for, if any.
+func RescuedClaim(pv *corev1.PersistentVolume) (types.NamespacedName, bool) {
+	if claim := pv.Spec.ClaimRef; claim != nil && madeByHand(pv) {
+		return types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, true
+	}
+	return types.NamespacedName{}, false
 }
 
 // CreatedByLedger reports whether one of our sidecars created a PV, cached or not.

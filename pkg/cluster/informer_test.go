@@ -33,7 +33,7 @@ func TestListIsPagedAndKeepsOnlyOurs(t *testing.T) {
 		"":     {ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"}, Items: []corev1.PersistentVolume{volume("a", "ours.example.com", "1"), volume("b", "other", "2")}},
 		"more": {ListMeta: metav1.ListMeta{ResourceVersion: "7"}, Items: []corev1.PersistentVolume{volume("c", "ours.example.com", "3")}},
 	}
-	list, err := SieveFor(settings).list(t.Context(), &toolscache.ListWatch{
+	list, err := SieveFor(settings, noticeNone).list(t.Context(), &toolscache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if options.Limit == 0 || options.ResourceVersion != "" {
 				t.Errorf("listed with %+v, want a page of the latest state", options)
@@ -66,7 +66,7 @@ func TestWatchDropsWhatIsNotOursOrNoLongerIs(t *testing.T) {
 	source.Stop()
 
 	var got []string
-	for event := range SieveFor(settings).watch(source).ResultChan() {
+	for event := range SieveFor(settings, noticeNone).watch(source).ResultChan() {
 		got = append(got, string(event.Type)+" "+event.Object.(*corev1.PersistentVolume).Name)
 	}
 	if want := []string{"ADDED ours", "DELETED estranged", "BOOKMARK "}; !slices.Equal(got, want) {

@@ -3,13 +3,14 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -17,8 +18,9 @@ import (
 // Question is what has to be known of the whole cluster before a volume is deleted.
 type Question struct {
 	Volume volumeid.ID
-	// Class and Words may be empty.
+	// Class may be empty, and Claim counts only with Words.
 	Class string
+	Claim types.NamespacedName
 	Words []string
 }
 
@@ -26,8 +28,10 @@ type Question struct {
 type Findings struct {
 	Holders []standing.PV
 	Class   *storagev1.StorageClass
-	// Mentioned means that a PV made by hand has one of the words.
-	Mentioned bool
+	// MentionedBy is a PV that has one of the words.
+	MentionedBy string
+	// Rescued means that a PV made by hand is for the claim.
+	Rescued bool
 }
 
 // listings lets concurrent questions share one listing. The API server cannot
@@ -101,23 +105,22 @@ func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, 
 		}
 	}
 
-	err := EachPage(ctx, r.live, &corev1.PersistentVolumeList{}, func(page *corev1.PersistentVolumeList) {
-		for i := range page.Items {
-			pv := &page.Items[i]
-			if pvspec.IsStandIn(pv) {
-				continue
+	anyWords := slices.ContainsFunc(questions, func(question Question) bool { return len(question.Words) > 0 })
+	return findings, r.EachVolume(ctx, func(pv *corev1.PersistentVolume) {
+		id := volumeid.Of(pv)
+		claim, rescued := RescuedClaim(pv)
+		var words sets.Set[string]
+		if anyWords {
+			words = sets.New(Mentions(pv)...)
+		}
+		for q, question := range questions {
+			found := &findings[q]
+			if id.Same(question.Volume) {
+				found.Holders = append(found.Holders, *r.VolumeFacts(pv))
+			} else if words.HasAny(question.Words...) {
+				found.MentionedBy = pv.Name
 			}
-			id, words := volumeid.Of(pv), sets.New(Mentions(pv)...)
-			for q, question := range questions {
-				if id.Same(question.Volume) {
-					findings[q].Holders = append(findings[q].Holders, *r.VolumeFacts(pv))
-				}
-				findings[q].Mentioned = findings[q].Mentioned || words.HasAny(question.Words...)
-			}
+			found.Rescued = found.Rescued || rescued && claim == question.Claim && len(question.Words) > 0
 		}
 	})
-	if err != nil {
-		return nil, fmt.Errorf("listing PersistentVolumes: %w", err)
-	}
-	return findings, nil
 }

@@ -34,7 +34,6 @@ const (
 	bySource = "source"
 	byVolume = "volume"
 	byClaim  = "claim"
-	byWord   = "word"
 )
 
 // Reader answers the loops' questions about the cluster.
@@ -68,7 +67,6 @@ func NewReader(ctx context.Context, informers cache.Informers, live client.Reade
 	})
 	r.volumes, errs[1] = NewStore(ctx, informers, &corev1.PersistentVolume{}, Indexes[*corev1.PersistentVolume]{
 		byHandle: func(pv *corev1.PersistentVolume) []string { return []string{volumeid.Of(pv).Key()} },
-		byWord:   Mentions,
 		byClaim: func(pv *corev1.PersistentVolume) []string {
 			if pv.Spec.ClaimRef == nil || pv.Status.Phase == corev1.VolumeBound || !r.VolumeFacts(pv).Dynamic {
 				return nil
@@ -124,11 +122,6 @@ func (r *Reader) Holders(id volumeid.ID) []standing.PV {
 	return slices.DeleteFunc(r.WithKey(id.Key()), func(pv standing.PV) bool { return !id.Same(volumeid.Of(pv.PersistentVolume)) })
 }
 
-// Mentioned reports whether a cached PV that was made by hand has one of some words.
-func (r *Reader) Mentioned(words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return len(r.volumes.By(byWord, word)) > 0 })
-}
-
 // Class returns a cached class, or nil.
 func (r *Reader) Class(name string) *storagev1.StorageClass { return r.classes.Get(name) }
 
@@ -169,6 +162,21 @@ func (r *Reader) LiveVolume(ctx context.Context, name string) (*corev1.Persisten
 		return nil, nil
 	}
 	return pv, err
+}
+
+// EachVolume lists the PVs of all drivers past the cache, but for stand-ins.
+func (r *Reader) EachVolume(ctx context.Context, visit func(*corev1.PersistentVolume)) error {
+	err := EachPage(ctx, r.live, &corev1.PersistentVolumeList{}, func(page *corev1.PersistentVolumeList) {
+		for i := range page.Items {
+			if pv := &page.Items[i]; !pvspec.IsStandIn(pv) {
+				visit(pv)
+			}
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("listing PersistentVolumes: %w", err)
+	}
+	return nil
 }
 
 // EventSubjects lists the names and UIDs of the objects that have an event with one of some reasons.

@@ -70,7 +70,7 @@ func readerOf(t *testing.T, settings request.Settings, objects ...client.Object)
 		if pv, ok := object.(*corev1.PersistentVolume); ok {
 			live.volumes = append(live.volumes, *pv)
 		}
-		if cached := object.DeepCopyObject(); SieveFor(settings)(cached) {
+		if cached := object.DeepCopyObject(); SieveFor(settings, noticeNone)(cached) {
 			err = errors.Join(err, informers.byKind[reflect.TypeOf(object)].GetIndexer().Add(cached))
 		}
 	}
@@ -109,27 +109,27 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 	}
 }
 
-func TestOnlyAPVMadeByHandMentionsAVolume(t *testing.T) {
-	words := []string{"pvc-1", "shop/data"}
-	folder := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "folder"}}
-	folder.Spec.HostPath = &corev1.HostPathVolumeSource{Path: "/volumes/pvc-1"}
-	reserved := provisioned("", corev1.ObjectReference{Namespace: "shop", Name: "data"})
-	reserved.Annotations = nil
-	standIn := reserved.DeepCopy()
-	standIn.Labels = map[string]string{v1alpha1.StandInLabel: "true"}
+func noticeNone(*corev1.PersistentVolume) bool { return false }
+
+func TestListingFindsThePVsThatMayLeadToAVolume(t *testing.T) {
+	question := Question{Words: []string{"pvc-1"}, Claim: types.NamespacedName{Namespace: "shop", Name: "data"}}
+	claim := corev1.ObjectReference{Namespace: "shop", Name: "data"}
 	for name, c := range map[string]struct {
-		pv   *corev1.PersistentVolume
-		want bool
+		edit               func(*corev1.PersistentVolume)
+		mentioned, rescued bool
 	}{
-		"with its folder":           {folder, true},
-		"for its claim":             {reserved, true},
-		"provisioned for its claim": {provisioned(settings.Driver.Name, *reserved.Spec.ClaimRef), false},
-		"of another volume":         {new(volume("pv", settings.Driver.Name, "pvc-12")), false},
-		"that stands in":            {standIn, false},
+		"provisioned for its claim":  {edit: func(*corev1.PersistentVolume) {}},
+		"made by hand for its claim": {edit: func(pv *corev1.PersistentVolume) { pv.Annotations = nil }, rescued: true},
+		"copied, with its folder":    {edit: func(pv *corev1.PersistentVolume) { pv.Spec.CSI.VolumeHandle = "nas#/export#pvc-1" }, mentioned: true},
+		"with its name":              {edit: func(pv *corev1.PersistentVolume) { pv.Name = "pvc-1" }, mentioned: true},
+		"that stands in": {edit: func(pv *corev1.PersistentVolume) {
+			pv.Name, pv.Annotations, pv.Labels = "pvc-1", nil, map[string]string{v1alpha1.StandInLabel: "true"}
+		}},
 	} {
-		r := readerOf(t, settings, c.pv)
-		if findings, err := r.Find(t.Context(), Question{Words: words}); err != nil || findings.Mentioned != c.want || r.Mentioned(words) != c.want {
-			t.Errorf("a PV %s: listed %t, cached %t, error %v; want %t", name, findings.Mentioned, r.Mentioned(words), err, c.want)
+		pv := provisioned(settings.Driver.Name, claim)
+		c.edit(pv)
+		if found, err := readerOf(t, settings, pv).Find(t.Context(), question); err != nil || (found.MentionedBy != "") != c.mentioned || found.Rescued != c.rescued {
+			t.Errorf("a PV %s: got %+v, error %v", name, found, err)
 		}
 	}
 }

@@ -25,16 +25,18 @@ var (
 
 // SieveFor keeps the objects that bear on one driver, and of those the fields
 // that the loops read. Nothing but an intent may be written back from the cache.
-func SieveFor(settings request.Settings) Sieve {
+// notice is shown every PV, and can ask for one of another driver to be kept.
+func SieveFor(settings request.Settings, notice func(*corev1.PersistentVolume) bool) Sieve {
 	common := newCommon(settings.Driver.Name)
 	return func(object runtime.Object) bool {
 		switch o := object.(type) {
 		case *corev1.PersistentVolumeClaim:
 			return trimClaim(settings, o)
 		case *corev1.PersistentVolume:
-			if !trimVolume(settings, o) {
+			if pvspec.IsStandIn(o) || !notice(o) && volumeid.Of(o).Driver != settings.Driver.Name && !settings.OwnsVolume(o) {
 				return false
 			}
+			trimVolume(o)
 			common.shareVolume(o)
 		case *v1alpha1.VolumeProvisioningIntent:
 			if !standing.CreatedByOthers(o) {
@@ -89,13 +91,10 @@ func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) b
 	return keep
 }
 
-// trimVolume keeps a PV made by hand with no CSI source too, since it can name a volume's folder.
-func trimVolume(settings request.Settings, pv *corev1.PersistentVolume) bool {
-	keep := volumeid.Of(pv).Driver == settings.Driver.Name || settings.OwnsVolume(pv) || pv.Spec.CSI == nil && madeByHand(pv)
+func trimVolume(pv *corev1.PersistentVolume) {
 	ours := CreatedByLedger(pv)
 	if pv.ManagedFields = nil; ours {
 		pv.ManagedFields = createdByLedger
 	}
 	delete(pv.Annotations, corev1.LastAppliedConfigAnnotation)
-	return keep && !pvspec.IsStandIn(pv)
 }

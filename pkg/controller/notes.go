@@ -19,7 +19,7 @@ type Notes struct {
 	// Intents is written by the intent loop alone, and keyed by name.
 	Intents Map[string, IntentNote]
 
-	handovers, claims, staticPVs *cache.Expiring
+	handovers, claims *cache.Expiring
 	// claimsMu makes an edit of a ClaimNote atomic.
 	claimsMu sync.Mutex
 }
@@ -29,7 +29,7 @@ const noteLife = time.Hour
 
 // NewNotes returns empty notes.
 func NewNotes() *Notes {
-	return &Notes{handovers: cache.NewExpiring(), claims: cache.NewExpiring(), staticPVs: cache.NewExpiring()}
+	return &Notes{handovers: cache.NewExpiring(), claims: cache.NewExpiring()}
 }
 
 // IntentNote is the intent loop's memory of one unsettled intent.
@@ -58,17 +58,6 @@ func (n *Notes) Intent(intent *standing.Intent) IntentNote {
 		return note
 	}
 	return IntentNote{}
-}
-
-// SawStaticPV notes that a PV which is not ours has led to an intent's volume. It
-// may be gone again by the time a loop looks.
-func (n *Notes) SawStaticPV(intent *standing.Intent) { n.staticPVs.Set(intent.UID, true, noteLife) }
-
-// WithStaticPV adds that to what a loop has seen itself.
-func (n *Notes) WithStaticPV(intent *standing.Intent, seen standing.Seen) standing.Seen {
-	_, saw := n.staticPVs.Get(intent.UID)
-	seen.StaticPV = seen.StaticPV || saw
-	return seen
 }
 
 // HandOver tells the intent loop that this process records an intent, and gives

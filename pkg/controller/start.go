@@ -2,9 +2,11 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
@@ -18,6 +20,7 @@ import (
 // process. That is done once, and before any loop can delete the evidence.
 func (e *Env) SetPolicy(ctx context.Context, policy standing.Policy) {
 	e.Policy = sync.OnceValue(func() standing.Policy {
+		e.Static.Start(e.Ledger)
 		start := &policy.AtStart
 		byPVs := e.Cluster.OtherProvisionerUntil(func(pv string) bool {
 			intent := e.Ledger.Cached(pv)
@@ -43,6 +46,7 @@ func (e *Env) gonePVs() sets.Set[types.UID] {
 
 // provisioned returns the open intents whose volume has had a PV, as events show.
 // They are the only trace of a short life under a provisioner that took no Lease.
+// It also has the PVs that came meanwhile noticed.
 func (e *Env) provisioned(ctx context.Context) sets.Set[types.UID] {
 	found := sets.New[types.UID]()
 	open := slices.DeleteFunc(e.Ledger.Unpublished(), func(intent *standing.Intent) bool {
@@ -54,7 +58,7 @@ func (e *Env) provisioned(ctx context.Context) sets.Set[types.UID] {
 	var subjects sets.Set[string]
 	err := retry.OnError(retry.DefaultBackoff, func(error) bool { return true }, func() (err error) {
 		subjects, err = e.Cluster.EventSubjects(ctx, string(EventProvisioningSucceeded), string(EventIntentUpdateFailed))
-		return err
+		return errors.Join(err, e.Cluster.EachVolume(ctx, func(pv *corev1.PersistentVolume) { e.Static.Notice(pv) }))
 	})
 	if err != nil {
 		klog.ErrorS(err, "Cannot tell which open requests were served meanwhile, so their orphans will be held")

@@ -119,7 +119,7 @@ func (g *Gate) mark(ctx context.Context, f standing.Facts) (*standing.Intent, er
 func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1.DeletionReason) error {
 	id := pvspec.ID(&f.Intent.Spec)
 	cached := g.Cached(f.Intent, id.Handle, f.Seen)
-	f.Attached, f.Mentioned = cached.Attached, cached.Mentioned
+	f.Attached, f.Seen = cached.Attached, cached.Seen
 	for _, pv := range cached.Holders {
 		// The check has a newer word on those that it saw.
 		if !slices.ContainsFunc(f.Holders, func(seen standing.PV) bool { return seen.UID == pv.UID }) {

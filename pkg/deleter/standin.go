@@ -30,7 +30,7 @@ func (g *Gate) addStandIn(ctx context.Context, f standing.Facts) (missing, err e
 		if standIn, err := g.standIn(ctx, name); standIn != nil || err != nil {
 			return nil, err
 		}
-		return nil, ErrChanged // Somebody has made a PV of that name.
+		return nil, fmt.Errorf("the driver may read PersistentVolume %s, which is of another volume", name)
 	}
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		return fmt.Errorf("the driver may need a PersistentVolume to read, and none can be created: %w", err), nil

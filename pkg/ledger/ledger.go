@@ -89,6 +89,9 @@ func SourceKey(intent *standing.Intent) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: source.Namespace, Name: source.Name}, true
 }
 
+// Driver is the name of the ledger's driver.
+func (l *Ledger) Driver() string { return l.driver }
+
 // Cached returns a cached intent, or nil.
 func (l *Ledger) Cached(name string) *standing.Intent { return l.cached.Get(name) }
 
@@ -106,16 +109,37 @@ func (l *Ledger) WithHandle(id volumeid.ID) []*standing.Intent {
 	return slices.DeleteFunc(l.WithKey(id.Key()), func(intent *standing.Intent) bool { return !id.Same(pvspec.ID(&intent.Spec)) })
 }
 
-// NamedBy returns the cached intents to whose volume a PV may lead, some more than once.
-func (l *Ledger) NamedBy(pv *corev1.PersistentVolume) []*standing.Intent {
+// Of returns the cached intents that have a PV's name or handle.
+func (l *Ledger) Of(pv *corev1.PersistentVolume) []*standing.Intent {
 	intents := l.WithHandle(volumeid.Of(pv))
 	if named := l.Cached(pv.Name); named != nil {
 		intents = append(intents, named)
 	}
+	return intents
+}
+
+// NamedBy returns the cached intents to whose volume a PV may lead, some more than once.
+func (l *Ledger) NamedBy(pv *corev1.PersistentVolume) []*standing.Intent {
+	intents := l.Of(pv)
 	for _, word := range cluster.Mentions(pv) {
 		intents = append(intents, l.cached.By(byWord, word)...)
 	}
+	if claim, ok := cluster.RescuedClaim(pv); ok {
+		intents = append(intents, l.OfClaim(claim)...)
+	}
 	return intents
+}
+
+// Unanswered returns the requests in doubt, with no handle yet, whose volume a static
+// PV of this driver may have although it names none of them. A request from before
+// the process started is in doubt whatever it says.
+func (l *Ledger) Unanswered(pv *corev1.PersistentVolume, started time.Time) []*standing.Intent {
+	named := l.NamedBy(pv)
+	return slices.DeleteFunc(l.Unpublished(), func(intent *standing.Intent) bool {
+		spec := &intent.Spec
+		inDoubt := standing.Open(intent) && spec.VolumeHandle == "" && (spec.InDoubt || spec.RecordedAt.Time.Before(started))
+		return !inDoubt || standing.MayHoldData(spec.HeldAs) || pv.CreationTimestamp.Before(&intent.CreationTimestamp) || slices.Contains(named, intent)
+	})
 }
 
 // OfClaim returns the cached, unpublished intents of all claims that had a name.

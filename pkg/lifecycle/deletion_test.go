@@ -54,7 +54,7 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		{"claim bound elsewhere", boundTo("rescue"), "Write ClaimBoundElsewhere"},
 		{"a PV has its name", named(alien), "Write StaticPersistentVolume"},
 		{"a PV has its handle", holder(second, static), "Write StaticPersistentVolume"},
-		{"a PV has its folder", func(v *lifecycle.View) { v.Mentioned = true }, "Write StaticPersistentVolume"},
+		{"a PV has its folder", mentioned, "Write StaticPersistentVolume"},
 		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
 
 		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, discarded), "Write Stale"},
@@ -84,6 +84,8 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 }
 
 func flagHolds(v *lifecycle.View) { v.Policy.OrphanPolicy = v1alpha1.OrphanPolicyHold }
+
+func mentioned(v *lifecycle.View) { v.MentionedBy = "folder" }
 
 func attached(v *lifecycle.View) { v.Attached = true }
 
@@ -125,6 +127,7 @@ func TestOrderToDelete(t *testing.T) {
 		{"its claim names it", boundTo(name), "Refuse"},
 		{"its claim waits", all(waiting, func(v *lifecycle.View) { v.Intent.Spec.Published = nil }), "Refuse"},
 		{"its claim was bound before the mark", all(boundTo(name), func(v *lifecycle.View) { v.Intent.Spec.Published = nil }), "Refuse"},
+		{"a PV has its folder", mentioned, "Refuse"},
 		{"a PV has it", holder(second, released), "Refuse"},
 		{"another intent has it", twin(), "Refuse"},
 		{"which is ordered deleted too", twin(order(v1alpha1.ActionDelete)), "DeleteVolume"},

@@ -89,6 +89,9 @@ func (v View) foreign() Step {
 	if spec.Origin == v1alpha1.OriginSuperseded && v.Intent.Status.Phase == v1alpha1.PhasePending {
 		return v.rest(v.held(v.Hold()))
 	}
+	if pv := v.Named; pv != nil && answers(*pv, v.Intent) && !pv.Elsewhere && !pv.Ours {
+		return v.setAside("another provisioner has served the claim on this node")
+	}
 	moved := v.ClaimWaits() && (v.Policy.Node == "" || v.Claim.SelectedNode == v.Policy.Node)
 	if !moved || !standing.HasPlainName(v.Intent) || v.Named != nil || spec.Discarded || v.Copies >= MaxCopies {
 		return Step{Action: Rest}

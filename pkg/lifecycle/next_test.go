@@ -11,6 +11,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func TestCallForWaitingClaim(t *testing.T) {
@@ -68,6 +69,7 @@ func TestReplayForOrphan(t *testing.T) {
 		{"retry starts the time afresh", all(lost(time.Hour), order(v1alpha1.ActionRetry)), "Call"},
 		{"has a handle", handled, "Rest Orphaned GracePeriod"},
 		{"imported", imported, "Write Imported"},
+		{"class was not checked", all(sharing(""), retaining, heldAs(v1alpha1.ReasonRetainPolicy)), "Rest Orphaned RetainPolicy"},
 		{"stale", heldAs(v1alpha1.ReasonStale), "Rest Orphaned Stale"},
 		{"shares data", sharing(v1alpha1.DataSharingAlways), "Write SharedData"},
 		{"stale and ordered deleted", all(heldAs(v1alpha1.ReasonStale), order(v1alpha1.ActionDelete)), "Call"},
@@ -182,7 +184,9 @@ func TestSupersede(t *testing.T) {
 		{"running for a while", all(setback(lifecycle.Running, lifecycle.Replaced), outdatedFor(9*time.Minute)), "Rest Pending Creating"},
 		{"running for too long", all(setback(lifecycle.Running, lifecycle.Replaced), outdatedFor(10*time.Minute)), "SetAside"},
 		{"claim has moved to this node", movedHere, "SetAside"},
-		{"claim has moved, but the name has a PV", all(movedHere, named()), "Rest"},
+		{"claim has moved, but the name has a PV", all(movedHere, named(elsewhere)), "Rest"},
+		{"another provisioner has served it here", all(foreign, named()), "SetAside"},
+		{"its own node is about to publish", all(foreign, named(func(p *standing.PV) { p.Ours = true })), "Rest"},
 		{"claim has moved, too many copies", all(movedHere, full), "Rest"},
 	})
 }
@@ -198,6 +202,8 @@ func TestOrders(t *testing.T) {
 		{"gives the handle, says the cache", all(del, orderHandle(handle), cached), "Confirm"},
 		{"gives the handle of a PV", all(suffixed, del, orderHandle(handle), holder(second)), "Refuse"},
 		{"gives the handle of an intent", all(del, orderHandle(handle), twin()), "Refuse"},
+		{"delete with no handle, while a PV has its folder", all(del, mentioned, heldAs(v1alpha1.ReasonStaticPersistentVolume)), "Refuse"},
+		{"restore does not lift the hold of a Released PV", all(published, onHold, restore, named(released), holder(released)), "Refuse"},
 		{"restore", all(handled, restore), "Restore"},
 		{"restore, says the cache", all(handled, restore, cached), "Confirm"},
 		{"restore without a handle", restore, "Refuse"},

@@ -18,7 +18,7 @@ func (v View) obey() (Step, bool) {
 		return Step{}, false
 	}
 	restoring := standing.Ordered(v.Intent, v1alpha1.ActionRestore)
-	if restoring && spec.VolumeHandle != "" && !spec.Discarded && v.NamedIsHolder() {
+	if restoring && spec.VolumeHandle != "" && !spec.Discarded && v.NamedIsHolder() && !v.Named.ReleasedUnderDelete() {
 		restored := pvspec.Follow(*spec, v.Named.PersistentVolume)
 		restored.Order, restored.Hold = nil, false
 		return v.confirmed(Step{Action: Write, Spec: &restored, Why: "restored"}), true
@@ -52,6 +52,8 @@ func (v View) objection() string {
 		return "The deletion of this volume has begun, so it cannot be restored."
 	case len(v.Holders) > 0:
 		return fmt.Sprintf("PersistentVolume %s has this volume. Deal with that instead.", v.Holders[0].Name)
+	case !restoring && v.MentionedBy != "":
+		return fmt.Sprintf("PersistentVolume %s has this volume's name or ID, and may lead to its data. Delete that first, or forget the intent.", v.MentionedBy)
 	case v.ClaimWaits() && (restoring || !standing.Unusable(spec)):
 		return "The claim still waits, and may get this volume. Order again once it is bound or deleted."
 	case !restoring && spec.Hold:

@@ -54,8 +54,8 @@ var moves = map[string]func(*story){
 			s.Claim.VolumeName, s.Claim.Bound, s.used = "rescue", true, true
 		}
 	},
-	"a PV of its folder is used": func(s *story) { s.Mentioned, s.used = true, true },
-	"that PV is dropped":         func(s *story) { s.Mentioned = false },
+	"a PV of its folder is used": func(s *story) { s.MentionedBy, s.used = "folder", true },
+	"that PV is dropped":         func(s *story) { s.MentionedBy = "" },
 	"a static PV is used": func(s *story) {
 		if s.Intent.Spec.VolumeHandle != "" && len(s.pvs) < 2 {
 			s.addPV(pv(second, static))

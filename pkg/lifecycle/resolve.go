@@ -54,8 +54,8 @@ func (v View) resolve() Step {
 // delete allows it.
 func (v View) replayable() bool {
 	reason := v.Hold()
-	return standing.Open(v.Intent) && reason != v1alpha1.ReasonPersistentVolumeLost &&
-		(!standing.MayHoldData(reason) || standing.Ordered(v.Intent, v1alpha1.ActionDelete))
+	unused := !standing.MayHoldData(reason) && v.Intent.Spec.DataSharing == v1alpha1.DataSharingNever
+	return standing.Open(v.Intent) && reason != v1alpha1.ReasonPersistentVolumeLost && (unused || standing.Ordered(v.Intent, v1alpha1.ActionDelete))
 }
 
 // replays returns the present run of replays. An operator's order starts a new one.
@@ -66,7 +66,7 @@ func (v View) replays() v1alpha1.Replays {
 		run.Since = order.IssuedAt
 	}
 	if stored := status.Replays; stored != nil && !stored.Since.Before(&run.Since) {
-		run.Left = stored.Left
+		run.Left = min(max(stored.Left, 0), maxReplays)
 	}
 	if !v.Now.Before(run.Since.Add(v.Policy.ResolveTimeout)) {
 		run.Left = 0

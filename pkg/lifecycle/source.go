@@ -14,7 +14,8 @@ func PinsSource(intent *standing.Intent, terminating, idle bool) bool {
 	if !cloning(intent) || terminating && idle {
 		return false
 	}
-	return mayCall(intent.Status.Reason) || standing.Ordered(intent, v1alpha1.ActionDelete)
+	unchecked := intent.Status.Phase == v1alpha1.PhaseOrphaned && intent.Spec.DataSharing != v1alpha1.DataSharingNever
+	return mayCall(intent.Status.Reason) && !unchecked || standing.Ordered(intent, v1alpha1.ActionDelete)
 }
 
 // mayCall reports whether CreateVolume is sent for an intent that shows a reason.

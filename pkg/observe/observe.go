@@ -25,6 +25,7 @@ var ErrGone = errors.New("the intent is gone")
 type Observer struct {
 	Cluster *cluster.Reader
 	Ledger  *ledger.Ledger
+	Static  *StaticPVs
 	// Policy may be called once the caches have synced.
 	Policy func() standing.Policy
 }
@@ -35,12 +36,11 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 	id, claim := pvspec.IDWith(spec, handle), o.Cluster.Claim(cluster.ClaimKey(spec))
 	f := standing.Facts{
 		Now: time.Now(), Policy: policy, Intent: intent, Seen: seen,
-		Claim:     cluster.ClaimFacts(claim),
-		Named:     o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
-		Holders:   o.Cluster.Holders(id),
-		Others:    others(o.Ledger.WithHandle(id), intent, policy.Node),
-		Mentioned: o.Cluster.Mentioned(standing.Words(intent)),
-		Attached:  o.Cluster.Attached(standing.PVName(intent)),
+		Claim:    cluster.ClaimFacts(claim),
+		Named:    o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
+		Holders:  o.Cluster.Holders(id),
+		Others:   others(o.Ledger.WithHandle(id), intent, policy.Node),
+		Attached: o.Cluster.Attached(standing.PVName(intent)),
 	}
 	if standing.Open(intent) {
 		if f.ClaimState() == standing.ClaimGone {
@@ -48,6 +48,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 		}
 		f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
 	}
+	f.Seen.StaticPV = f.Seen.StaticPV || o.Static.ledTo(intent)
 	if f.Seen.Since.IsZero() {
 		f.Seen.Since = f.Now
 	}
@@ -123,11 +124,14 @@ func (o Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID
 	named := standing.PVName(f.Intent)
 	var names []string
 	if list {
-		found, err := o.Cluster.Find(ctx, cluster.Question{Volume: id, Class: cluster.ClassName(&f.Intent.Spec), Words: standing.Words(f.Intent)})
+		found, err := o.Cluster.Find(ctx, cluster.Question{
+			Volume: id, Class: cluster.ClassName(&f.Intent.Spec), Claim: cluster.ClaimKey(&f.Intent.Spec), Words: standing.Words(f.Intent),
+		})
 		if err != nil {
 			return err
 		}
-		f.Holders, f.Mentioned, f.Class = found.Holders, found.Mentioned, o.Cluster.ClassFacts(found.Class, nil)
+		f.Holders, f.MentionedBy, f.Class = found.Holders, found.MentionedBy, o.Cluster.ClassFacts(found.Class, nil)
+		f.Seen.StaticPV = f.Seen.StaticPV || found.Rescued
 	} else {
 		for _, pv := range f.Holders {
 			if pv.Name != named {

@@ -35,6 +35,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/metrics"
+	"github.com/volume-ledger/volume-ledger/pkg/observe"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -46,11 +47,12 @@ const revisitPeriod = 15 * time.Minute
 
 // lead runs the loops. rivalUntil is when another provisioner last had the lease.
 func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
-	mgr, err := s.newManager()
+	static := observe.NewStaticPVs()
+	mgr, err := s.newManager(static)
 	if err != nil {
 		return err
 	}
-	env, err := s.newEnv(ctx, mgr, rivalUntil)
+	env, err := s.newEnv(ctx, mgr, static, rivalUntil)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
 	return mgr.Start(ctx)
 }
 
-func (s *sidecar) newManager() (manager.Manager, error) {
+func (s *sidecar) newManager(static *observe.StaticPVs) (manager.Manager, error) {
 	return manager.New(s.api.unlimited, manager.Options{
 		Scheme:         s.api.scheme,
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return s.api.mapper, nil },
@@ -85,7 +87,7 @@ func (s *sidecar) newManager() (manager.Manager, error) {
 		Controller: config.Controller{CacheSyncTimeout: time.Hour},
 		Cache: cache.Options{
 			SyncPeriod:  new(revisitPeriod),
-			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings)),
+			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings, static.Notice)),
 			ByObject: map[client.Object]cache.ByObject{
 				&standing.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
 			},
@@ -93,10 +95,11 @@ func (s *sidecar) newManager() (manager.Manager, error) {
 	})
 }
 
-func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, rivalUntil time.Time) (*controller.Env, error) {
+func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, static *observe.StaticPVs, rivalUntil time.Time) (*controller.Env, error) {
 	o, name, now := s.opts, s.settings.Driver.Name, time.Now()
 	env := &controller.Env{
 		Client:   s.api.core,
+		Observer: observe.Observer{Static: static},
 		Driver:   s.driver,
 		Builder:  &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
 		Events:   s.events,

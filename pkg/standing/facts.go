@@ -35,8 +35,8 @@ type Facts struct {
 	// Holders are the PVs that have the volume's handle, and Others the other intents that do.
 	Holders []PV
 	Others  []*Intent
-	// Mentioned means that a PV made by hand has one of Words(Intent).
-	Mentioned bool
+	// MentionedBy is a PV whose source has one of Words(Intent). Only a listing says.
+	MentionedBy string
 	// Attached means that a VolumeAttachment names the PV that the volume has or last had.
 	Attached bool
 	// Recorded means that the intent has its VolumeDeletion. Only confirmed facts say.
@@ -70,7 +70,8 @@ type Seen struct {
 	// Since is when it first looked.
 	Since        time.Time
 	ClaimWaiting bool
-	// OwnPV and StaticPV outlast the PVs, for as long as that cannot be stored.
+	// OwnPV is the PV that answered the request, and StaticPV any other that may have
+	// led to the volume. Both outlast the PV, for as long as that cannot be stored.
 	OwnPV, StaticPV bool
 }
 
@@ -91,6 +92,8 @@ type PV struct {
 	Foreign, Elsewhere bool
 	// Owned means that this driver's sidecars reclaim it, and Dynamic that one made it.
 	Owned, Dynamic bool
+	// Ours means that a Volume Ledger sidecar created it.
+	Ours bool
 }
 
 // ReleasedUnderDelete reports whether the PV asks for its volume's deletion.
@@ -127,8 +130,10 @@ func (f Facts) nameIsAnothers() bool {
 	return f.Named != nil && (f.Named.Foreign || f.Intent.Spec.VolumeHandle != "" && !f.NamedIsHolder())
 }
 
-// HasStaticPV reports whether a PV leads to a volume that is not published.
-func (f Facts) HasStaticPV() bool { return f.Named != nil || len(f.Holders) > 0 || f.Mentioned }
+// hadStaticPV reports whether a PV leads, or has led, to a volume that is not published.
+func (f Facts) hadStaticPV() bool {
+	return f.Seen.StaticPV || f.Named != nil || len(f.Holders) > 0 || f.MentionedBy != ""
+}
 
 // hadItsPV reports a PV that came and went. A claim binds only to a PV, and only a PV is attached.
 func (f Facts) hadItsPV() bool {

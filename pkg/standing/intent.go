@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // Intent is short for the ledger's record of a volume.
@@ -90,16 +91,10 @@ func PVName(intent *Intent) string {
 	}
 }
 
-// Words are those by which a PV made by hand can lead to the volume of an open
-// intent. See volumeid.Mentions.
+// Words are those by which a PV can lead to the volume of an open intent. See volumeid.Mentions.
 func Words(intent *Intent) []string {
-	spec := &intent.Spec
-	if !Open(intent) || spec.Claim == nil {
+	if !Open(intent) {
 		return nil
 	}
-	words := []string{spec.VolumeName, spec.Claim.Namespace + "/" + spec.Claim.Name}
-	if spec.VolumeHandle != "" {
-		words = append(words, spec.VolumeHandle)
-	}
-	return words
+	return append(volumeid.Words(intent.Spec.VolumeName), volumeid.Words(intent.Spec.VolumeHandle)...)
 }

@@ -38,6 +38,8 @@ func (f Facts) Obstacle() *Obstacle {
 	case f.claimHasIt():
 		claim := pvspec.Last(&f.Intent.Spec).Claim
 		return &Obstacle{Claimed, fmt.Sprintf("claim %s/%s still names the volume, or waits for it; delete the claim first", claim.Namespace, claim.Name)}
+	case f.MentionedBy != "":
+		return &Obstacle{OtherPV, "PersistentVolume " + f.MentionedBy + " has the volume's name or ID, and may lead to its data"}
 	}
 	for _, pv := range f.Holders {
 		// Released PVs do not keep each other's volume, and any PV keeps one that has none.

@@ -63,7 +63,7 @@ func (f Facts) Hold() v1alpha1.Reason {
 		// Nobody has used it: it never had a PV, and nobody rescued its claim.
 		{v1alpha1.ReasonPersistentVolumeLost, spec.Published == nil && !f.hadItsPV()},
 		{v1alpha1.ReasonClaimBoundElsewhere, f.ClaimState() != ClaimBoundElsewhere},
-		{v1alpha1.ReasonStaticPersistentVolume, !f.Seen.StaticPV && !f.HasStaticPV()},
+		{v1alpha1.ReasonStaticPersistentVolume, !f.hadStaticPV()},
 
 		// We would have seen it if somebody had.
 		{v1alpha1.ReasonStale, f.wasWatched()},

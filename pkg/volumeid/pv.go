@@ -36,16 +36,25 @@ func CSIForm(pv *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 	return translated, nil
 }
 
-var word = regexp.MustCompile(`[\w-]+`)
+var (
+	word = regexp.MustCompile(`[\w-]+`)
+	// unique finds the end of a UUID, or the digits of an ID, inside a longer name.
+	unique = regexp.MustCompile(`[0-9a-f]{12,}`)
+)
 
-// Mentions returns the words of a PersistentVolume's source, and its claim as
-// namespace/name. A hostPath or nfs source has no handle, yet it reaches a
-// volume's data through a folder that is called by the volume's name or ID.
+// Mentions returns the words of a PersistentVolume's source. A hostPath or nfs
+// source, or another driver's, reaches a volume's data through a folder that is
+// called by the volume's name or ID. It then has one of the Words for those.
 func Mentions(pv *corev1.PersistentVolume) []string {
 	source, _ := json.Marshal(pv.Spec.PersistentVolumeSource) // API types always encode.
-	words := word.FindAllString(string(source), -1)
-	if claim := pv.Spec.ClaimRef; claim != nil {
-		words = append(words, claim.Namespace+"/"+claim.Name)
+	return append(word.FindAllString(string(source), -1), unique.FindAllString(string(source), -1)...)
+}
+
+// Words returns a volume's name or handle, and the part of it that a folder's name
+// is sure to keep. Earlier parts name a cluster or a pool.
+func Words(nameOrHandle string) []string {
+	if parts := unique.FindAllString(nameOrHandle, -1); len(parts) > 0 {
+		return []string{nameOrHandle, parts[len(parts)-1]}
 	}
-	return words
+	return []string{nameOrHandle}
 }

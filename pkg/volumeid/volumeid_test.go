@@ -1,10 +1,10 @@
 package volumeid_test
 
 import (
-	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -43,12 +43,23 @@ func TestSameVolume(t *testing.T) {
 	}
 }
 
-func TestMentionsAreWholeWords(t *testing.T) {
-	words := volumeid.Mentions(&corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
-		ClaimRef:               &corev1.ObjectReference{Namespace: "shop", Name: "data"},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nas", Path: "/export/pvc-12/db"}},
-	}})
-	if !slices.Contains(words, "pvc-12") || !slices.Contains(words, "shop/data") || slices.Contains(words, "pvc-1") {
-		t.Errorf("got %q", words)
+func TestAFolderMentionsItsVolume(t *testing.T) {
+	const name, cluster = "pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47", "11111111-2222-3333-4444-555555555555"
+	for _, c := range []struct {
+		path, volume string
+		want         bool
+	}{
+		{"/export/" + name + "/db", name, true},
+		{"/export/team-db-" + name + "-" + cluster, name, true},
+		{"/volumes/csi-vol-" + name[4:], "0001-0024-" + cluster + "-0000000000000001-" + name[4:], true},
+		{"/mnt/4711", "4711", true},
+		{"/mnt/47110", "4711", false},
+		{"/volumes/" + cluster, "0001-0024-" + cluster + "-" + name[4:], false},
+	} {
+		pv := &corev1.PersistentVolume{}
+		pv.Spec.NFS = &corev1.NFSVolumeSource{Server: "nas", Path: c.path}
+		if got := sets.New(volumeid.Mentions(pv)...).HasAny(volumeid.Words(c.volume)...); got != c.want {
+			t.Errorf("%s mentions %s: got %t", c.path, c.volume, got)
+		}
 	}
 }

@@ -67,6 +67,7 @@ type VolumeProvisioningIntentList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.request) ? has(oldSelf.request) : has(self.published) || !has(oldSelf.request)",message="request is immutable, and is dropped only once published"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.volumeHandle) || has(self.volumeHandle) && has(self.volume) == has(oldSelf.volume)",message="volumeHandle and volume are written once"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy",message="reclaimPolicy changes only with the PersistentVolume's"
+// +kubebuilder:validation:XValidation:rule="has(self.published) || !has(self.current)",message="current needs published"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || !has(oldSelf.published)",message="published cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)",message="discarded cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) || self.?inDoubt.orValue(false)",message="only a volumeHandle ends doubt"

@@ -1002,6 +1002,8 @@ spec:
                 == has(oldSelf.volume)'
             - message: reclaimPolicy changes only with the PersistentVolume's
               rule: has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy
+            - message: current needs published
+              rule: has(self.published) || !has(self.current)
             - message: published cannot be taken back
               rule: has(self.published) || !has(oldSelf.published)
             - message: discarded cannot be taken back

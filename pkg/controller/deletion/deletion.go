@@ -92,7 +92,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (r *reconciler) intentsOf(key string) ([]*standing.Intent, error) {
 	intents := slices.DeleteFunc(r.Ledger.WithKey(key), func(intent *standing.Intent) bool { return r.isGone(intent.UID) })
 	for _, pv := range r.Cluster.WithKey(key) {
-		if !pv.Reclaimable() || r.isGone(pv.UID) || lifecycle.HasIntent(pv, r.Ledger.NamedBy(pv.PersistentVolume)) {
+		if !pv.Reclaimable() || r.isGone(pv.UID) || lifecycle.HasIntent(pv, r.Ledger.Of(pv.PersistentVolume)) {
 			continue
 		}
 		spec, err := pvspec.Adopt(pv.PersistentVolume, r.Builder.Node)
@@ -107,8 +107,7 @@ func (r *reconciler) intentsOf(key string) ([]*standing.Intent, error) {
 
 // settle takes one step for an intent, and returns when to look again.
 func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.Time, error) {
-	seen := r.Notes.WithStaticPV(intent, r.Notes.Intent(intent).Seen)
-	f := r.Cached(intent, intent.Spec.VolumeHandle, seen)
+	f := r.Cached(intent, intent.Spec.VolumeHandle, r.Notes.Intent(intent).Seen)
 	step := lifecycle.NextDeletion(f)
 	if step.Action != lifecycle.Confirm {
 		return r.act(ctx, f, step)
@@ -124,7 +123,6 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 		r.warn(ctx, f, "The checks before a deletion failed: "+err.Error())
 		return time.Time{}, err
 	}
-	live.Seen = r.Notes.WithStaticPV(intent, live.Seen)
 	step = lifecycle.NextDeletion(live)
 	if reason, _ := f.Due(); reason != "" && step.Action == lifecycle.Rest && step.Until.IsZero() {
 		// The caches say due and the API server does not. Should the caches be right

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
@@ -52,13 +51,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			return controller.Requests(r.Ledger.OfClaim(client.ObjectKeyFromObject(claim)))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
-			intents := r.Ledger.NamedBy(pv)
-			for _, intent := range intents {
-				if standing.Open(intent) && !cluster.CreatedByLedger(pv) {
-					r.Notes.SawStaticPV(intent)
-				}
-			}
-			return controller.Requests(intents)
+			return controller.Requests(r.Ledger.NamedBy(pv))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return controller.Requests(r.Ledger.OfClass(class.Name))

@@ -32,8 +32,8 @@ func (p *pass) observe() {
 func (p *pass) confirm(ctx context.Context) error {
 	handle, order := lifecycle.Handle(p.Latest, p.Memory), p.Latest.Spec.Order
 	// What comes of an order cannot be taken back, and neither can giving way to another intent.
-	ordered := handle != "" && order != nil && order.Action != v1alpha1.ActionRetry
-	search := observe.Search{Intents: ordered || len(p.view.Others) > 0, PVs: ordered}
+	ordered := order != nil && order.Action != v1alpha1.ActionRetry
+	search := observe.Search{Intents: ordered && handle != "" || len(p.view.Others) > 0, PVs: ordered}
 	facts, err := p.Live(ctx, p.Latest, handle, p.Seen, search)
 	if errors.Is(err, observe.ErrGone) {
 		p.gone = true
@@ -58,7 +58,7 @@ func (p *pass) confirm(ctx context.Context) error {
 }
 
 func (p *pass) setView(facts standing.Facts) {
-	p.Seen = p.Notes.WithStaticPV(p.Latest, facts.Seen)
+	p.Seen = facts.Seen
 	p.Seen.ClaimWaiting = p.Seen.ClaimWaiting || facts.ClaimState() == standing.ClaimWaiting
 	facts.Seen = p.Seen
 	p.view = lifecycle.View{Facts: facts, Memory: p.Memory}

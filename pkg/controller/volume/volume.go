@@ -88,15 +88,10 @@ func (r *reconciler) observe(pv *corev1.PersistentVolume) (lifecycle.VolumeView,
 	if facts == nil || !facts.Owned {
 		return lifecycle.VolumeView{}, false
 	}
-	view := lifecycle.VolumeView{PV: *facts, Node: r.Builder.Node, Intents: r.Ledger.NamedBy(pv)}
-	view.MayBeUnanswered = !facts.Dynamic && slices.ContainsFunc(r.Ledger.Unpublished(), func(intent *standing.Intent) bool {
-		spec := &intent.Spec
-		inDoubt := spec.InDoubt || spec.RecordedAt.Time.Before(r.Policy().AtStart.Time)
-		// An intent that the PV names is held for that anyway.
-		return standing.Open(intent) && inDoubt && spec.VolumeHandle == "" && !standing.MayHoldData(spec.HeldAs) &&
-			!pv.CreationTimestamp.Before(&intent.CreationTimestamp) && !hasName(view.Intents, intent.Name)
-	})
-	return view, true
+	return lifecycle.VolumeView{
+		PV: *facts, Node: r.Builder.Node, Intents: r.Ledger.Of(pv),
+		MayBeUnanswered: !facts.Dynamic && len(r.Ledger.Unanswered(pv, r.Policy().AtStart.Time)) > 0,
+	}, true
 }
 
 // confirm builds a view past the caches.
