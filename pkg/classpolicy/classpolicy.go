@@ -82,6 +82,11 @@ func MayCreateDespite(driver, code string) bool {
 	return slices.Contains(rowOf(driver).createsDespite, code)
 }
 
+// Imports reports whether a claim's annotations can ask a driver for an existing volume.
+func Imports(driver string, claimAnnotations map[string]string) bool {
+	return rowOf(driver).checkClaim(claimAnnotations) != ""
+}
+
 // ReplayDestroys reports whether a driver is known to delete a volume when its request is repeated.
 func ReplayDestroys(driver string) bool { return rowOf(driver).replayDestroys }
 

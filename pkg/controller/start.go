@@ -20,7 +20,7 @@ import (
 // process. That is done once, and before any loop can delete the evidence.
 func (e *Env) SetPolicy(ctx context.Context, policy standing.Policy) {
 	e.Policy = sync.OnceValue(func() standing.Policy {
-		e.Static.Start(e.Ledger)
+		e.Passing.Start(e.Ledger)
 		start := &policy.AtStart
 		byPVs := e.Cluster.OtherProvisionerUntil(func(pv string) bool {
 			intent := e.Ledger.Cached(pv)
@@ -58,7 +58,7 @@ func (e *Env) provisioned(ctx context.Context) sets.Set[types.UID] {
 	var subjects sets.Set[string]
 	err := retry.OnError(retry.DefaultBackoff, func(error) bool { return true }, func() (err error) {
 		subjects, err = e.Cluster.EventSubjects(ctx, string(EventProvisioningSucceeded), string(EventIntentUpdateFailed))
-		return errors.Join(err, e.Cluster.EachVolume(ctx, func(pv *corev1.PersistentVolume) { e.Static.Notice(pv) }))
+		return errors.Join(err, e.Cluster.EachVolume(ctx, func(pv *corev1.PersistentVolume) { e.Passing.PV(pv) }))
 	})
 	if err != nil {
 		klog.ErrorS(err, "Cannot tell which open requests were served meanwhile, so their orphans will be held")

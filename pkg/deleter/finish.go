@@ -51,7 +51,7 @@ func (g *Gate) finish(ctx context.Context, f standing.Facts, record *v1alpha1.De
 			return errors.Join(unrecorded, err) // The call is repeated, which is harmless.
 		}
 	}
-	if err := errors.Join(unrecorded, g.RemovePV(ctx, f), g.removeStandIn(ctx, f.Intent)); err != nil {
+	if err := errors.Join(unrecorded, g.RemovePV(ctx, f), g.RemoveStandIn(ctx, f.Intent)); err != nil {
 		return err
 	}
 	return g.Ledger.DeleteAnyVersion(ctx, f.Intent)
@@ -61,7 +61,7 @@ func (g *Gate) finish(ctx context.Context, f standing.Facts, record *v1alpha1.De
 func (g *Gate) holdUnconfirmed(ctx context.Context, result Result) error {
 	spec := result.Intent.Spec
 	spec.HeldAs = v1alpha1.ReasonDeletionUnconfirmed
-	if err := g.removeStandIn(ctx, result.Intent); err != nil {
+	if err := g.RemoveStandIn(ctx, result.Intent); err != nil {
 		return err
 	}
 	held, err := g.Ledger.Write(ctx, result.Intent, &spec)

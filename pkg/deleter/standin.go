@@ -38,8 +38,8 @@ func (g *Gate) addStandIn(ctx context.Context, f standing.Facts) (missing, err e
 	return nil, err
 }
 
-// removeStandIn leaves the finalizers that a driver may have put on it.
-func (g *Gate) removeStandIn(ctx context.Context, intent *standing.Intent) error {
+// RemoveStandIn also serves when a deletion is called off. It leaves the finalizers that a driver may have put on it.
+func (g *Gate) RemoveStandIn(ctx context.Context, intent *standing.Intent) error {
 	if !readsPV(intent) {
 		return nil
 	}

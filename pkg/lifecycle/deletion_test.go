@@ -55,6 +55,7 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		{"a PV has its name", named(alien), "Write StaticPersistentVolume"},
 		{"a PV has its handle", holder(second, static), "Write StaticPersistentVolume"},
 		{"a PV has its folder", mentioned, "Write StaticPersistentVolume"},
+		{"the claim asked for an import", func(v *lifecycle.View) { v.Seen.Import = true }, "Write SharedData"},
 		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
 
 		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, discarded), "Write Stale"},

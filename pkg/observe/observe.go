@@ -25,7 +25,7 @@ var ErrGone = errors.New("the intent is gone")
 type Observer struct {
 	Cluster *cluster.Reader
 	Ledger  *ledger.Ledger
-	Static  *StaticPVs
+	Passing *Passing
 	// Policy may be called once the caches have synced.
 	Policy func() standing.Policy
 }
@@ -48,7 +48,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 		}
 		f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
 	}
-	f.Seen.StaticPV = f.Seen.StaticPV || o.Static.ledTo(intent)
+	o.Passing.addTo(&f.Seen, intent)
 	if f.Seen.Since.IsZero() {
 		f.Seen.Since = f.Now
 	}

@@ -47,12 +47,12 @@ const revisitPeriod = 15 * time.Minute
 
 // lead runs the loops. rivalUntil is when another provisioner last had the lease.
 func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
-	static := observe.NewStaticPVs()
-	mgr, err := s.newManager(static)
+	passing := observe.NewPassing()
+	mgr, err := s.newManager(passing)
 	if err != nil {
 		return err
 	}
-	env, err := s.newEnv(ctx, mgr, static, rivalUntil)
+	env, err := s.newEnv(ctx, mgr, passing, rivalUntil)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
 	return mgr.Start(ctx)
 }
 
-func (s *sidecar) newManager(static *observe.StaticPVs) (manager.Manager, error) {
+func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) {
 	return manager.New(s.api.unlimited, manager.Options{
 		Scheme:         s.api.scheme,
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return s.api.mapper, nil },
@@ -87,7 +87,7 @@ func (s *sidecar) newManager(static *observe.StaticPVs) (manager.Manager, error)
 		Controller: config.Controller{CacheSyncTimeout: time.Hour},
 		Cache: cache.Options{
 			SyncPeriod:  new(revisitPeriod),
-			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings, static.Notice)),
+			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings, func(pv *corev1.PersistentVolume) bool { return len(passing.PV(pv)) > 0 })),
 			ByObject: map[client.Object]cache.ByObject{
 				&standing.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
 			},
@@ -95,11 +95,11 @@ func (s *sidecar) newManager(static *observe.StaticPVs) (manager.Manager, error)
 	})
 }
 
-func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, static *observe.StaticPVs, rivalUntil time.Time) (*controller.Env, error) {
+func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *observe.Passing, rivalUntil time.Time) (*controller.Env, error) {
 	o, name, now := s.opts, s.settings.Driver.Name, time.Now()
 	env := &controller.Env{
 		Client:   s.api.core,
-		Observer: observe.Observer{Static: static},
+		Observer: observe.Observer{Passing: passing},
 		Driver:   s.driver,
 		Builder:  &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
 		Events:   s.events,

@@ -73,6 +73,8 @@ type Seen struct {
 	// OwnPV is the PV that answered the request, and StaticPV any other that may have
 	// led to the volume. Both outlast the PV, for as long as that cannot be stored.
 	OwnPV, StaticPV bool
+	// Import is an annotation on the claim that asks the driver for an existing volume.
+	Import bool
 }
 
 // Claim is the claim that has a namespace and name now.

@@ -69,7 +69,7 @@ func (f Facts) Hold() v1alpha1.Reason {
 		{v1alpha1.ReasonStale, f.wasWatched()},
 
 		// Its data is its own, and flag and class say Delete.
-		{v1alpha1.ReasonSharedData, !then.Shares() && !now.Shares()},
+		{v1alpha1.ReasonSharedData, !then.Shares() && !now.Shares() && !f.Seen.Import},
 		{v1alpha1.ReasonPolicyHold, f.Policy.OrphanPolicy == v1alpha1.OrphanPolicyDelete},
 		{v1alpha1.ReasonPolicyHold, then.Orphan != v1alpha1.OrphanPolicyHold && now.Orphan != v1alpha1.OrphanPolicyHold},
 		{v1alpha1.ReasonRetainPolicy, !then.Retains() && !now.Retains() || Unusable(spec)},

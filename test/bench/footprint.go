@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/process"
@@ -85,7 +84,7 @@ func (r *rig) createNeighbour(ctx context.Context, i int) error {
 		return err
 	}
 	return r.Cluster.Client.Create(ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{pvspec.ProvisionedByAnnotation: driver}, Finalizers: []string{request.PVFinalizer}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{pvspec.ProvisionedByAnnotation: driver}, Finalizers: []string{pvspec.Finalizer}},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,

@@ -48,10 +48,12 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			if r.reportsWaitFor(claim) {
 				r.Traffic.Note()
 			}
-			return controller.Requests(r.Ledger.OfClaim(client.ObjectKeyFromObject(claim)))
+			intents := r.Ledger.OfClaim(client.ObjectKeyFromObject(claim))
+			r.Passing.Claim(claim, intents)
+			return controller.Requests(intents)
 		})).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
-			return controller.Requests(r.Ledger.NamedBy(pv))
+			return controller.Requests(append(r.Ledger.Of(pv), r.Passing.PV(pv)...))
 		})).
 		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return controller.Requests(r.Ledger.OfClass(class.Name))
