@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -56,6 +57,12 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		{"a PV has its handle", holder(second, static), "Write StaticPersistentVolume"},
 		{"a PV has its folder", mentioned, "Write StaticPersistentVolume"},
 		{"the claim asked for an import", func(v *lifecycle.View) { v.Seen.Import = true }, "Write SharedData"},
+		{"a path had its ID before that was known", func(v *lifecycle.View) { v.Intent.Spec.StaticIDs = []string{v.Intent.Spec.VolumeHandle} }, "Write StaticPersistentVolume"},
+		{"too many paths to keep track of", func(v *lifecycle.View) {
+			for i := range 2 * v1alpha1.MaxStaticIDs {
+				v.Seen.StaticIDs = append(v.Seen.StaticIDs, strconv.Itoa(i))
+			}
+		}, "Write StaticPersistentVolume"},
 		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
 
 		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, discarded), "Write Stale"},

@@ -27,6 +27,9 @@ func Next(v View) Step {
 	if step, ok := v.newHold(); ok && !v.certain() {
 		return step
 	}
+	if ids := v.StaticIDs(); standing.Open(v.Intent) && len(ids) > len(spec.StaticIDs) {
+		return v.write("a static PersistentVolume may have the volume", func(spec *v1alpha1.IntentSpec) { spec.StaticIDs = ids })
+	}
 	if step, ok := v.obey(); ok {
 		return step
 	}

@@ -35,7 +35,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 	spec, policy := &intent.Spec, o.Policy()
 	id, claim := pvspec.IDWith(spec, handle), o.Cluster.Claim(cluster.ClaimKey(spec))
 	f := standing.Facts{
-		Now: time.Now(), Policy: policy, Intent: intent, Seen: seen,
+		Now: time.Now(), Policy: policy, Intent: intent, Seen: o.Passing.add(seen, intent),
 		Claim:    cluster.ClaimFacts(claim),
 		Named:    o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
 		Holders:  o.Cluster.Holders(id),
@@ -48,7 +48,6 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 		}
 		f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
 	}
-	o.Passing.addTo(&f.Seen, intent)
 	if f.Seen.Since.IsZero() {
 		f.Seen.Since = f.Now
 	}

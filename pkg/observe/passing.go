@@ -1,11 +1,14 @@
 package observe
 
 import (
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
@@ -20,54 +23,64 @@ const remembered = time.Hour
 // Passing notices what holds an orphan and can be gone again by the time a loop
 // looks, which may be after a long call. It is shown each version of an object.
 type Passing struct {
-	ledger atomic.Pointer[ledger.Ledger]
-	// staticPV and imports hold the UIDs of intents.
-	staticPV, imports *cache.Expiring
-	started           time.Time
+	ledger  atomic.Pointer[ledger.Ledger]
+	started time.Time
+
+	mu sync.Mutex
+	// seen has a standing.Seen for the UID of an intent.
+	seen *cache.Expiring
 }
 
 // NewPassing notices nothing until Start.
-func NewPassing() *Passing {
-	return &Passing{staticPV: cache.NewExpiring(), imports: cache.NewExpiring(), started: time.Now()}
-}
+func NewPassing() *Passing { return &Passing{seen: cache.NewExpiring(), started: time.Now()} }
 
 // Start begins to notice, once the ledger's cache has synced.
 func (p *Passing) Start(l *ledger.Ledger) { p.ledger.Store(l) }
 
 // PV returns the open intents to whose volume a PV, of any driver or none, may lead.
-func (p *Passing) PV(pv *corev1.PersistentVolume) (open []*standing.Intent) {
+func (p *Passing) PV(pv *corev1.PersistentVolume) []*standing.Intent {
 	l := p.ledger.Load()
 	if l == nil || cluster.CreatedByLedger(pv) {
 		return nil
 	}
-	intents := l.NamedBy(pv)
-	// Most PVs that have a handle which is yet to be learned can be told by it later: the
-	// driver's own get an intent, and others are listed. That fails if there is no replay
-	// to learn it from, or if the PV has gone by then.
-	ownDriver := volumeid.Of(pv).Driver == l.Driver()
-	if ownDriver && classpolicy.ReplayDestroys(l.Driver()) || !ownDriver && cluster.MadeByHand(pv) && pv.DeletionTimestamp != nil {
-		intents = append(intents, l.Unanswered(pv, p.started)...)
-	}
-	for _, intent := range intents {
-		if standing.Open(intent) {
-			open = append(open, intent)
-			p.staticPV.Set(intent.UID, true, remembered)
+	noticed := p.note(l.NamedBy(pv), standing.Seen{StaticPV: true})
+	// A request with no handle yet is compared with the PV when a replay has told it.
+	// By then the PV may be gone: one of this driver leaves an intent, and others their IDs.
+	switch ownDriver := volumeid.Of(pv).Driver == l.Driver(); {
+	case ownDriver && classpolicy.ReplayDestroys(l.Driver()):
+		return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticPV: true})...)
+	case !ownDriver && cluster.MadeByHand(pv):
+		if ids := volumeid.IDsInPaths(pv); len(ids) > 0 {
+			return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticIDs: ids})...)
 		}
 	}
-	return open
+	return noticed
 }
 
 // Claim is shown a claim with the intents of its name. A driver may read it in mid-call.
 func (p *Passing) Claim(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) {
-	for _, intent := range intents {
-		if classpolicy.Imports(intent.Spec.Driver, claim.Annotations) {
-			p.imports.Set(intent.UID, true, remembered)
-		}
+	if len(intents) > 0 && classpolicy.Imports(intents[0].Spec.Driver, claim.Annotations) {
+		p.note(intents, standing.Seen{Import: true})
 	}
 }
 
-func (p *Passing) addTo(seen *standing.Seen, intent *standing.Intent) {
-	_, staticPV := p.staticPV.Get(intent.UID)
-	_, imports := p.imports.Get(intent.UID)
-	seen.StaticPV, seen.Import = seen.StaticPV || staticPV, seen.Import || imports
+// note returns those of the intents that are open.
+func (p *Passing) note(intents []*standing.Intent, seen standing.Seen) []*standing.Intent {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	intents = slices.DeleteFunc(slices.Clone(intents), func(intent *standing.Intent) bool { return !standing.Open(intent) })
+	for _, intent := range intents {
+		p.seen.Set(intent.UID, p.add(seen, intent), remembered)
+	}
+	return intents
+}
+
+// add returns what a loop has seen of an intent, with what was noticed here.
+func (p *Passing) add(seen standing.Seen, intent *standing.Intent) standing.Seen {
+	value, _ := p.seen.Get(intent.UID)
+	if noticed, ok := value.(standing.Seen); ok {
+		seen.StaticPV, seen.Import = seen.StaticPV || noticed.StaticPV, seen.Import || noticed.Import
+		seen.StaticIDs = sets.New(seen.StaticIDs...).Insert(noticed.StaticIDs...).UnsortedList()
+	}
+	return seen
 }

@@ -73,6 +73,8 @@ type Seen struct {
 	// OwnPV is the PV that answered the request, and StaticPV any other that may have
 	// led to the volume. Both outlast the PV, for as long as that cannot be stored.
 	OwnPV, StaticPV bool
+	// StaticIDs are for spec.staticIDs.
+	StaticIDs []string
 	// Import is an annotation on the claim that asks the driver for an existing volume.
 	Import bool
 }
@@ -134,7 +136,15 @@ func (f Facts) nameIsAnothers() bool {
 
 // hadStaticPV reports whether a PV leads, or has led, to a volume that is not published.
 func (f Facts) hadStaticPV() bool {
-	return f.Seen.StaticPV || f.Named != nil || len(f.Holders) > 0 || f.MentionedBy != ""
+	ids := f.StaticIDs()
+	return f.Seen.StaticPV || f.Named != nil || len(f.Holders) > 0 || f.MentionedBy != "" ||
+		len(ids) >= v1alpha1.MaxStaticIDs || sets.New(ids...).HasAny(Words(f.Intent)...)
+}
+
+// StaticIDs returns spec.staticIDs with what has been seen since.
+func (f Facts) StaticIDs() []string {
+	ids := sets.List(sets.New(f.Intent.Spec.StaticIDs...).Insert(f.Seen.StaticIDs...))
+	return ids[:min(len(ids), v1alpha1.MaxStaticIDs)]
 }
 
 // hadItsPV reports a PV that came and went. A claim binds only to a PV, and only a PV is attached.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	csitranslation "k8s.io/csi-translation-lib"
@@ -48,6 +50,17 @@ var (
 func Mentions(pv *corev1.PersistentVolume) []string {
 	source, _ := json.Marshal(pv.Spec.PersistentVolumeSource) // API types always encode.
 	return append(word.FindAllString(string(source), -1), unique.FindAllString(string(source), -1)...)
+}
+
+// IDsInPaths returns those of a PersistentVolume's Mentions that may be the ID of
+// a volume which it reaches as a folder. Every ID has a digit, and none is longer
+// than CSI allows.
+func IDsInPaths(pv *corev1.PersistentVolume) []string {
+	if source := pv.Spec.CSI; source != nil {
+		paths := &corev1.CSIPersistentVolumeSource{VolumeAttributes: source.VolumeAttributes}
+		pv = &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: paths}}}
+	}
+	return slices.DeleteFunc(Mentions(pv), func(word string) bool { return len(word) > 128 || !strings.ContainsAny(word, "0123456789") })
 }
 
 // Words returns a volume's name or handle, and the part of it that a folder's name

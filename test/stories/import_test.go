@@ -71,3 +71,16 @@ func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T)
 	s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
 	s.wantLeftAlone(old)
 }
+
+func TestImportAnnotationThatComesAndGoesDuringACallKeepsTheOldVolume(t *testing.T) {
+	s := startWith(t, sampledriver.Config{Name: trident})
+	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Count: 1})
+	claim := s.standard("data").Create()
+	call.Wait(1)
+	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
+	old := s.plantImport()
+	s.DeleteAndWait(claim)
+	call.Release()
+	s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+	s.wantLeftAlone(old)
+}

@@ -1,6 +1,7 @@
 package stories_test
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -153,9 +154,9 @@ func TestFolderThatWasUsedAndDroppedBeforeTheHandleWasKnownKeepsItsData(t *testi
 	claim, volume, outage := s.stick(s.standard("data"))
 	other, pv := s.bindByHand("other", "", hostPath("/mnt/"+volume))
 	s.Driver.WriteData(volume, precious)
-	// The sidecar is at work while the PV is there.
-	outage.Wait(len(s.Driver.CreateRequests("")) + 2)
+	s.WaitIntentWhere(claim, "has stored the path's ID", func(intent *harness.Intent) bool { return slices.Contains(intent.Spec.StaticIDs, volume) })
 	s.DeleteAndWait(other, pv)
+	s.restart()
 	s.DeleteAndWait(claim)
 	outage.Release()
 	s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)

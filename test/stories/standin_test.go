@@ -137,3 +137,14 @@ func TestOKWithoutTheStandInProvesNoDeletion(t *testing.T) {
 	s.Driver.WaitVolumes(1)
 	s.wantNoRecord(volume)
 }
+
+func TestStandInGoesWhenTheDeletionIsCalledOff(t *testing.T) {
+	s := startReadingPVs(t, backend.FailsWithoutPV)
+	claim, standIn, _ := s.holdWithStandIn()
+	s.sidecar.Kill()
+	intent := &s.IntentsOf(claim)[0]
+	s.Update(intent, func() { intent.Spec.Hold = true })
+	s.restart()
+	s.WaitGone(standIn)
+	s.Driver.WaitVolumes(1)
+}

@@ -219,6 +219,14 @@ type IntentSpec struct {
 	// +optional
 	HeldAs Reason `json:"heldAs,omitempty"`
 
+	// staticIDs are the IDs in the paths of PersistentVolumes that were made by hand
+	// while the handle was unknown. The volume is held if its handle is one of them.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=128
+	// +listType=atomic
+	// +optional
+	StaticIDs []string `json:"staticIDs,omitempty"`
+
 	// hold is an operator's hold: while it is set, the volume is not deleted, even
 	// if its PersistentVolume is Released.
 	// +optional
@@ -339,3 +347,6 @@ type Current struct {
 	// +optional
 	Volume *Volume `json:"volume,omitempty"`
 }
+
+// MaxStaticIDs is the limit of spec.staticIDs. An intent that reaches it is held.
+const MaxStaticIDs = 64

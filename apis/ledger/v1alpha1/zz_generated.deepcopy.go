@@ -169,6 +169,11 @@ func (in *IntentSpec) DeepCopyInto(out *IntentSpec) {
 		*out = new(Current)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.StaticIDs != nil {
+		in, out := &in.StaticIDs, &out.StaticIDs
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Order != nil {
 		in, out := &in.Order, &out.Order
 		*out = new(Order)

@@ -774,6 +774,16 @@ spec:
                 x-kubernetes-validations:
                 - message: source is immutable
                   rule: self == oldSelf
+              staticIDs:
+                description: |-
+                  staticIDs are the IDs in the paths of PersistentVolumes that were made by hand
+                  while the handle was unknown. The volume is held if its handle is one of them.
+                items:
+                  maxLength: 128
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               template:
                 description: |-
                   template is what it takes to build the PersistentVolume with no claim and
