@@ -54,6 +54,7 @@ var scenarios = []scenario{
 	{name: "flags-changed", deleteOnly: true, play: (*run).provision, outages: []outage{claimDeleted}, swap: &otherFileSystem},
 	{name: "hold-flag-dropped", deleteOnly: true, claimless: true, play: (*run).orphan, swap: &holdFlagDropped},
 	{name: "rollback", deleteOnly: true, play: (*run).clone, outages: append([]outage{served}, servedAndGone...), swap: &electedRollback},
+	{name: "rollback-in-cleanup", deleteOnly: true, claimless: true, play: (*run).orphan, swap: &electedRollback},
 	// No PV of the other provisioner stays here, so that its events are its only trace.
 	{name: "rollback-unelected", deleteOnly: true, play: (*run).provision, outages: servedAndGone, swap: &unelectedRollback},
 }

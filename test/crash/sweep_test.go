@@ -50,8 +50,10 @@ func sweep(t *testing.T, binary string) {
 	fmt.Printf("crash sweep: found %d points, running %d\n", found, len(plans))
 
 	var (
-		mu         sync.Mutex
-		done       int
+		mu   sync.Mutex
+		done int
+		// unmet counts the points that most claims did not pass.
+		unmet      int
 		total      result
 		byScenario = map[string]*result{}
 	)
@@ -69,6 +71,9 @@ func sweep(t *testing.T, binary string) {
 			mu.Lock()
 			defer mu.Unlock()
 			done++
+			if outcome.missed > len(outcome.cases) {
+				unmet++
+			}
 			total.add(outcome)
 			byScenario[p.scenario.name].add(outcome)
 			fmt.Printf("[%d/%d %s] %s: %d cases, %d missed; %s\n", done, len(plans), time.Since(began).Round(time.Second), p, len(outcome.cases), outcome.missed, outcome.Verdict)
@@ -86,8 +91,8 @@ func sweep(t *testing.T, binary string) {
 	}
 	fmt.Printf("\nCases by outage: %v\n", byOutage)
 	fmt.Printf("%d points in %s. %d more claims did not pass their point, and are no cases.\n", done, time.Since(began).Round(time.Second), total.missed)
-	if total.missed > len(total.cases)/2 {
-		t.Errorf("%d claims missed their point and %d met it: the traces do not describe the sidecar", total.missed, len(total.cases))
+	if unmet > done/3 {
+		t.Errorf("most claims missed %d of the %d points: the traces do not describe the sidecar", unmet, done)
 	}
 	if *all && done == found && binary == "" {
 		for _, s := range scenarios {

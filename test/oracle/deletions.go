@@ -51,7 +51,7 @@ func (j *judge) objection(life intentLife, volume sampledriver.Volume, call samp
 		return ""
 	case class.ever(keepsOrphans):
 		return "its class retains"
-	case j.Commands[volume.Name] == nil && life.ever(func(i *harness.Intent) bool { return i.Status.Reason.Held() }):
+	case j.Commands[volume.Name] == nil && life.knownBy(call.Start.Time, func(i *harness.Intent) bool { return i.Status.Reason.Held() }):
 		return "it had been held"
 	default:
 		return ""

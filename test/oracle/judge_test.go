@@ -257,6 +257,12 @@ func TestJudge(t *testing.T) {
 			s.Intents[0].Versions[2].Seen = at(32)
 			change(s.Intents, 35, func(i *harness.Intent) { i.Spec.Hold = true })
 		}, "an operator held it"},
+		{"unconfirmed after a rollback", orphaned, func(s *story) {
+			s.destroy(40)
+			s.changed(RolledBack, 45)
+			s.Deletions, s.Intents[0].Gone = nil, time.Time{}
+			s.hold(ledgerv1.ReasonDeletionUnconfirmed)
+		}, ""},
 		{"deleted after a hold", orphaned, func(s *story) { s.intent().Status.Reason = ledgerv1.ReasonPolicyHold; s.destroy(40) }, "it had been held"},
 		{"discarded under Retain", orphaned, func(s *story) { s.retainClass(); s.destroy(40) }, "its class retains"},
 
