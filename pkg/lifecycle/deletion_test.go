@@ -36,6 +36,7 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		{"claim waits", waiting, "Rest"},
 		{"loss not noted", func(v *lifecycle.View) { v.Intent.Status.ClaimLostAt = nil }, "Rest"},
 		{"grace period", lost(time.Second), "Rest"},
+		{"grace period, after a long wait", all(lost(time.Second), func(v *lifecycle.View) { v.Seen.Since = ago(5 * time.Minute).Time }), "Rest"},
 		{"a restart gives a full grace period", restarted, "Rest"},
 
 		{"found by the audit", origin(v1alpha1.OriginAudit), "Rest"},
@@ -137,6 +138,7 @@ func TestOrderToDelete(t *testing.T) {
 		{"its claim was bound before the mark", all(boundTo(name), func(v *lifecycle.View) { v.Intent.Spec.Published = nil }), "Refuse"},
 		{"a PV has its folder", mentioned, "Refuse"},
 		{"a PV has it", holder(second, released), "Refuse"},
+		{"its own PV is not ours to reclaim", holder(released, terminating, unfinalized), "Refuse"},
 		{"another intent has it", twin(), "Refuse"},
 		{"which is ordered deleted too", twin(order(v1alpha1.ActionDelete)), "DeleteVolume"},
 	})
