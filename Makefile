@@ -21,11 +21,14 @@ IMAGE_PLATFORMS  ?= linux/amd64,linux/arm64
 PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
 BUILDER          ?=
 
+# The release that `make upgrade` starts from.
+PREVIOUS ?= 682d602
+
 # Extra flags for go test, such as TESTFLAGS='-v -run TestClaimBinds'.
 TESTFLAGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: bench help demo sandbox demo-parts build image dist tools generate test unit e2e crash chaos lint vet verify
+.PHONY: bench help demo sandbox demo-parts build image dist tools generate test unit e2e crash chaos upgrade lint vet verify
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -87,6 +90,12 @@ crash: tools build ## Stop the sidecar at every write and CSI call, in every kin
 
 chaos: tools build ## Churn 5,000 claims through 200 kills and other faults
 	$(GOTEST) -count=1 -timeout 30m -v ./test/chaos -claims 5000 -kills 200 $(TESTFLAGS)
+
+upgrade: tools build ## Upgrade a cluster from the commit PREVIOUS, which must be in this clone
+	rm -rf .bin/previous && mkdir .bin/previous
+	git archive $(PREVIOUS) | tar -x -C .bin/previous
+	$(MAKE) -C .bin/previous build VERSION=$(PREVIOUS)
+	PREVIOUS_RELEASE=$(CURDIR)/.bin/previous $(GOTEST) -count=1 -v $(TESTFLAGS) ./test/restore -run TestUpgradeFromThePreviousRelease
 
 lint: ## Run the linters
 	$(INSTALL) golangci-lint

@@ -25,7 +25,7 @@ func TestUpgradeFromThePreviousRelease(t *testing.T) {
 	t.Parallel()
 	checkout := os.Getenv(previousRelease)
 	if checkout == "" {
-		t.Skipf("set %s to a checkout of that release, in which `make build` was run, to run this test", previousRelease)
+		t.Skipf("run `make upgrade`, which builds that release and sets %s", previousRelease)
 	}
 	cluster := harness.StartCluster(t, harness.Options{NoChart: true})
 	installChartOf(t, cluster, checkout)
