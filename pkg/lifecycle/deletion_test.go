@@ -66,7 +66,8 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		}, "Write StaticPersistentVolume"},
 		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
 
-		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, discarded), "Write Stale"},
+		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, unusable), "Write Stale"},
+		{"marked, and held since", all(discarded, flagHolds), "Write DeletionUnconfirmed"},
 		{"another provisioner ran", func(v *lifecycle.View) { v.Policy.AtStart.OtherProvisionerUntil = now }, "Write Stale"},
 		{"an event says provisioned", func(v *lifecycle.View) { v.Policy.AtStart.Provisioned = sets.New(v.Intent.UID) }, "Write Stale"},
 

@@ -158,6 +158,7 @@ func TestVolumeIsKeptForWhatComesWhileItIsMarked(t *testing.T) {
 		"a PV for an orphan":          {func(s *scene) { s.orphan().Release() }, (*scene).addPV},
 		"a PV of an orphan's folder":  {func(s *scene) { s.orphan().Release() }, (*scene).addFolderPV},
 		"a PV for a Released":         {func(s *scene) { s.release(s.volume); s.doom() }, (*scene).addPV},
+		"Retain for a Released":       {func(s *scene) { s.release(s.volume); s.doom() }, func(s *scene) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) }},
 		"an attachment of a Released": {func(s *scene) { s.release(s.volume); s.doom() }, func(s *scene) { s.Attach(s.pv, "node") }},
 	} {
 		t.Run(name, func(t *testing.T) {
