@@ -49,12 +49,11 @@ func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 	facts := &standing.PV{PersistentVolume: pv, Foreign: id.Driver != r.settings.Driver.Name || id.Handle == "", Elsewhere: !r.settings.ReachesVolume(pv)}
 	// An annotation alone does not make another driver's handle ours to delete.
 	facts.Owned = !facts.Foreign && r.settings.OwnsVolume(pv)
-	facts.Dynamic, facts.Ours = facts.Owned && !MadeByHand(pv), CreatedByLedger(pv)
+	facts.Dynamic, facts.Ours = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
 	return facts
 }
 
-// MadeByHand reports whether no provisioner claims to have made a PV.
-func MadeByHand(pv *corev1.PersistentVolume) bool {
+func madeByHand(pv *corev1.PersistentVolume) bool {
 	return !metav1.HasAnnotation(pv.ObjectMeta, pvspec.ProvisionedByAnnotation)
 }
 
@@ -69,7 +68,7 @@ func Mentions(pv *corev1.PersistentVolume) []string {
 
 // RescuedClaim returns the claim that a PV made by hand is for, if any.
 func RescuedClaim(pv *corev1.PersistentVolume) (types.NamespacedName, bool) {
-	if claim := pv.Spec.ClaimRef; claim != nil && MadeByHand(pv) {
+	if claim := pv.Spec.ClaimRef; claim != nil && madeByHand(pv) {
 		return types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, true
 	}
 	return types.NamespacedName{}, false

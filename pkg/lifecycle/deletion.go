@@ -54,8 +54,7 @@ func (v View) notDue() Step {
 	if !v.Confirmed || v.Intent.UID == "" {
 		return Step{Action: Rest}
 	}
-	if hold := v.Hold(); spec.Discarded && v.PV() == nil && hold != "" && hold != v1alpha1.ReasonDeletionUnconfirmed {
-		// The call may have been sent, so the volume may be gone without its record.
+	if spec.Discarded && spec.Published != nil && v.PV() == nil && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed {
 		return v.holdAs(v1alpha1.ReasonDeletionUnconfirmed)
 	}
 	if step, ok := v.newHold(); ok {

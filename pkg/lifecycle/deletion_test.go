@@ -67,7 +67,7 @@ func TestOrphanIsDeletedOnlyOnProof(t *testing.T) {
 		{"a static PV came and went", func(v *lifecycle.View) { v.Seen.StaticPV = true }, "Write StaticPersistentVolume"},
 
 		{"away for long", all(recorded(time.Hour), lost(16*time.Minute), restarted, unusable), "Write Stale"},
-		{"marked, and held since", all(discarded, flagHolds), "Write DeletionUnconfirmed"},
+		{"marked, and held since", all(discarded, flagHolds), "Write PolicyHold"},
 		{"another provisioner ran", func(v *lifecycle.View) { v.Policy.AtStart.OtherProvisionerUntil = now }, "Write Stale"},
 		{"an event says provisioned", func(v *lifecycle.View) { v.Policy.AtStart.Provisioned = sets.New(v.Intent.UID) }, "Write Stale"},
 

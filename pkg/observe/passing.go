@@ -1,7 +1,9 @@
 package observe
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,17 +46,22 @@ func (p *Passing) PV(pv *corev1.PersistentVolume) []*standing.Intent {
 		return nil
 	}
 	noticed := p.note(l.NamedBy(pv), standing.Seen{StaticPV: true})
-	// A request with no handle yet is compared with the PV when a replay has told it.
-	// By then the PV may be gone: one of this driver leaves an intent, and others their IDs.
-	switch ownDriver := volumeid.Of(pv).Driver == l.Driver(); {
-	case ownDriver && classpolicy.ReplayDestroys(l.Driver()):
+	// A request with no handle yet is compared with the PV once a replay has told it, and
+	// the PV may be gone by then. So its IDs are kept, and its own handle by adoption.
+	if volumeid.Of(pv).Driver == l.Driver() && classpolicy.ReplayDestroys(l.Driver()) {
 		return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticPV: true})...)
-	case !ownDriver && cluster.MadeByHand(pv):
+	}
+	if !namedForItsClaim(pv) {
 		if ids := volumeid.IDsInPaths(pv); len(ids) > 0 {
 			return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticIDs: ids})...)
 		}
 	}
 	return noticed
+}
+
+// namedForItsClaim tells a provisioned PV from a copy of one, which has its annotations.
+func namedForItsClaim(pv *corev1.PersistentVolume) bool {
+	return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID != "" && strings.Contains(pv.Name, fmt.Sprintf("%.8s", pv.Spec.ClaimRef.UID))
 }
 
 // Claim is shown a claim with the intents of its name. A driver may read it in mid-call.

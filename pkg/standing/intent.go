@@ -74,9 +74,10 @@ func Ordered(intent *Intent, action v1alpha1.Action) bool {
 // Unusable reports whether the driver's volume cannot serve its claim.
 func Unusable(spec *v1alpha1.IntentSpec) bool { return spec.Volume != nil && spec.Volume.Defect != "" }
 
-// Exists reports whether an intent's volume is known to exist.
+// Exists reports whether an intent's volume is known to exist. One that
+// was marked and then held may have been deleted just before.
 func Exists(spec *v1alpha1.IntentSpec) bool {
-	return spec.VolumeHandle != "" && !spec.ProbablyDeleted && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed
+	return spec.VolumeHandle != "" && !spec.ProbablyDeleted && (!spec.Discarded || spec.HeldAs == "")
 }
 
 // PVName is the name of the PV that an intent has, had or is about to get.
@@ -96,5 +97,5 @@ func Words(intent *Intent) []string {
 	if !Open(intent) {
 		return nil
 	}
-	return append(volumeid.Words(intent.Spec.VolumeName), volumeid.Words(intent.Spec.VolumeHandle)...)
+	return volumeid.Words(intent.Spec.VolumeName, intent.Spec.VolumeHandle)
 }

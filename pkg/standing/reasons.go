@@ -30,6 +30,10 @@ var holdMeanings = map[v1alpha1.Reason]string{
 
 // Meaning explains a hold. It is empty for any other reason.
 func Meaning(spec *v1alpha1.IntentSpec, hold v1alpha1.Reason) string {
+	meaning := holdMeanings[hold]
+	if meaning != "" && spec.Discarded && hold != v1alpha1.ReasonDeletionUnconfirmed {
+		meaning += " Its deletion had begun, so it may be gone."
+	}
 	switch {
 	case hold == v1alpha1.ReasonPersistentVolumeLost && spec.ProbablyDeleted:
 		return "The volume was probably deleted by another provisioner, since claim and PersistentVolume went while no sidecar ran. " +
@@ -39,8 +43,8 @@ func Meaning(spec *v1alpha1.IntentSpec, hold v1alpha1.Reason) string {
 		if spec.DataSharing == v1alpha1.DataSharingNever {
 			cause = "its class, its claim or the flags have changed"
 		}
-		return holdMeanings[hold] + " Cause: " + cmp.Or(spec.DataSharingCause, cause) + "."
+		return meaning + " Cause: " + cmp.Or(spec.DataSharingCause, cause) + "."
 	default:
-		return holdMeanings[hold]
+		return meaning
 	}
 }

@@ -41,7 +41,8 @@ func CSIForm(pv *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 var (
 	word = regexp.MustCompile(`[\w-]+`)
 	// unique finds the end of a UUID, or the digits of an ID, inside a longer name.
-	unique = regexp.MustCompile(`[0-9a-f]{12,}`)
+	unique  = regexp.MustCompile(`[0-9a-f]{12,}`)
+	uuidEnd = regexp.MustCompile(`-[0-9a-f]{12}$`)
 )
 
 // Mentions returns the words of a PersistentVolume's source. A hostPath or nfs
@@ -53,21 +54,33 @@ func Mentions(pv *corev1.PersistentVolume) []string {
 }
 
 // IDsInPaths returns those of a PersistentVolume's Mentions that may be the ID of
-// a volume which it reaches as a folder. Every ID has a digit, and none is longer
-// than CSI allows.
+// a volume which it reaches by another way than that volume's handle.
 func IDsInPaths(pv *corev1.PersistentVolume) []string {
 	if source := pv.Spec.CSI; source != nil {
-		paths := &corev1.CSIPersistentVolumeSource{VolumeAttributes: source.VolumeAttributes}
+		// Ceph's static handle is an image's name, which ends like the handle that CreateVolume returns.
+		paths := &corev1.CSIPersistentVolumeSource{VolumeAttributes: source.VolumeAttributes, VolumeHandle: uuidEnd.FindString(source.VolumeHandle)}
 		pv = &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: paths}}}
 	}
-	return slices.DeleteFunc(Mentions(pv), func(word string) bool { return len(word) > 128 || !strings.ContainsAny(word, "0123456789") })
+	// An ID has a digit, is longer than "ext4", and is no longer than CSI allows.
+	return slices.DeleteFunc(Mentions(pv), func(word string) bool {
+		return len(word) <= len("ext4") || len(word) > 128 || !strings.ContainsAny(word, "0123456789")
+	})
 }
 
-// Words returns a volume's name or handle, and the part of it that a folder's name
-// is sure to keep. Earlier parts name a cluster or a pool.
-func Words(nameOrHandle string) []string {
-	if parts := unique.FindAllString(nameOrHandle, -1); len(parts) > 0 {
-		return []string{nameOrHandle, parts[len(parts)-1]}
+// Words returns a volume's name and handle, and the part of each that a folder's name
+// is sure to keep. Other parts name a cluster or a pool, and so may those that follow
+// the name inside a handle.
+func Words(name, handle string) []string {
+	words := []string{name, handle, lastUnique(name)}
+	if words[2] == "" || !strings.Contains(handle, words[2]) {
+		words = append(words, lastUnique(handle))
 	}
-	return []string{nameOrHandle}
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" })
+}
+
+func lastUnique(text string) string {
+	if parts := unique.FindAllString(text, -1); len(parts) > 0 {
+		return parts[len(parts)-1]
+	}
+	return ""
 }

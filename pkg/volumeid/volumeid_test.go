@@ -45,21 +45,43 @@ func TestSameVolume(t *testing.T) {
 
 func TestAFolderMentionsItsVolume(t *testing.T) {
 	const name, cluster = "pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47", "11111111-2222-3333-4444-555555555555"
+	const image = "aaaaaaaa-bbbb-cccc-dddd-0123456789ab"
 	for _, c := range []struct {
 		path, volume string
 		want         bool
 	}{
 		{"/export/" + name + "/db", name, true},
 		{"/export/team-db-" + name + "-" + cluster, name, true},
-		{"/volumes/csi-vol-" + name[4:], "0001-0024-" + cluster + "-0000000000000001-" + name[4:], true},
+		{"/volumes/csi-vol-" + image, "0001-0024-" + cluster + "-0000000000000001-" + image, true},
+		{"/subscriptions/" + cluster, "group#account#" + name + "###" + cluster, false},
 		{"/mnt/4711", "4711", true},
 		{"/mnt/47110", "4711", false},
-		{"/volumes/" + cluster, "0001-0024-" + cluster + "-" + name[4:], false},
+		{"/volumes/" + cluster, "0001-0024-" + cluster + "-" + image, false},
 	} {
 		pv := &corev1.PersistentVolume{}
 		pv.Spec.NFS = &corev1.NFSVolumeSource{Server: "nas", Path: c.path}
-		if got := sets.New(volumeid.Mentions(pv)...).HasAny(volumeid.Words(c.volume)...); got != c.want {
+		if got := sets.New(volumeid.Mentions(pv)...).HasAny(volumeid.Words(name, c.volume)...); got != c.want {
 			t.Errorf("%s mentions %s: got %t", c.path, c.volume, got)
+		}
+	}
+}
+
+func TestIDsInPathsAreThoseThatAHandleMayTurnOutToHave(t *testing.T) {
+	const image = "aaaaaaaa-bbbb-cccc-dddd-0123456789ab"
+	words := volumeid.Words("pvc-1", "0001-0009-rook-ceph-0000000000000001-"+image)
+	for name, c := range map[string]struct {
+		source corev1.PersistentVolumeSource
+		want   bool
+	}{
+		"a folder":       {corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/mnt/csi-vol-" + image}}, true},
+		"an attribute":   {corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeAttributes: map[string]string{"rootPath": "/csi-vol-" + image}}}, true},
+		"an image":       {corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: "csi-vol-" + image}}, true},
+		"another disk":   {corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: "vol-0123456789abcdef0", FSType: "ext4"}}, false},
+		"a plain export": {corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "10.0.0.1", Path: "/logs"}}, false},
+	} {
+		ids := volumeid.IDsInPaths(&corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: c.source}})
+		if sets.New(ids...).HasAny(words...) != c.want || len(ids) > 0 != c.want {
+			t.Errorf("%s has the IDs %q", name, ids)
 		}
 	}
 }

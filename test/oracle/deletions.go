@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -72,7 +71,7 @@ func (j *judge) records() {
 		for _, volume := range call.Destroyed {
 			unconfirmed := slices.ContainsFunc(present(j.intentsByHandle[volume.ID]), func(i *harness.Intent) bool {
 				// A hold that came after the call keeps the sidecar from asking the driver again.
-				return i.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed || onHold(i)
+				return i.Spec.Discarded && (i.Status.Reason.Held() || onHold(i))
 			})
 			if call.Method == sampledriver.DeleteVolume && !recorded[volume.ID] && !unconfirmed && !j.typed("forget", volume.Name) {
 				note(&j.Breaches, "%s was deleted without a record", j.about(volume.Name))

@@ -125,11 +125,11 @@ func TestIntentWaitsForADeniedRecordAndThePVDoesNot(t *testing.T) {
 
 func TestRecordsArePrunedAfterThirtyDays(t *testing.T) {
 	s := prepare(t, sampledriver.Config{})
-	record := func(name, driver string, days time.Duration) *ledgerv1.VolumeDeletion {
+	record := func(name, driver string, days int) *ledgerv1.VolumeDeletion {
 		record := &ledgerv1.VolumeDeletion{
 			ObjectMeta: metav1.ObjectMeta{Name: s.Name(name), Labels: ledgerv1.Labels(driver)},
 			Spec: ledgerv1.DeletionSpec{
-				Driver: driver, VolumeHandle: name, Reason: ledgerv1.DeletionReleased, DeletedAt: metav1.NewTime(time.Now().Add(-days * 24 * time.Hour)),
+				Driver: driver, VolumeHandle: name, Reason: ledgerv1.DeletionReleased, DeletedAt: metav1.NewTime(time.Now().AddDate(0, 0, -days)),
 			},
 		}
 		s.Create(record)

@@ -124,11 +124,6 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 		return time.Time{}, err
 	}
 	step = lifecycle.NextDeletion(live)
-	if reason, _ := live.Due(); live.Intent.Spec.Discarded && (reason == "" || live.Obstacle() != nil) {
-		if err := r.gate.RemoveStandIn(ctx, live.Intent); err != nil {
-			return time.Time{}, err
-		}
-	}
 	if reason, _ := f.Due(); reason != "" && step.Action == lifecycle.Rest && step.Until.IsZero() {
 		// The caches say due and the API server does not. Should the caches be right
 		// again later, no event need say so.
