@@ -51,7 +51,7 @@ func (u *user) borrow() error {
 	}
 	// No program could know of a PV that came and went while none ran. So it stays until the intent
 	// shows it, or for longer than any outage lasts.
-	deadline := time.Now().Add(harness.Timeout / 2)
+	deadline := time.Now().Add(harness.Timeout * 2 / 3)
 	if err := u.await(func() bool {
 		intent := u.intent()
 		return intent != nil && (intent.Spec.Published != nil || intent.Spec.HeldAs != "") || time.Now().After(deadline)

@@ -8,6 +8,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
@@ -67,4 +68,17 @@ func TestDriverThatDestroysOnAReplayGetsNoneOnceAnyStaticPVHasCome(t *testing.T)
 	sidecar.Restart()
 	w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
 	w.Driver.WantKept(volume)
+}
+
+// The reads stand for a long queue: a sidecar that is killed before it gets to an intent has still stored this.
+func TestHoldForAStaticPVIsStoredAheadOfAllOtherWork(t *testing.T) {
+	t.Parallel()
+	w, sidecar := harness.Start(t)
+	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	w.CreateStaticPV("rescue", volume+"/"+harness.VolumeName(claim))
+
+	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
+	api.Hold(proxy.Before, proxy.Requests("persistentvolumeclaims", "get"))
+	w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
+	w.WaitIntentWhere(claim, "has its hold", func(intent *harness.Intent) bool { return intent.Spec.HeldAs == ledgerv1.ReasonStaticPersistentVolume })
 }

@@ -6,6 +6,7 @@ package intent
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,7 @@ const reportWorkers = 4
 type reconciler struct {
 	*controller.Env
 	reports *controller.Backlog
+	start   sync.Once
 }
 
 // Setup adds the intent loop to a manager.
@@ -67,6 +69,7 @@ func (r *reconciler) reportsWaitFor(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r.start.Do(func() { r.holdForStaticPVs(ctx) })
 	note, _ := r.Notes.Intents.Get(req.Name)
 	cached := r.Ledger.Cached(req.Name)
 	if note.Latest != nil && (cached == nil || cached.UID != note.Latest.UID) {
