@@ -81,7 +81,8 @@ func (cp *ControlPlane) ServiceAccountKubeconfig(ctx context.Context, namespace,
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(cp.dir, "accounts", namespace+"_"+name+".kubeconfig")
+	// Each caller gets a file of its own, so that none reads one that another is writing.
+	path := filepath.Join(cp.dir, "accounts", namespace+"_"+name+"_"+rand.Text()+".kubeconfig")
 	return path, WriteKubeconfig(path, config)
 }
 
