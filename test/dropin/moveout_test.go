@@ -42,7 +42,7 @@ func TestUpstreamDeletesTheVolumesThatWeMade(t *testing.T) {
 	w.StartSidecar()
 	w.WaitReason(source, ledgerv1.ReasonPersistentVolumeLost)
 	w.WaitReason(clone, ledgerv1.ReasonPersistentVolumeLost)
-	w.WaitNoIntent(halfDone)
+	w.WaitReason(halfDone, ledgerv1.ReasonStale)
 	w.Driver.WaitVolumes(0)
 }
 
