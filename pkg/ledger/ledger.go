@@ -130,9 +130,9 @@ func (l *Ledger) NamedBy(pv *corev1.PersistentVolume) []*standing.Intent {
 	return intents
 }
 
-// Unanswered returns the requests in doubt, with no handle yet, whose volume a static
-// PV of this driver may have although it names none of them. A request from before
-// the process started is in doubt whatever it says.
+// Unanswered returns the requests in doubt, with no handle yet, whose volume a newer
+// PV may lead to although it names none of them. A request from before the
+// process started is in doubt whatever it says.
 func (l *Ledger) Unanswered(pv *corev1.PersistentVolume, started time.Time) []*standing.Intent {
 	named := l.NamedBy(pv)
 	return slices.DeleteFunc(l.Unpublished(), func(intent *standing.Intent) bool {

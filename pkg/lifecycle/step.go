@@ -78,8 +78,11 @@ func (v View) write(why string, edit func(*v1alpha1.IntentSpec)) Step {
 // newHold returns the step that stores a hold which is not stored yet. What only
 // the policy holds counts once the volume is an orphan.
 func (v View) newHold() (Step, bool) {
+	if !standing.Open(v.Intent) {
+		return Step{}, false
+	}
 	reason, spec := v.Hold(), &v.Intent.Spec
-	if !standing.Open(v.Intent) || reason == spec.HeldAs || v.ClaimWaits() && !standing.MayHoldData(reason) && !standing.Unusable(spec) {
+	if reason == spec.HeldAs || v.ClaimWaits() && !standing.MayHoldData(reason) && !standing.Unusable(spec) {
 		return Step{}, false
 	}
 	return v.holdAs(reason), true

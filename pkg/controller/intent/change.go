@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
@@ -17,11 +18,10 @@ import (
 // parameters and policy.
 func (p *pass) edited(ctx context.Context) bool {
 	spec := &p.Latest.Spec
-	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.Cluster.Claim(cluster.ClaimKey(spec))
-	if class == nil || claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
+	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.waitingClaim()
+	if class == nil || claim == nil {
 		return false // The next view shows that.
 	}
-	recreated := class.UID != spec.Class.UID
 	if !p.Builder.ServesClass(class) {
 		return true
 	}
@@ -30,7 +30,7 @@ func (p *pass) edited(ctx context.Context) bool {
 	builder.FixedName = spec.VolumeName
 	rebuilt, err := builder.Build(ctx, claim, class)
 	if err != nil {
-		return recreated
+		return class.UID != spec.Class.UID
 	}
 	return request.Compare(spec, rebuilt) == request.DriftMajor
 }
@@ -41,11 +41,11 @@ func (p *pass) change(ctx context.Context, failure v1alpha1.Failure) lifecycle.C
 	if failure.Code == codes.ResourceExhausted.String() && spec.SelectedNode != "" && p.Builder.UsesTopology() {
 		return lifecycle.Unschedulable
 	}
-	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.Cluster.Claim(cluster.ClaimKey(spec))
+	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.waitingClaim()
 	if class != nil && !p.Builder.ServesClass(class) {
 		return lifecycle.Replaced
 	}
-	if claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
+	if claim == nil {
 		return lifecycle.Unchanged
 	}
 	if request.SelectedNode(claim) != spec.SelectedNode {
@@ -71,4 +71,14 @@ func (p *pass) change(ctx context.Context, failure v1alpha1.Failure) lifecycle.C
 	default:
 		return lifecycle.Replaced
 	}
+}
+
+// waitingClaim returns the intent's claim from the cache, unless it is gone or has a volume.
+func (p *pass) waitingClaim() *corev1.PersistentVolumeClaim {
+	spec := &p.Latest.Spec
+	claim := p.Cluster.Claim(cluster.ClaimKey(spec))
+	if claim == nil || claim.UID != spec.Claim.UID || claim.Spec.VolumeName != "" {
+		return nil
+	}
+	return claim
 }
