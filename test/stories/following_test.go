@@ -56,15 +56,22 @@ func TestPVFromABackupWithAStaleClaimDoesNotDeleteARetainedVolume(t *testing.T) 
 	s.waitPhase(volume, ledgerv1.PhaseRetained)
 }
 
-func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
-	s := start(t)
-	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+// retainAndDelete uses a volume, and asks for its PV to go under Retain. It waits for no intent.
+func (s *story) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
+	s.t.Helper()
 	claim, pv := s.standard("data").Bind()
 	volume := pv.Spec.CSI.VolumeHandle
 	s.Driver.WriteData(volume, precious)
 	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	s.DeleteAndWait(claim)
 	s.Delete(pv)
+	return claim, pv, volume
+}
+
+func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
+	s := start(t)
+	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+	_, pv, volume := s.retainAndDelete()
 	event := s.WaitEvent(pv, "IntentUpdateFailed", harness.Denial, "finalizer")
 	if event.Type != corev1.EventTypeWarning || !strings.Contains(strings.ToLower(event.Message), "do not remove") || !s.Exists(pv) {
 		t.Errorf("want the PV to stay, with a warning not to remove its finalizer; got %s %q", event.Type, event.Message)
@@ -79,12 +86,7 @@ func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
 func TestFinalizerThatIsStrippedWhileIntentUpdatesAreDeniedLosesNoData(t *testing.T) {
 	s := start(t)
 	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
-	claim, pv := s.standard("data").Bind()
-	volume := pv.Spec.CSI.VolumeHandle
-	s.Driver.WriteData(volume, precious)
-	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	s.DeleteAndWait(claim)
-	s.Delete(pv)
+	claim, pv, volume := s.retainAndDelete()
 	s.StripFinalizers(pv)
 	s.WaitGone(pv)
 
