@@ -22,6 +22,14 @@ import (
 // empty one takes its quotes and a comma.
 const maxStoredValues = maxSpecBytes / 3
 
+// NodeError is an error of Build that lies in the selected node, and that may
+// pass: the driver's pod there may just be starting.
+type NodeError struct{ error }
+
+func (e NodeError) Unwrap() error { return e.error }
+
+func nodeErrorf(format string, args ...any) error { return NodeError{fmt.Errorf(format, args...)} }
+
 // topology returns the requirement for a claim, or nil if none is to be sent.
 func (b *Builder) topology(ctx context.Context, claimName, node string, class *storagev1.StorageClass) (*v1alpha1.Topology, error) {
 	switch {
@@ -47,7 +55,7 @@ func (b *Builder) topologyAround(ctx context.Context, node string, class *storag
 	}
 	labels := own.Labels()
 	if !topology.Admits(allowedTerms(class), labels) {
-		return nil, fmt.Errorf("the selected node %.253q, in %v, is outside the allowedTopologies of StorageClass %s; "+
+		return nil, nodeErrorf("the selected node %.253q, in %v, is outside the allowedTopologies of StorageClass %s; "+
 			"run the pod on another node, or allow this one using only the driver's topology keys", node, labels, class.Name)
 	}
 	if b.StrictTopology {
@@ -116,15 +124,15 @@ func (b *Builder) nodeSegment(ctx context.Context, name string) (topology.Segmen
 	if found, err := b.getConfirmed(ctx, name, &node); err != nil {
 		return topology.Segment{}, fmt.Errorf("reading the selected node %.253q: %w", name, err)
 	} else if !found {
-		return topology.Segment{}, fmt.Errorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
+		return topology.Segment{}, nodeErrorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
 	}
 	keys := b.topologyKeys(&csiNode)
 	if len(keys) == 0 {
-		return topology.Segment{}, fmt.Errorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
+		return topology.Segment{}, nodeErrorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
 	}
 	own, ok := topology.SegmentOf(node.Labels, keys)
 	if !ok {
-		return topology.Segment{}, fmt.Errorf("node %s lacks a label for one of the topology keys %q; restart the driver's node plugin there to have it set", name, keys)
+		return topology.Segment{}, nodeErrorf("node %s lacks a label for one of the topology keys %q; restart the driver's node plugin there to have it set", name, keys)
 	}
 	return own, nil
 }

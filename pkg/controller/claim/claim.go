@@ -27,11 +27,14 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-type reconciler struct{ *controller.Env }
+type reconciler struct {
+	*controller.Env
+	nodeWaits nodeWaits
+}
 
 // Setup adds the claim loop to a manager.
 func Setup(mgr manager.Manager, env *controller.Env) error {
-	r := reconciler{env}
+	r := reconciler{env, newNodeWaits()}
 	return builder.ControllerManagedBy(mgr).Named("claims").
 		WithOptions(env.Options(env.Workers, env.Backoff.Start)).
 		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
@@ -123,6 +126,8 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	case errors.Is(err, request.ErrReschedule):
 		_ = r.tell(claim, err) // Rescheduling is the mend, so there is nothing to retry.
 		return reconcile.Result{}, r.reschedule(ctx, claim)
+	case waitsForNode(class, err):
+		return reconcile.Result{}, r.waitForNode(ctx, claim, err)
 	default:
 		return reconcile.Result{}, r.tell(claim, err)
 	}
