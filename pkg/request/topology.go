@@ -40,7 +40,7 @@ func (b *Builder) topology(ctx context.Context, claimName, node string, class *s
 	case len(class.AllowedTopologies) == 0 && !b.ImmediateTopology:
 		return nil, nil
 	}
-	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) { return b.anyClusterSegments(ctx) })
+	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) { return b.clusterSegments(ctx, nil) })
 	if err != nil || len(requisite) == 0 {
 		return nil, err
 	}
@@ -61,15 +61,16 @@ func (b *Builder) topologyAround(ctx context.Context, node string, class *storag
 	if b.StrictTopology {
 		return packTopology([]topology.Segment{own}, 0), nil
 	}
-	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) {
-		cluster, err := b.clusterSegments(ctx, own.Keys)
-		// The node may be too new for the cache.
-		return append(cluster, own), err
-	})
+	requisite, err := requisiteOf(class, func() ([]topology.Segment, error) { return b.clusterSegments(ctx, &own) })
 	if err != nil || len(requisite) == 0 {
 		return nil, err
 	}
-	return packTopology(requisite, slices.IndexFunc(requisite, func(s topology.Segment) bool { return s.Contains(labels) })), nil
+	preferred := func(s topology.Segment) bool { return s.Contains(labels) }
+	if len(class.AllowedTopologies) == 0 {
+		// The segment of a node with fewer keys can contain this node too.
+		preferred = own.Equal
+	}
+	return packTopology(requisite, slices.IndexFunc(requisite, preferred)), nil
 }
 
 // requisiteOf returns, in order and once each, the segments that the class
@@ -87,7 +88,7 @@ func requisiteOf(class *storagev1.StorageClass, cluster func() ([]topology.Segme
 		}
 	}
 	slices.SortFunc(segments, topology.Compare)
-	return slices.CompactFunc(segments, func(a, b topology.Segment) bool { return topology.Compare(a, b) == 0 }), nil
+	return slices.CompactFunc(segments, topology.Segment.Equal), nil
 }
 
 // spread picks one of count segments by the claim's name. The claims of a
@@ -126,7 +127,7 @@ func (b *Builder) nodeSegment(ctx context.Context, name string) (topology.Segmen
 	} else if !found {
 		return topology.Segment{}, nodeErrorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
 	}
-	keys := b.topologyKeys(&csiNode)
+	keys := topology.KeysOf(b.Driver.Name, &csiNode)
 	if len(keys) == 0 {
 		return topology.Segment{}, nodeErrorf("CSINode %s has no topology keys for %s; check that the driver's node plugin runs there", name, b.Driver.Name)
 	}
@@ -158,18 +159,8 @@ func (b *Builder) localSegment() (topology.Segment, error) {
 	return own, nil
 }
 
-func (b *Builder) topologyKeys(csiNode *storagev1.CSINode) []string {
-	for _, registered := range csiNode.Spec.Drivers {
-		if registered.Name == b.Driver.Name {
-			return sortedSet(registered.TopologyKeys)
-		}
-	}
-	return nil
-}
-
-// clusterSegments returns the segment of each node that has all the keys,
-// whether or not the driver runs there.
-func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]topology.Segment, error) {
+// clusterSegments returns the segment of each node, and that of the selected node if there is one.
+func (b *Builder) clusterSegments(ctx context.Context, selected *topology.Segment) ([]topology.Segment, error) {
 	if b.Node != "" {
 		own, err := b.localSegment()
 		return []topology.Segment{own}, err
@@ -178,37 +169,18 @@ func (b *Builder) clusterSegments(ctx context.Context, keys []string) ([]topolog
 	if err := b.Cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	var segments []topology.Segment
-	for i := range nodes.Items {
-		if s, ok := topology.SegmentOf(nodes.Items[i].Labels, keys); ok {
-			segments = append(segments, s)
-		}
-	}
-	return segments, nil
-}
-
-// anyClusterSegments is clusterSegments for when no selected node gives the keys.
-func (b *Builder) anyClusterSegments(ctx context.Context) ([]topology.Segment, error) {
-	if b.Node != "" {
-		return b.clusterSegments(ctx, nil)
-	}
 	var csiNodes storagev1.CSINodeList
 	if err := b.Cache.List(ctx, &csiNodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing CSINodes: %w", err)
 	}
-	// Nodes can disagree on the keys while a driver is upgraded. Trying the sets
-	// in their own order keeps the choice steady as nodes come and go.
-	var keySets [][]string
-	for i := range csiNodes.Items {
-		keys := b.topologyKeys(&csiNodes.Items[i])
-		if at, known := slices.BinarySearchFunc(keySets, keys, slices.Compare); !known && len(keys) > 0 {
-			keySets = slices.Insert(keySets, at, keys)
-		}
+	registered := topology.RegisteredKeys(b.Driver.Name, csiNodes.Items)
+	if selected != nil {
+		// The node may be too new for the cache.
+		return append(registered.Segments(nodes.Items, selected.Keys), *selected), nil
 	}
-	for _, keys := range keySets {
-		if segments, err := b.clusterSegments(ctx, keys); err != nil || len(segments) > 0 {
-			return segments, err
-		}
+	segments := registered.Segments(nodes.Items, registered.Commonest())
+	if len(segments) == 0 {
+		return nil, fmt.Errorf("no node has a topology for %s; check that the driver's node plugin runs and has registered", b.Driver.Name)
 	}
-	return nil, fmt.Errorf("no node has a topology for %s; check that the driver's node plugin runs and has registered", b.Driver.Name)
+	return segments, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +30,12 @@ func zones(w *world) {
 	}
 	w.cached = append(w.cached, node("c1", pairs{"zone": "c"}), node("bare", nil))
 }
+
+// racked adds a node that registers a second key.
+func racked(w *world) { w.addNode("d1", pairs{"zone": "d", "rack": "1"}, "zone", "rack") }
+
+// renamed adds a node on which a newer driver registers another key.
+func renamed(w *world) { w.addNode("e1", pairs{"area": "e"}, "area") }
 
 func selected(node string) func(*world) {
 	return func(w *world) { w.claim.Annotations[SelectedNodeAnnotation] = node }
@@ -88,10 +95,20 @@ func TestTopology(t *testing.T) {
 		"no label":          {changes{selected("x"), func(w *world) { w.addNode("x", nil, "zone") }}, "", "", "lacks a label"},
 		"cache lags": {changes{selected("x"), func(w *world) { w.live = []client.Object{node("x", pairs{"zone": "x"}), csiNode("x", "zone")} }},
 			"a b c x", "x a b c", ""},
-		"per node":            {changes{perNode, selected("n")}, "rz", "rz", ""},
-		"per node, elsewhere": {changes{perNode, selected("a1")}, "", "", "this is n"},
-		"explosion":           {changes{allowed(explosive(70))}, "", "", "limit is 1 MiB"},
-		"oversized":           {changes{allowed(explosive(14))}, "", "", "bytes, and an intent's limit is 1 MiB"},
+		"one more key":          {changes{racked}, "a b c 1d", "c 1d a b", ""},
+		"one more key, on it":   {changes{racked, selected("d1")}, "a b 1d", "1d a b", ""},
+		"one more key, off it":  {changes{racked, selected("b1")}, "a b c 1d", "b c 1d a", ""},
+		"one more key, wider":   {changes{racked, selected("d1"), func(w *world) { w.addNode("d2", pairs{"zone": "d"}, "zone") }}, "a b d 1d", "1d a b d", ""},
+		"one more key, allowed": {changes{racked, selected("d1"), allowed("zone=a|d")}, "a d", "d a", ""},
+		"one more key, strict":  {changes{racked, selected("d1"), strict}, "1d", "1d", ""},
+		"renamed key":           {changes{renamed}, "e a b c", "b c e a", ""},
+		"renamed key, on it":    {changes{renamed, selected("e1")}, "e a b", "e a b", ""},
+		"renamed key, off it":   {changes{renamed, selected("a1")}, "e a b c", "a b c e", ""},
+		"label to come":         {changes{func(w *world) { w.addNode("d1", pairs{"zone": "d"}, "zone", "rack") }}, "a b c d", "c d a b", ""},
+		"per node":              {changes{perNode, selected("n")}, "rz", "rz", ""},
+		"per node, elsewhere":   {changes{perNode, selected("a1")}, "", "", "this is n"},
+		"explosion":             {changes{allowed(explosive(70))}, "", "", "limit is 1 MiB"},
+		"oversized":             {changes{allowed(explosive(14))}, "", "", "bytes, and an intent's limit is 1 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec, err := newWorld(append(changes{zones}, test.given...)...).build(t)
@@ -164,30 +181,56 @@ func TestFiveThousandNodesFit(t *testing.T) {
 	keys := []string{"topology.example.com/node", corev1.LabelTopologyRegion, corev1.LabelTopologyZone}
 	w := newWorld(func(w *world) { w.Driver.Capabilities.Topology = true })
 	builder := w.builder()
-	cache := builder.Cache.(client.Client)
-	fails(t, cache.Create(t.Context(), csiNode("any", keys...)), "")
 	var nodes corev1.NodeList
 	for i := range 5000 {
 		nodes.Items = append(nodes.Items, *node("", pairs{keys[0]: fmt.Sprintf("%063d", i), keys[1]: strings.Repeat("r", 63), keys[2]: strings.Repeat("z", 63)}))
 	}
-	builder.Cache = nodeLister{cache, nodes}
+	builder.Cache = nodeLister{nodes: nodes, csiNodes: storagev1.CSINodeList{Items: []storagev1.CSINode{*csiNode("any", keys...)}}}
 	spec := must(builder.Build(t.Context(), w.claim, w.class))(t)
 	same(t, len(must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
 	t.Logf("three keys with values of 63 characters take %d bytes", len(must(json.Marshal(spec))(t)))
 }
 
+// Allocations stand in for time: each try of a set of keys on a node makes one.
+func TestWorkGrowsNoFasterThanTheNodes(t *testing.T) {
+	for name, keysOf := range map[string]func(node string) []string{
+		"same keys":           func(string) []string { return []string{"host"} },
+		"keys of its own":     func(node string) []string { return []string{"host", node} },
+		"keys without labels": func(node string) []string { return []string{"a" + node} },
+	} {
+		work := func(count int) float64 {
+			w := newWorld(func(w *world) { w.Driver.Capabilities.Topology = true })
+			lister := nodeLister{csiNodes: storagev1.CSINodeList{Items: []storagev1.CSINode{*csiNode("z", "zone")}}}
+			lister.nodes.Items = append(lister.nodes.Items, *node("z", pairs{"zone": "z"}))
+			for i := range count {
+				host := fmt.Sprint("n", i)
+				lister.nodes.Items = append(lister.nodes.Items, *node(host, pairs{"host": host, host: "yes"}))
+				lister.csiNodes.Items = append(lister.csiNodes.Items, *csiNode(host, keysOf(host)...))
+			}
+			builder := &Builder{Settings: w.Settings, Cache: lister}
+			return testing.AllocsPerRun(1, func() { must(builder.Build(t.Context(), w.claim, w.class))(t) })
+		}
+		if few, many := work(200), work(2000); many > 11*few {
+			t.Errorf("%s: %.0f allocations for 200 nodes, and %.0f for 2,000", name, few, many)
+		}
+	}
+}
+
 // nodeLister spares the fake client, which is slow, thousands of nodes.
 type nodeLister struct {
 	client.Reader
-	nodes corev1.NodeList
+	nodes    corev1.NodeList
+	csiNodes storagev1.CSINodeList
 }
 
-func (l nodeLister) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if nodes, ok := list.(*corev1.NodeList); ok {
-		*nodes = l.nodes
-		return nil
+func (l nodeLister) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	switch list := list.(type) {
+	case *corev1.NodeList:
+		*list = l.nodes
+	case *storagev1.CSINodeList:
+		*list = l.csiNodes
 	}
-	return l.Reader.List(ctx, list, options...)
+	return nil
 }
 
 func TestRequestSurvivesStorage(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Segment is a topology segment: ascending keys, which segments share, and a
@@ -40,6 +42,9 @@ func (s Segment) Contains(labels map[string]string) bool {
 	return ok && slices.Equal(own.Values, s.Values)
 }
 
+// Equal reports whether two segments have the same keys and values.
+func (s Segment) Equal(other Segment) bool { return Compare(s, other) == 0 }
+
 // Compare is external-provisioner's order. Drivers go by the first
 // preferred segment, so another order would move volumes to other zones.
 func Compare(a, b Segment) int {
@@ -60,7 +65,8 @@ type Term map[string][]string
 // Require narrows the term to the nodes that have one of the values.
 func (t Term) Require(key string, values []string) {
 	if earlier, ok := t[key]; ok {
-		values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !slices.Contains(earlier, value) })
+		allowed := sets.New(earlier...) // A class can list every node.
+		values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !allowed.Has(value) })
 	}
 	t[key] = values
 }
