@@ -1,11 +1,11 @@
 // Command bench measures the sidecar, and csi-provisioner beside it, on a real
-// control plane. It prints a Markdown table of medians and ranges.
-//
-// Every run gets a control plane of its own, and the two programs take turns.
+// control plane. The programs take turns, and it prints a Markdown table of
+// medians and ranges. Single samples and details go to standard error.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,84 +13,133 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// bench is the command line.
-type bench struct {
-	ctx context.Context
+const (
+	pairsFlag     = "pairs"
+	longPairsFlag = "long-pairs"
+	profilesFlag  = "profiles"
+)
+
+// settings are the command line.
+type settings struct {
 	// upstream is the path of csi-provisioner, or empty to measure only ours.
-	upstream               string
-	pairs, claims, volumes int
-	profile                string
+	upstream         string
+	pairs, longPairs int
+	scale            float64
+	profiles         string
 }
 
+// size scales a number of objects.
+func (s settings) size(full int) int { return max(1, int(float64(full)*s.scale+0.5)) }
+
+// fewPairs is for figures that vary little.
+func (s settings) fewPairs() int { return min(s.pairs, 3) }
+
 type experiment struct {
-	name string
-	run  func(*bench) ([]row, error)
+	name, about string
+	run         func(bench)
+	// obeys names those of the flags above that have an effect on it.
+	obeys []string
 }
 
 var experiments = []experiment{
-	{"default", burst("default flags", nil, nil)},
-	{"unthrottled", burst("upstream unthrottled", nil, unthrottled)},
-	{"ebs", burst("both at 20 QPS", ebsLimits, ebsLimits)},
-	{"latency", (*bench).latency},
-	{"writes", (*bench).writes},
-	{"neighbours", (*bench).neighbours},
-	{"scale", (*bench).scale},
-	{"orphans", (*bench).orphans},
-	{"binder", (*bench).binderCap},
+	{"burst", "500 claims at once, and then their deletion, unthrottled", bench.burst, []string{pairsFlag, profilesFlag}},
+	{"clone", "200 clones of one claim, unthrottled", bench.clones, []string{pairsFlag, profilesFlag}},
+	{"restore", "200 restores of one snapshot, unthrottled", bench.restores, []string{pairsFlag, profilesFlag}},
+	{"burst-default", "100 claims at once, at default flags; 3 pairs at most", bench.burstAtDefaults, []string{pairsFlag, profilesFlag}},
+	{"delete-default", "500 deletions at default flags", bench.deletionsAtDefaults, []string{longPairsFlag, profilesFlag}},
+	{"latency", "one claim at a time; 3 pairs at most", bench.latency, []string{pairsFlag}},
+	{"writes", "API writes for a volume, a clone, a deletion, a restart and at rest", bench.writes, nil},
 }
 
 func main() {
-	var names []string
-	for _, e := range experiments {
-		names = append(names, e.name)
-	}
-	b := &bench{upstream: os.Getenv(string(harness.UpstreamProvisioner))}
-	only := flag.String("only", strings.Join(names, ","), "the experiments to run")
-	flag.IntVar(&b.pairs, "pairs", 3, "runs of each program in the experiments that are repeated")
-	flag.IntVar(&b.claims, "claims", 1000, "claims in a burst, and orphans")
-	flag.IntVar(&b.volumes, "volumes", 10000, "volumes of our own in the scale run; another driver gets twice as many")
-	flag.StringVar(&b.profile, "profiles", "", "a folder for CPU profiles of our sidecar and the API server, over the first 15 s of a burst")
+	s := settings{upstream: os.Getenv(string(harness.UpstreamProvisioner))}
+	only := flag.String("only", "", "the experiments to run, with commas between them (default all)")
+	flag.IntVar(&s.pairs, pairsFlag, 5, "runs of each program")
+	flag.IntVar(&s.longPairs, longPairsFlag, 1, "the same, for the experiments in which a pair takes minutes")
+	flag.Float64Var(&s.scale, "scale", 1, "a factor for every number of objects, such as 0.05 for a trial")
+	flag.StringVar(&s.profiles, profilesFlag, "", fmt.Sprintf("a folder for CPU profiles of the sidecar and the API server, over the first %s of each rate", profileTime))
+	flag.Usage = usage
 	flag.Parse()
 
-	chosen := strings.Split(*only, ",")
-	for _, name := range chosen {
-		if !slices.Contains(names, name) {
-			fail(fmt.Errorf("there is no experiment %q; choose from %s", name, strings.Join(names, ", ")))
+	var given []string
+	flag.Visit(func(f *flag.Flag) { given = append(given, f.Name) })
+	chosen, err := choose(*only, given)
+	switch {
+	case err != nil:
+	case flag.NArg() > 0:
+		err = fmt.Errorf("%q is not a flag; name experiments with -only", flag.Arg(0))
+	case min(s.pairs, s.longPairs) < 1 || !(s.scale > 0):
+		err = errors.New("-pairs, -long-pairs and -scale must be above 0")
+	default:
+		err = s.run(chosen)
+	}
+	if err != nil {
+		progress("bench: %v", err)
+		os.Exit(1)
+	}
+}
+
+func usage() {
+	flag.PrintDefaults()
+	progress("\nExperiments, with the flags that each obeys besides -scale:")
+	for _, e := range experiments {
+		progress("  %-15s %s %v", e.name, e.about, e.obeys)
+	}
+}
+
+// choose returns the experiments in a comma list. It refuses a given flag that none of them obeys.
+func choose(only string, given []string) ([]experiment, error) {
+	if only == "" {
+		return experiments, nil
+	}
+	var chosen []experiment
+	obeyed := []string{"only", "scale"}
+	for name := range strings.SplitSeq(only, ",") {
+		i := slices.IndexFunc(experiments, func(e experiment) bool { return e.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no experiment %q; -h lists them", name)
+		}
+		chosen, obeyed = append(chosen, experiments[i]), append(obeyed, experiments[i].obeys...)
+	}
+	for _, name := range given {
+		if !slices.Contains(obeyed, name) {
+			return nil, fmt.Errorf("-%s has no effect on %s; leave it out", name, only)
 		}
 	}
-	if min(b.pairs, b.claims, b.volumes) < 1 {
-		fail(fmt.Errorf("-pairs, -claims and -volumes must be at least 1"))
-	}
-	if b.upstream == "" {
+	return chosen, nil
+}
+
+// run carries on after a failed experiment, since a quiet machine is hard to come by.
+func (s settings) run(chosen []experiment) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	if s.upstream == "" {
 		progress("%s is not set, so upstream is skipped", harness.UpstreamProvisioner)
 	}
-	var stop context.CancelFunc
-	b.ctx, stop = signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-
-	fmt.Println("| Figure | Volume Ledger | csi-provisioner | Ratio |\n|---|---|---|---|")
-	for _, e := range experiments {
-		if !slices.Contains(chosen, e.name) {
-			continue
-		}
+	fmt.Println(header)
+	var failed []string
+	for _, e := range chosen {
 		progress("experiment %s", e.name)
-		rows, err := e.run(b)
-		if err != nil {
-			fail(fmt.Errorf("%s: %w", e.name, err))
-		}
-		for _, r := range rows {
-			fmt.Println(r)
+		start, results := time.Now(), &table{}
+		err := harness.Run(ctx, os.Stderr, func(t harness.T) { e.run(bench{settings: s, t: t, table: results}) })
+		results.flush()
+		progress("experiment %s took %s", e.name, time.Since(start).Round(time.Second))
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		} else if err != nil {
+			progress("experiment %s failed: %v", e.name, err)
+			failed = append(failed, e.name)
 		}
 	}
+	if len(failed) > 0 {
+		return fmt.Errorf("these failed, and their rows are incomplete: %s", strings.Join(failed, ", "))
+	}
+	return nil
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
-
-func fail(err error) {
-	fmt.Fprintln(os.Stderr, "bench:", err)
-	os.Exit(1)
-}

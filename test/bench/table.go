@@ -5,33 +5,42 @@ import (
 	"slices"
 )
 
-// side is one of the two programs.
-type side int
+const header = "| Figure | Volume Ledger | csi-provisioner | Ratio within a pair |\n|---|---|---|---|"
 
-const (
-	ours side = iota
-	upstream
-)
+// table holds the rows that are not printed yet.
+type table struct{ rows []row }
 
-func (s side) String() string { return [...]string{"ours", "upstream"}[s] }
-
-// row is one figure, with the samples of each side.
+// row is one figure, with the samples of each side in the order of their pairs.
 type row struct {
 	figure  string
 	samples [2][]float64
 }
 
-func (r *row) add(s side, sample float64) {
-	progress("  %s, %s: %.2f", r.figure, s, sample)
-	r.samples[s] = append(r.samples[s], sample)
+func (t *table) add(figure string, s side, sample float64) {
+	progress("  %s, %s: %s", figure, s, number(sample))
+	i := slices.IndexFunc(t.rows, func(r row) bool { return r.figure == figure })
+	if i < 0 {
+		i, t.rows = len(t.rows), append(t.rows, row{figure: figure})
+	}
+	t.rows[i].samples[s] = append(t.rows[i].samples[s], sample)
 }
 
-func (r row) String() string {
-	var ratio string
-	if len(r.samples[ours]) > 0 && len(r.samples[upstream]) > 0 && median(r.samples[upstream]) != 0 {
-		ratio = fmt.Sprintf("%.2f", median(r.samples[ours])/median(r.samples[upstream]))
+func (t *table) flush() {
+	for _, r := range t.rows {
+		fmt.Println(r)
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s |", r.figure, summary(r.samples[ours]), summary(r.samples[upstream]), ratio)
+	t.rows = nil
+}
+
+// String compares within pairs, because the machine's speed drifts between them.
+func (r row) String() string {
+	var ratios []float64
+	for pair := range min(len(r.samples[ours]), len(r.samples[upstream])) {
+		if theirs := r.samples[upstream][pair]; theirs != 0 {
+			ratios = append(ratios, r.samples[ours][pair]/theirs)
+		}
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s |", r.figure, summary(r.samples[ours]), summary(r.samples[upstream]), summary(ratios))
 }
 
 func summary(samples []float64) string {
@@ -39,10 +48,17 @@ func summary(samples []float64) string {
 	case 0:
 		return ""
 	case 1:
-		return fmt.Sprintf("%.1f", samples[0])
+		return number(samples[0])
 	default:
-		return fmt.Sprintf("%.1f (%.1f to %.1f, n=%d)", median(samples), slices.Min(samples), slices.Max(samples), len(samples))
+		return fmt.Sprintf("%s (%s to %s, n=%d)", number(median(samples)), number(slices.Min(samples)), number(slices.Max(samples)), len(samples))
 	}
+}
+
+func number(x float64) string {
+	if x < 10 {
+		return fmt.Sprintf("%.2f", x)
+	}
+	return fmt.Sprintf("%.1f", x)
 }
 
 func median(samples []float64) float64 {

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"os"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
+)
+
+// side is one of the two programs.
+type side int
+
+const (
+	ours side = iota
+	upstream
+)
+
+func (s side) String() string { return [...]string{"ours", "upstream"}[s] }
+
+// bench is what an experiment starts with. What it starts ends with t.
+type bench struct {
+	settings
+	t     harness.T
+	table *table
+}
+
+func (b bench) must(err error) {
+	if err != nil {
+		b.t.Fatalf("%v", err)
+	}
+}
+
+// within stops whatever body has started, once that returns.
+func (b bench) within(body func(bench)) {
+	b.must(harness.Run(b.t.Context(), os.Stderr, func(t harness.T) { body(bench{b.settings, t, b.table}) }))
+}
+
+func (b bench) startCluster(options harness.Options) *harness.Cluster {
+	options.StockBinder = true
+	return harness.StartCluster(b.t, options)
+}
+
+// turns runs body for each program, pairs times over, and swaps their order from pair to pair.
+func (b bench) turns(pairs int, body func(b bench, s side, pair int)) {
+	for pair := range pairs {
+		for _, s := range [...][2]side{{ours, upstream}, {upstream, ours}}[pair%2] {
+			if s == ours || b.upstream != "" {
+				b.within(func(b bench) { body(b, s, pair) })
+			}
+		}
+	}
+}
+
+// alternate gives each turn a rig on the one cluster. Body must remove its volumes,
+// or the binder and the next sidecar would have them to look at.
+func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
+	b.turns(pairs, func(b bench, s side, pair int) {
+		r := b.newRig(cluster, s)
+		r.pair = pair
+		body(r)
+	})
+}

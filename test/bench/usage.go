@@ -1,0 +1,50 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/volume-ledger/volume-ledger/test/controlplane"
+)
+
+// clockTick is the step in which Linux reports the CPU time of a running process.
+const clockTick = 10 * time.Millisecond
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func (b bench) proc(pid int) procfs.Proc {
+	proc, err := procfs.NewProc(pid)
+	b.must(err)
+	return proc
+}
+
+func (b bench) cpu(pid int) time.Duration {
+	stat, err := b.proc(pid).Stat()
+	b.must(err)
+	return time.Duration(stat.UTime+stat.STime) * clockTick
+}
+
+// meter notes the CPU time of each party. Its result records what they have used since, for each of n claims.
+func (r *rig) meter() (record func(label string, n int)) {
+	parties := []struct {
+		name   string
+		pid    int
+		before time.Duration
+	}{
+		{name: "API server", pid: r.Cluster.Process(controlplane.APIServer).PID()},
+		{name: "etcd", pid: r.Cluster.Process(controlplane.Etcd).PID()},
+		{name: "controller manager", pid: r.Cluster.Process(controlplane.ControllerManager).PID()},
+		{name: "sidecar", pid: r.sidecar.PID()},
+		{name: "load generator", pid: os.Getpid()},
+	}
+	for i, p := range parties {
+		parties[i].before = r.cpu(p.pid)
+	}
+	return func(label string, n int) {
+		for _, p := range parties {
+			r.record(milliseconds(r.cpu(p.pid)-p.before)/float64(n), "%s: CPU per claim, %s, ms", label, p.name)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+// sighting is when a watch told of a change to an object.
+type sighting struct {
+	name string
+	at   time.Time
+}
+
+// sightingBuffer keeps the times true while the experiment is busy sending.
+const sightingBuffer = 1 << 14
+
+// inform returns once the informer has synced. It runs until stop is called, or the turn ends.
+func (r *rig) inform(informer cache.SharedIndexInformer, handler cache.ResourceEventHandlerFuncs) (stop func()) {
+	ctx, stop := context.WithCancel(r.t.Context())
+	r.t.Cleanup(stop)
+	_, err := informer.AddEventHandler(handler)
+	r.must(err)
+	go informer.RunWithContext(ctx)
+	r.until("a watch has synced", 10*time.Millisecond, informer.HasSynced)
+	return stop
+}
+
+// watchBound tells of each claim of the namespace as it turns Bound.
+func (r *rig) watchBound() <-chan sighting {
+	bound := make(chan sighting, sightingBuffer)
+	r.inform(coreinformers.NewPersistentVolumeClaimInformer(r.Cluster.Clientset(), r.Namespace, 0, nil), cache.ResourceEventHandlerFuncs{
+		UpdateFunc: func(before, after any) {
+			claim := after.(*corev1.PersistentVolumeClaim)
+			if claim.Status.Phase == corev1.ClaimBound && before.(*corev1.PersistentVolumeClaim).Status.Phase != corev1.ClaimBound {
+				bound <- sighting{claim.Name, time.Now()}
+			}
+		},
+	})
+	return bound
+}
+
+// watchGone tells of each PV as it goes.
+func (r *rig) watchGone() (_ <-chan sighting, stop func()) {
+	gone := make(chan sighting, sightingBuffer)
+	return gone, r.inform(coreinformers.NewPersistentVolumeInformer(r.Cluster.Clientset(), 0, nil), cache.ResourceEventHandlerFuncs{
+		DeleteFunc: func(any) { gone <- sighting{at: time.Now()} },
+	})
+}
+
+// await returns the next n sightings.
+func (r *rig) await(what string, n int, from <-chan sighting) []sighting {
+	check := time.NewTicker(time.Second)
+	defer check.Stop()
+	seen := make([]sighting, 0, n)
+	for last := time.Now(); len(seen) < n; {
+		select {
+		case s := <-from:
+			seen, last = append(seen, s), time.Now()
+		case <-check.C:
+			r.checkWait(what, last)
+		}
+	}
+	return seen
+}
