@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -42,6 +43,8 @@ type Fault struct {
 	Count   int
 	Code    codes.Code
 	Message string
+	// Delay is how long a call takes to fail.
+	Delay time.Duration
 }
 
 // Gate holds calls until it is released. A held call then carries on and takes

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -34,6 +35,8 @@ type Rule struct {
 	// Code, unless OK, fails the call with Message. With OK the call is held.
 	Code    codes.Code
 	Message string
+	// Delay is how long a call takes to fail.
+	Delay time.Duration
 }
 
 type rule struct {
@@ -62,6 +65,7 @@ func (s *server) pass(c *call, stage Stage) error {
 		<-gate.lifted
 	}
 	if fault := s.match(c, stage, false); fault != nil {
+		time.Sleep(fault.Delay)
 		return status.Error(fault.Code, cmp.Or(fault.Message, "scripted fault"))
 	}
 	return nil
