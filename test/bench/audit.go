@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -63,13 +64,26 @@ func (q request) String() string {
 // tally counts requests by kind.
 type tally map[request]int
 
-func (t tally) total(verbs ...string) (sum float64) {
-	for q, count := range t {
-		if slices.Contains(verbs, q.verb) {
-			sum += float64(count)
-		}
+// only returns the requests that have one of the verbs.
+func (t tally) only(verbs ...string) tally {
+	kept := maps.Clone(t)
+	maps.DeleteFunc(kept, func(q request, _ int) bool { return !slices.Contains(verbs, q.verb) })
+	return kept
+}
+
+func (t tally) total() (sum float64) {
+	for _, count := range t {
+		sum += float64(count)
 	}
 	return sum
+}
+
+// recordTally adds a row for the total and one for each kind of request, all divided by per.
+func (r *rig) recordTally(figure string, counts tally, per float64) {
+	r.record(counts.total()/per, "%s", figure)
+	for _, q := range slices.SortedFunc(maps.Keys(counts), func(a, b request) int { return cmp.Compare(a.String(), b.String()) }) {
+		r.record(float64(counts[q])/per, "%s: %s", figure, q)
+	}
 }
 
 // readTally reads audit events. It leaves out a last one that is still being written.
@@ -106,24 +120,15 @@ func readTally(log io.Reader) (tally, error) {
 	}
 }
 
-// requests counts those that the sidecar makes during work, and logs them by kind.
-func (r *rig) requests(log auditLog, what string, work func()) tally {
+// requests counts those that the sidecar makes during work.
+func (b bench) requests(log auditLog, work func()) tally {
 	file, err := os.Open(string(log))
-	r.must(err)
+	b.must(err)
 	defer file.Close()
 	_, err = file.Seek(0, io.SeekEnd)
-	r.must(err)
+	b.must(err)
 	work()
 	counts, err := readTally(file)
-	r.must(err)
-
-	progress("  Requests of %s for %s:", r.side, what)
-	byName := map[string]int{}
-	for q, count := range counts {
-		byName[q.String()] = count
-	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		progress("    %6d %s", byName[name], name)
-	}
+	b.must(err)
 	return counts
 }

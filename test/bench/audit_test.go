@@ -13,7 +13,7 @@ func TestTallyCountsAListingOnce(t *testing.T) {
 {"stage":"ResponseComplete","verb":"watch","requestURI":"/api/v1/nodes?watch=true&sendInitialEvents=true"}
 {"stage":"ResponseStarted","verb":"watch","requestURI":"/api/v1/nodes?watch=true"}
 {"stage":"ResponseComplete","verb":"li`))
-	if got := counts.total("list"); err != nil || got != 2 {
+	if got := counts.only("list").total(); err != nil || got != 2 {
 		t.Errorf("got %v listings and %v, want a paged and a streamed one: %v", got, err, counts)
 	}
 }

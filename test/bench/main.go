@@ -1,6 +1,6 @@
 // Command bench measures the sidecar, and csi-provisioner beside it, on a real
 // control plane. The programs take turns, and it prints a Markdown table of
-// medians and ranges. Single samples and details go to standard error.
+// medians and ranges. Single samples go to standard error as they are taken.
 package main
 
 import (
@@ -19,25 +19,21 @@ import (
 )
 
 const (
-	pairsFlag     = "pairs"
-	longPairsFlag = "long-pairs"
-	profilesFlag  = "profiles"
+	pairsFlag    = "pairs"
+	profilesFlag = "profiles"
 )
 
 // settings are the command line.
 type settings struct {
 	// upstream is the path of csi-provisioner, or empty to measure only ours.
-	upstream         string
-	pairs, longPairs int
-	scale            float64
-	profiles         string
+	upstream string
+	pairs    int
+	scale    float64
+	profiles string
 }
 
 // size scales a number of objects.
 func (s settings) size(full int) int { return max(1, int(float64(full)*s.scale+0.5)) }
-
-// fewPairs is for figures that vary little.
-func (s settings) fewPairs() int { return min(s.pairs, 3) }
 
 type experiment struct {
 	name, about string
@@ -47,20 +43,23 @@ type experiment struct {
 }
 
 var experiments = []experiment{
+	{"writes", "API requests for a volume, a clone, a deletion, a restart and at rest; one pair", bench.writes, nil},
 	{"burst", "500 claims at once, and then their deletion, unthrottled", bench.burst, []string{pairsFlag, profilesFlag}},
 	{"clone", "200 clones of one claim, unthrottled", bench.clones, []string{pairsFlag, profilesFlag}},
 	{"restore", "200 restores of one snapshot, unthrottled", bench.restores, []string{pairsFlag, profilesFlag}},
-	{"burst-default", "100 claims at once, at default flags; 3 pairs at most", bench.burstAtDefaults, []string{pairsFlag, profilesFlag}},
-	{"delete-default", "500 deletions at default flags", bench.deletionsAtDefaults, []string{longPairsFlag, profilesFlag}},
-	{"latency", "one claim at a time; 3 pairs at most", bench.latency, []string{pairsFlag}},
-	{"writes", "API writes for a volume, a clone, a deletion, a restart and at rest", bench.writes, nil},
+	{"delete-default", "500 deletions at default flags, 100 for upstream; one pair", bench.deletionsAtDefaults, []string{profilesFlag}},
+	{"listings", "list requests for 1,000 orphans, adoptions and deletions; ours alone", bench.listings, nil},
+	{"failing", "new claims beside 500 that fail in another namespace; ours alone", bench.failing, nil},
+	{"memory", "the sidecar and the exporter beside 20,000 volumes of another driver", bench.memory, []string{pairsFlag}},
+	{"growth", "CPU for each volume from 1,000 to 10,000 volumes, memory, and an intent's size; ours alone", bench.growth, nil},
+	{"burst-default", "100 claims at once, at default flags; one pair", bench.burstAtDefaults, []string{profilesFlag}},
+	{"latency", "one claim at a time", bench.latency, []string{pairsFlag}},
 }
 
 func main() {
 	s := settings{upstream: os.Getenv(string(harness.UpstreamProvisioner))}
 	only := flag.String("only", "", "the experiments to run, with commas between them (default all)")
-	flag.IntVar(&s.pairs, pairsFlag, 5, "runs of each program")
-	flag.IntVar(&s.longPairs, longPairsFlag, 1, "the same, for the experiments in which a pair takes minutes")
+	flag.IntVar(&s.pairs, pairsFlag, 3, "runs of each program, in the experiments that repeat")
 	flag.Float64Var(&s.scale, "scale", 1, "a factor for every number of objects, such as 0.05 for a trial")
 	flag.StringVar(&s.profiles, profilesFlag, "", fmt.Sprintf("a folder for CPU profiles of the sidecar and the API server, over the first %s of each rate", profileTime))
 	flag.Usage = usage
@@ -73,8 +72,8 @@ func main() {
 	case err != nil:
 	case flag.NArg() > 0:
 		err = fmt.Errorf("%q is not a flag; name experiments with -only", flag.Arg(0))
-	case min(s.pairs, s.longPairs) < 1 || !(s.scale > 0):
-		err = errors.New("-pairs, -long-pairs and -scale must be above 0")
+	case s.pairs < 1 || !(s.scale > 0):
+		err = errors.New("-pairs and -scale must be above 0")
 	default:
 		err = s.run(chosen)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -10,7 +11,7 @@ import (
 func (r *rig) rate(label, figure string, n int, work func() time.Duration) {
 	r.settle()
 	awaitProfiles, recordCPU := r.profile(label), r.meter()
-	r.record(float64(n)/work().Seconds(), "%s: %d %s", label, n, figure)
+	r.record(float64(n)/work().Seconds(), "%s: %s", label, figure)
 	r.settle()
 	recordCPU(label, n)
 	awaitProfiles()
@@ -20,8 +21,8 @@ func (b bench) burst() {
 	n := b.size(500)
 	b.alternate(b.startCluster(harness.Options{}), b.pairs, func(r *rig) {
 		r.start(unthrottled...)
-		r.rate("burst", "claims, unthrottled, Bound per second", n, func() time.Duration { return r.provision(n, r.plain) })
-		r.rate("delete", "deletions, unthrottled, per second", n, func() time.Duration { return r.remove(n) })
+		r.rate("burst", fmt.Sprintf("%d claims, unthrottled, Bound per second", n), n, func() time.Duration { return r.provision(n, r.plain) })
+		r.rate("delete", fmt.Sprintf("%d deletions, unthrottled, per second", n), n, func() time.Duration { return r.remove(n) })
 	})
 }
 
@@ -34,44 +35,49 @@ func (b bench) copies(label, what string, prepare func(*rig) shape) {
 	b.alternate(b.startCluster(harness.Options{SnapshotCRDs: true}), b.pairs, func(r *rig) {
 		r.launch(unthrottled...)
 		like := prepare(r)
-		r.rate(label, what+", unthrottled, Bound per second", n, func() time.Duration { return r.provision(n, like) })
+		r.rate(label, fmt.Sprintf("%d %s, unthrottled, Bound per second", n, what), n, func() time.Duration { return r.provision(n, like) })
 		r.clear()
 	})
 }
 
+// burstAtDefaults runs once, since upstream's rate limit makes it slow and leaves little to vary.
 func (b bench) burstAtDefaults() {
 	n := b.size(100)
-	b.alternate(b.startCluster(harness.Options{}), b.fewPairs(), func(r *rig) {
+	figure := fmt.Sprintf("%d claims, default flags, one run, Bound per second", n)
+	b.alternate(b.startCluster(harness.Options{}), 1, func(r *rig) {
 		r.start()
-		r.rate("burst-default", "claims, default flags, Bound per second", n, func() time.Duration { return r.provision(n, r.plain) })
-		r.launch(unthrottled...)
-		r.clear()
+		r.rate("burst-default", figure, n, func() time.Duration { return r.provision(n, r.plain) })
 	})
 }
 
+// deletionsAtDefaults gives upstream fewer, since its rate limit sets the same pace for any number.
+// A time limit would understate its rate: its 100 workers wait their turns, and so finish in waves.
 func (b bench) deletionsAtDefaults() {
-	n := b.size(500)
-	b.alternate(b.startCluster(harness.Options{}), b.longPairs, func(r *rig) {
+	sizes := [...]int{ours: b.size(500), upstream: b.size(100)}
+	figure := fmt.Sprintf("%d deletions (upstream %d), default flags, one run, per second", sizes[ours], sizes[upstream])
+	b.alternate(b.startCluster(harness.Options{}), 1, func(r *rig) {
+		n := sizes[r.side]
 		r.launch(unthrottled...)
 		r.provision(n, r.plain)
 		r.settle()
 		r.start()
-		r.rate("delete-default", "deletions, default flags, per second", n, func() time.Duration { return r.remove(n) })
+		r.rate("delete-default", figure, n, func() time.Duration { return r.remove(n) })
 	})
 }
 
-// latency measures single claims on an idle cluster. Even these few would reach upstream's default limit.
+// latency measures single claims on an idle cluster.
 func (b bench) latency() {
-	const spacing = 400 * time.Millisecond
-	n := b.size(30)
-	b.alternate(b.startCluster(harness.Options{}), b.fewPairs(), func(r *rig) {
-		r.start(r.lightlyThrottled()...)
+	const spacing = 200 * time.Millisecond
+	n := b.size(20)
+	// Even these few would reach upstream's default limit.
+	flags := [...][]string{ours: nil, upstream: unthrottled}
+	b.alternate(b.startCluster(harness.Options{}), b.pairs, func(r *rig) {
+		r.start(flags[r.side]...)
 		var times []float64
 		for range n {
 			r.pause(spacing)
 			times = append(times, milliseconds(r.provision(1, r.plain)))
 		}
 		r.record(median(times), "latency: one claim, created to Bound, upstream unthrottled, median of %d, ms", n)
-		r.clear()
 	})
 }

@@ -85,14 +85,6 @@ func (r *rig) awaitStartUp() {
 	r.until("the sidecar has started", 10*time.Millisecond, func() bool { return strings.Contains(r.sidecar.Logs(), line) })
 }
 
-// lightlyThrottled leaves ours at its defaults, and lifts only upstream's far lower limit.
-func (r *rig) lightlyThrottled() []string {
-	if r.side == upstream {
-		return unthrottled
-	}
-	return nil
-}
-
 func (r *rig) pause(d time.Duration) {
 	select {
 	case <-time.After(d):

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -25,6 +27,12 @@ func (t *table) add(figure string, s side, sample float64) {
 	t.rows[i].samples[s] = append(t.rows[i].samples[s], sample)
 }
 
+// sort brings rows that only one side has next to their relatives.
+func (t *table) sort() {
+	slices.SortFunc(t.rows, func(a, b row) int { return cmp.Compare(a.figure, b.figure) })
+}
+
+// flush prints the rows, which must have all their samples by then.
 func (t *table) flush() {
 	for _, r := range t.rows {
 		fmt.Println(r)
@@ -55,7 +63,7 @@ func summary(samples []float64) string {
 }
 
 func number(x float64) string {
-	if x < 10 {
+	if math.Abs(x) < 10 {
 		return fmt.Sprintf("%.2f", x)
 	}
 	return fmt.Sprintf("%.1f", x)

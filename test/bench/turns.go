@@ -39,23 +39,19 @@ func (b bench) startCluster(options harness.Options) *harness.Cluster {
 	return harness.StartCluster(b.t, options)
 }
 
-// turns runs body for each program, pairs times over, and swaps their order from pair to pair.
-func (b bench) turns(pairs int, body func(b bench, s side, pair int)) {
+// alternate runs body for each program, pairs times over, and swaps their order from pair to pair.
+// The turns share the cluster, so body must remove its volumes if they would slow the next one.
+func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
 	for pair := range pairs {
 		for _, s := range [...][2]side{{ours, upstream}, {upstream, ours}}[pair%2] {
-			if s == ours || b.upstream != "" {
-				b.within(func(b bench) { body(b, s, pair) })
+			if s == upstream && b.upstream == "" {
+				continue
 			}
+			b.within(func(b bench) {
+				r := b.newRig(cluster, s)
+				r.pair = pair
+				body(r)
+			})
 		}
 	}
-}
-
-// alternate gives each turn a rig on the one cluster. Body must remove its volumes,
-// or the binder and the next sidecar would have them to look at.
-func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
-	b.turns(pairs, func(b bench, s side, pair int) {
-		r := b.newRig(cluster, s)
-		r.pair = pair
-		body(r)
-	})
 }

@@ -12,6 +12,8 @@ import (
 // clockTick is the step in which Linux reports the CPU time of a running process.
 const clockTick = 10 * time.Millisecond
 
+const mebibyte = 1 << 20
+
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func (b bench) proc(pid int) procfs.Proc {
@@ -24,6 +26,16 @@ func (b bench) cpu(pid int) time.Duration {
 	stat, err := b.proc(pid).Stat()
 	b.must(err)
 	return time.Duration(stat.UTime+stat.STime) * clockTick
+}
+
+// spent is the CPU time of a process that has ended.
+func spent(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
+
+// peakMiB is the most memory that a running process has had resident.
+func (b bench) peakMiB(pid int) float64 {
+	status, err := b.proc(pid).NewStatus()
+	b.must(err)
+	return float64(status.VmHWM) / mebibyte
 }
 
 // meter notes the CPU time of each party. Its result records what they have used since, for each of n claims.

@@ -6,7 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
 // sighting is when a watch told of a change to an object.
@@ -48,6 +52,17 @@ func (r *rig) watchGone() (_ <-chan sighting, stop func()) {
 	gone := make(chan sighting, sightingBuffer)
 	return gone, r.inform(coreinformers.NewPersistentVolumeInformer(r.Cluster.Clientset(), 0, nil), cache.ResourceEventHandlerFuncs{
 		DeleteFunc: func(any) { gone <- sighting{at: time.Now()} },
+	})
+}
+
+// watchNewIntents tells of each intent as it is stored.
+func (r *rig) watchNewIntents() (_ <-chan sighting, stop func()) {
+	api, err := metadata.NewForConfig(r.Cluster.Config())
+	r.must(err)
+	stored := make(chan sighting, sightingBuffer)
+	intents := ledgerv1.SchemeGroupVersion.WithResource(ledgerv1.Plural)
+	return stored, r.inform(metadatainformer.NewFilteredMetadataInformer(api, intents, "", 0, nil, nil).Informer(), cache.ResourceEventHandlerFuncs{
+		AddFunc: func(any) { stored <- sighting{at: time.Now()} },
 	})
 }
 

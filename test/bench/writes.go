@@ -17,22 +17,19 @@ func (b bench) writes() {
 			r.settle()
 		}
 		count := func(what string, per int, work func()) {
-			counts := r.requests(log, what, func() { work(); finish() })
-			unit := "in all"
-			if per > 1 {
-				unit = "for each"
-			}
-			r.record(counts.total("create", "update", "patch", "delete", "deletecollection")/float64(per), "writes: %s, API writes %s", what, unit)
-			r.record(counts.total("get", "list", "page")/float64(per), "writes: %s, API reads %s", what, unit)
+			counts := r.requests(log, func() { work(); finish() })
+			r.recordTally("writes: "+what, counts.only("create", "update", "patch", "delete", "deletecollection"), float64(per))
+			r.recordTally("reads: "+what, counts.only("get", "list", "page"), float64(per))
 		}
+		each := fmt.Sprintf(", mean of %d", n)
 		r.launch(unthrottled...)
 		clone := r.cloneShape()
 		finish()
-		count(fmt.Sprintf("%d volumes made", n), n, func() { r.provision(n, r.plain) })
-		count("a restart with those", 1, func() { r.launch(unthrottled...); r.awaitStartUp() })
+		count("a volume made"+each, n, func() { r.provision(n, r.plain) })
+		count("a restart", 1, func() { r.launch(unthrottled...); r.awaitStartUp() })
 		count(fmt.Sprintf("%s at rest", rest), 1, func() { r.pause(rest) })
-		count(fmt.Sprintf("%d deletions", n), n, func() { r.remove(n) })
-		count(fmt.Sprintf("%d clones of one claim", n), n, func() { r.provision(n, clone) })
-		r.clear()
+		count("a deletion"+each, n, func() { r.remove(n) })
+		count("a clone"+each, n, func() { r.provision(n, clone) })
 	})
+	b.table.sort()
 }
