@@ -23,12 +23,17 @@ func (b bench) growth() {
 		return perVolume
 	}
 
-	first := r.recordCosts(burst())
+	readers := r.newReaders()
+	first := r.recordCosts(burst(), readers)
 	for range bursts - 2 {
 		burst()
 	}
-	for i, last := range r.recordCosts(burst()) {
-		r.record(float64(last.perVolume)/float64(first[i].perVolume), "growth: %s, from %d to %d volumes, factor", last.of, n, bursts*n)
+	for i, last := range r.recordCosts(burst(), readers) {
+		if min(first[i].perVolume, last.perVolume) <= 0 {
+			progress("  At this scale the CPU of %s is lost in noise, so it has no factor", last.of)
+			continue
+		}
+		r.record(float64(last.perVolume)/float64(first[i].perVolume), "growth: CPU per volume of %s, from %d to %d volumes, factor", last.of, n, bursts*n)
 	}
 	r.record(r.peakMiB(r.sidecar.PID()), "growth: sidecar's peak memory while provisioning %d volumes, MiB", bursts*n)
 	r.record(float64(len(r.rawIntent(r.claims[0]))), "growth: an intent once Bound, bytes")
@@ -44,19 +49,45 @@ type cost struct {
 	perVolume time.Duration
 }
 
-// recordCosts adds to the sidecar's cost those of the programs that read the whole ledger.
-func (r *rig) recordCosts(sidecar time.Duration) []cost {
-	// These runs are short, so a single one would be mostly noise.
-	typical := func(run func() time.Duration) time.Duration {
-		return time.Duration(median([]float64{float64(run()), float64(run()), float64(run())})) / time.Duration(len(r.claims))
+// reader is a program that reads the whole ledger.
+type reader struct {
+	name string
+	// run returns the CPU time of one run.
+	run func() time.Duration
+	// fixed is that time with no volumes. Left in, it would pad the smaller size and so hide growth.
+	fixed time.Duration
+}
+
+// typical is a median, since these runs are short and a single one would be mostly noise.
+func (p reader) typical() time.Duration {
+	times := make([]float64, 5)
+	for i := range times {
+		times[i] = float64(p.run())
 	}
-	costs := []cost{
-		{"sidecar's CPU per volume in the latest burst", sidecar},
-		{fmt.Sprintf("exporter's CPU per volume for a start and %d scrapes", scrapes), typical(func() time.Duration { return r.runExporter().cpu })},
-		{"CPU per volume of `kubectl volumeledger status`", typical(r.runStatus)},
+	return time.Duration(median(times))
+}
+
+// newReaders must be called while there are no volumes.
+func (r *rig) newReaders() []reader {
+	readers := []reader{
+		{name: fmt.Sprintf("the exporter's start and %d scrapes", scrapes), run: func() time.Duration { return r.runExporter().cpu }},
+		{name: "`kubectl volumeledger status`", run: r.runStatus},
+	}
+	for i, p := range readers {
+		readers[i].fixed = p.typical()
+		r.record(milliseconds(readers[i].fixed), "growth: CPU of %s with no volumes, left out below, ms", p.name)
+	}
+	return readers
+}
+
+// recordCosts adds to the sidecar's cost those of the readers.
+func (r *rig) recordCosts(sidecar time.Duration, readers []reader) []cost {
+	costs := []cost{{"the sidecar in the latest burst", sidecar}}
+	for _, p := range readers {
+		costs = append(costs, cost{p.name, (p.typical() - p.fixed) / time.Duration(len(r.claims))})
 	}
 	for _, c := range costs {
-		r.record(float64(c.perVolume)/float64(time.Microsecond), "growth: %s, at %d volumes, µs", c.of, len(r.claims))
+		r.record(float64(c.perVolume)/float64(time.Microsecond), "growth: CPU per volume of %s, at %d volumes, µs", c.of, len(r.claims))
 	}
 	r.table.flush()
 	return costs
