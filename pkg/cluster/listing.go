@@ -2,125 +2,95 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"strings"
 	"sync"
+	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// Question is what has to be known of the whole cluster before a volume is deleted.
-type Question struct {
-	Volume volumeid.ID
-	// Class may be empty, and Claim counts only with Words.
-	Class string
-	Claim types.NamespacedName
-	Words []string
+const (
+	// A listing is used for listingLife, or for listingShare times as long as it took
+	// if that is longer. So listing takes a bounded share of the time at any size.
+	listingLife  = 10 * time.Second
+	listingShare = 10
+	// After listingBurst in a row, listings are half that time apart, so that volumes
+	// which come due one by one share them too.
+	listingBurst = 5
+)
+
+// Listing is what all PVs of the cluster said at one moment. The API server cannot
+// select PVs by handle, so only a look at all of them shows that none has a volume.
+type Listing struct {
+	// Holders has the names of this driver's PVs, by the key of their volume.
+	Holders map[string][]string
+	// Mentions has the name of a PV for each of the words of Mentions.
+	Mentions map[string]string
+	// Rescued are the claims that a PV made by hand is for.
+	Rescued sets.Set[types.NamespacedName]
+
+	started time.Time
+	err     error
 }
 
-// Findings answer a Question.
-type Findings struct {
-	Holders []standing.PV
-	Class   *storagev1.StorageClass
-	// MentionedBy is a PV that has one of the words.
-	MentionedBy string
-	// Rescued means that a PV made by hand is for the claim.
-	Rescued bool
-}
-
-// listings lets concurrent questions share one listing. The API server cannot
-// select PVs by handle, so each answer takes a look at all of them.
 type listings struct {
-	mu      sync.Mutex
-	next    *round
-	running bool
+	pace *rate.Limiter
+	// mu is held during a listing, so that those who wait for it may use it too.
+	mu   sync.Mutex
+	last *Listing
 }
 
-type round struct {
-	questions []Question
-	findings  []Findings
-	err       error
-	done      chan struct{}
+func newListings() *listings {
+	return &listings{pace: rate.NewLimiter(rate.Every(listingLife/2), listingBurst)}
 }
 
-// Find answers past the cache, from a listing that starts after it was asked.
-func (r *Reader) Find(ctx context.Context, question Question) (Findings, error) {
-	c := &r.listings
+// Listing returns a recent listing that started after a moment. It must not be changed.
+func (r *Reader) Listing(ctx context.Context, after time.Time) (*Listing, error) {
+	c := r.listings
 	c.mu.Lock()
-	if c.next == nil {
-		c.next = &round{done: make(chan struct{})}
+	defer c.mu.Unlock()
+	if c.last == nil || c.last.started.Before(after) {
+		if err := c.pace.Wait(ctx); err != nil {
+			return nil, err
+		}
+		listing := r.list(ctx)
+		c.last = listing
+		life := max(listingLife, listingShare*time.Since(listing.started))
+		c.pace.SetLimit(rate.Every(life / 2))
+		if listing.err != nil {
+			life = time.Second // Those who waited share the failure, and a later try does not.
+		}
+		started := listing.started
+		time.AfterFunc(life, func() { c.forget(started) })
 	}
-	mine, seat := c.next, len(c.next.questions)
-	mine.questions = append(mine.questions, question)
-	if !c.running {
-		c.running = true
-		// The listing serves others too, so it does not end with this caller.
-		go r.runRounds(context.WithoutCancel(ctx))
-	}
-	c.mu.Unlock()
-
-	select {
-	case <-ctx.Done():
-		return Findings{}, ctx.Err()
-	case <-mine.done:
-	}
-	if mine.err != nil {
-		return Findings{}, mine.err
-	}
-	return mine.findings[seat], nil
+	return c.last, c.last.err
 }
 
-func (r *Reader) runRounds(ctx context.Context) {
-	c := &r.listings
-	for {
-		c.mu.Lock()
-		current := c.next
-		c.next, c.running = nil, current != nil
-		c.mu.Unlock()
-		if current == nil {
-			return
-		}
-		current.findings, current.err = r.answer(ctx, current.questions)
-		close(current.done)
+func (c *listings) forget(started time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.last != nil && c.last.started.Equal(started) {
+		c.last = nil
 	}
 }
 
-func (r *Reader) answer(ctx context.Context, questions []Question) ([]Findings, error) {
-	findings := make([]Findings, len(questions))
-	var classes storagev1.StorageClassList
-	if err := r.live.List(ctx, &classes); err != nil {
-		return nil, fmt.Errorf("listing classes: %w", err)
-	}
-	for i := range classes.Items {
-		for q, question := range questions {
-			if question.Class == classes.Items[i].Name {
-				findings[q].Class = &classes.Items[i]
-			}
+func (r *Reader) list(ctx context.Context) *Listing {
+	l := &Listing{Holders: map[string][]string{}, Mentions: map[string]string{}, Rescued: sets.New[types.NamespacedName](), started: time.Now()}
+	l.err = r.EachVolume(ctx, func(pv *corev1.PersistentVolume) {
+		if id := volumeid.Of(pv); id.Driver == r.settings.Driver.Name {
+			l.Holders[id.Key()] = append(l.Holders[id.Key()], pv.Name)
 		}
-	}
-
-	anyWords := slices.ContainsFunc(questions, func(question Question) bool { return len(question.Words) > 0 })
-	return findings, r.EachVolume(ctx, func(pv *corev1.PersistentVolume) {
-		id := volumeid.Of(pv)
-		claim, rescued := RescuedClaim(pv)
-		var words sets.Set[string]
-		if anyWords {
-			words = sets.New(Mentions(pv)...)
+		for _, word := range Mentions(pv) {
+			l.Mentions[strings.Clone(word)] = pv.Name // A word must not keep its whole text in memory.
 		}
-		for q, question := range questions {
-			found := &findings[q]
-			if id.Same(question.Volume) {
-				found.Holders = append(found.Holders, *r.VolumeFacts(pv))
-			} else if words.HasAny(question.Words...) {
-				found.MentionedBy = pv.Name
-			}
-			found.Rescued = found.Rescued || rescued && claim == question.Claim && len(question.Words) > 0
+		if claim, ok := RescuedClaim(pv); ok {
+			l.Rescued.Insert(claim)
 		}
 	})
+	return l
 }

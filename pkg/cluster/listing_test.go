@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
+	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // pagesOnCue serves each listing of PVs from a channel, so that a test says when one ends.
@@ -30,37 +29,42 @@ func (l pagesOnCue) List(_ context.Context, list client.ObjectList, _ ...client.
 	return nil
 }
 
-func TestQuestionsShareOnlyAListingThatStartsAfterThem(t *testing.T) {
+func TestCallersShareOnlyARecentListingThatStartsAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList)}
-		r := &Reader{settings: settings, live: live}
-		var askers sync.WaitGroup
-		ask := func(handle string, want int) {
-			askers.Go(func() {
-				if findings, err := r.Find(t.Context(), Question{Volume: volumeid.ID{Driver: settings.Driver.Name, Handle: handle}}); err != nil || len(findings.Holders) != want {
-					t.Errorf("handle %s: %d holders, error %v; want %d", handle, len(findings.Holders), err, want)
-				}
-			})
-			synctest.Wait()
+		live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList, 4)}
+		r := &Reader{settings: settings, live: live, listings: newListings()}
+		want := func(after time.Time, holders ...string) {
+			t.Helper()
+			if listing, err := r.Listing(t.Context(), after); err != nil || !slices.Equal(listing.Holders["handle"], holders) {
+				t.Errorf("the listing is %+v with error %v, want holders %v", listing, err, holders)
+			}
 		}
-		ask("early", 0)
-		ask("late", 1)
-		ask("foreign", 0)
-
-		live.pages <- corev1.PersistentVolumeList{}
-		first := corev1.PersistentVolumeList{Items: []corev1.PersistentVolume{volume("a", "other", "foreign")}}
+		first := corev1.PersistentVolumeList{Items: []corev1.PersistentVolume{volume("a", "other", "handle")}}
 		first.Continue = "more"
+		live.pages <- corev1.PersistentVolumeList{}
 		live.pages <- first
-		live.pages <- corev1.PersistentVolumeList{Items: []corev1.PersistentVolume{volume("b", "ours.example.com", "late")}}
-		askers.Wait()
+		live.pages <- corev1.PersistentVolumeList{Items: []corev1.PersistentVolume{volume("b", "ours.example.com", "handle")}}
+		live.pages <- corev1.PersistentVolumeList{Items: []corev1.PersistentVolume{volume("c", "ours.example.com", "handle")}}
+
+		early := time.Now()
+		want(early)
+		time.Sleep(time.Second)
+		want(early)
+		want(time.Now(), "b")
+		want(early, "b")
+		time.Sleep(listingLife + time.Second)
+		want(early, "c")
 	})
 }
 
 func TestFailedListingAnswersNothing(t *testing.T) {
 	live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList)}
 	close(live.pages)
-	if _, err := (&Reader{settings: settings, live: live}).Find(t.Context(), Question{}); err == nil {
-		t.Error("a failed listing passed for an empty one")
+	r := &Reader{settings: settings, live: live, listings: newListings()}
+	for range 2 {
+		if _, err := r.Listing(t.Context(), time.Time{}); err == nil {
+			t.Error("a failed listing passed for an empty one")
+		}
 	}
 }
 

@@ -44,12 +44,12 @@ type Reader struct {
 	volumes     Store[*corev1.PersistentVolume]
 	classes     Store[*storagev1.StorageClass]
 	attachments Store[*storagev1.VolumeAttachment]
-	listings    listings
+	listings    *listings
 }
 
 // NewReader asks the cache for the informers and indexes that the loops need.
 func NewReader(ctx context.Context, informers cache.Informers, live client.Reader, settings request.Settings) (*Reader, error) {
-	r := &Reader{settings: settings, live: live}
+	r := &Reader{settings: settings, live: live, listings: newListings()}
 	var errs [4]error
 	r.claims, errs[0] = NewStore(ctx, informers, &corev1.PersistentVolumeClaim{}, Indexes[*corev1.PersistentVolumeClaim]{
 		byClass: func(claim *corev1.PersistentVolumeClaim) []string {
@@ -153,6 +153,11 @@ func (r *Reader) OtherProvisionerUntil(recorded func(pv string) bool) time.Time 
 // LiveClaim reads a claim past the cache. It returns nil if there is none.
 func (r *Reader) LiveClaim(ctx context.Context, key types.NamespacedName) (*corev1.PersistentVolumeClaim, error) {
 	return liveOrNil(ctx, r.live, "claim", key, &corev1.PersistentVolumeClaim{})
+}
+
+// LiveClass reads a class past the cache. It returns nil if there is none.
+func (r *Reader) LiveClass(ctx context.Context, name string) (*storagev1.StorageClass, error) {
+	return liveOrNil(ctx, r.live, "StorageClass", types.NamespacedName{Name: name}, &storagev1.StorageClass{})
 }
 
 // LiveVolume reads a PV past the cache. It returns nil if there is none, or only a stand-in.

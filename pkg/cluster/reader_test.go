@@ -102,9 +102,10 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 		new(volume("foreign", "other", id.Handle)):                 0,
 	} {
 		r := readerOf(t, request.Settings{Driver: driver.Info{Name: gce}}, pv)
-		findings, err := r.Find(t.Context(), Question{Volume: id})
-		if cached := len(r.Holders(id)); err != nil || cached != want || len(findings.Holders) != want {
-			t.Errorf("%s: %d cached, %d listed, error %v; want %d", pv.Name, cached, len(findings.Holders), err, want)
+		listing, err := r.Listing(t.Context(), time.Time{})
+		// A listing goes by the key alone, so it may name more.
+		if cached := len(r.Holders(id)); err != nil || cached != want || len(listing.Holders[id.Key()]) < want {
+			t.Errorf("%s: %d cached, listed %+v, error %v; want %d", pv.Name, cached, listing, err, want)
 		}
 	}
 }
@@ -112,7 +113,6 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 func noticeNone(*corev1.PersistentVolume) bool { return false }
 
 func TestListingFindsThePVsThatMayLeadToAVolume(t *testing.T) {
-	question := Question{Words: []string{"pvc-1"}, Claim: types.NamespacedName{Namespace: "shop", Name: "data"}}
 	claim := corev1.ObjectReference{Namespace: "shop", Name: "data"}
 	for name, c := range map[string]struct {
 		edit               func(*corev1.PersistentVolume)
@@ -128,7 +128,8 @@ func TestListingFindsThePVsThatMayLeadToAVolume(t *testing.T) {
 	} {
 		pv := provisioned(settings.Driver.Name, claim)
 		c.edit(pv)
-		if found, err := readerOf(t, settings, pv).Find(t.Context(), question); err != nil || (found.MentionedBy != "") != c.mentioned || found.Rescued != c.rescued {
+		found, err := readerOf(t, settings, pv).Listing(t.Context(), time.Time{})
+		if err != nil || (found.Mentions["pvc-1"] != "") != c.mentioned || found.Rescued.Has(types.NamespacedName{Namespace: "shop", Name: "data"}) != c.rescued {
 			t.Errorf("a PV %s: got %+v, error %v", name, found, err)
 		}
 	}
@@ -138,7 +139,7 @@ func TestFailedReadIsNoAbsence(t *testing.T) {
 	r := &Reader{settings: settings, live: pager{fault: errors.New("the API server is down")}}
 	_, claimErr := r.LiveClaim(t.Context(), types.NamespacedName{Namespace: "shop", Name: "data"})
 	_, volumeErr := r.LiveVolume(t.Context(), "pv")
-	_, classErr := r.Find(t.Context(), Question{Class: "fast"})
+	_, classErr := r.LiveClass(t.Context(), "fast")
 	if claimErr == nil || volumeErr == nil || classErr == nil {
 		t.Errorf("the errors for a claim, a PV and a class are %v, %v and %v", claimErr, volumeErr, classErr)
 	}

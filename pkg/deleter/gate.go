@@ -105,7 +105,7 @@ func (g *Gate) mark(ctx context.Context, f standing.Facts) (*standing.Intent, er
 	}
 	spec.Discarded = true
 	if f.Intent.UID != "" {
-		return g.Ledger.Write(ctx, f.Intent, &spec)
+		return g.Ledger.Rewrite(ctx, f.Intent, &spec)
 	}
 	adopted, err := g.Ledger.RecordAs(ctx, "", f.Intent.Name, spec)
 	if apierrors.IsAlreadyExists(err) {
@@ -115,11 +115,15 @@ func (g *Gate) mark(ctx context.Context, f standing.Facts) (*standing.Intent, er
 }
 
 // checkAgain takes a last look, since the steps after the check may have taken long
-// under a rate limit. It reads the PV, and asks the caches for the rest.
+// under a rate limit. It reads the PV, and asks the caches for the rest. Once the
+// mark has reached the cache, that shows any other intent of the volume.
 func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1.DeletionReason) error {
+	if err := g.Ledger.CatchUp(ctx, f.Intent); err != nil {
+		return err
+	}
 	id := pvspec.ID(&f.Intent.Spec)
 	cached := g.Cached(f.Intent, id.Handle, f.Seen)
-	f.Attached, f.Seen = cached.Attached, cached.Seen
+	f.Attached, f.Seen, f.Others = cached.Attached, cached.Seen, cached.Others
 	for _, pv := range cached.Holders {
 		// The check has a newer word on those that it saw.
 		if !slices.ContainsFunc(f.Holders, func(seen standing.PV) bool { return seen.UID == pv.UID }) {

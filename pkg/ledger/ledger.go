@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -168,6 +169,34 @@ func (l *Ledger) Live(ctx context.Context, name string) (*standing.Intent, error
 	}
 }
 
+// Reread returns those of some intents that still exist, as they are past the cache.
+func (l *Ledger) Reread(ctx context.Context, intents []*standing.Intent) ([]*standing.Intent, error) {
+	var present []*standing.Intent
+	for _, intent := range intents {
+		live, err := l.Live(ctx, intent.Name)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil && live.UID == intent.UID {
+			present = append(present, live)
+		}
+	}
+	return present, nil
+}
+
+// catchUpTimeout outlasts any lag of a watch that still works.
+const catchUpTimeout = 30 * time.Second
+
+// CatchUp waits until the cache has a write. A watch is ordered, so the cache then
+// has every earlier write to any intent, and is as good as a listing.
+func (l *Ledger) CatchUp(ctx context.Context, written *standing.Intent) error {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	pauses := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 6}
+	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) { return l.cached.Reached(written.ResourceVersion), nil })
+	return explain("waiting for the watch of intents to catch up", err)
+}
+
 // Select lists, past the cache, this driver's intents that have a value in a selectable field.
 func (l *Ledger) Select(ctx context.Context, field, value string) ([]*standing.Intent, error) {
 	selector := fields.SelectorFromSet(fields.Set{v1alpha1.FieldDriver: l.driver, field: value})
@@ -217,7 +246,7 @@ func (l *Ledger) RecordAs(ctx context.Context, recording Recording, name string,
 	if spec.RecordedAt.IsZero() {
 		spec.RecordedAt = Now()
 	}
-	meta := metav1.ObjectMeta{Name: name, Labels: v1alpha1.Labels(l.driver), Annotations: recording.annotations()}
+	meta := metav1.ObjectMeta{Name: name, Labels: v1alpha1.Labels(l.driver), Annotations: recording.on(nil)}
 	intent := &standing.Intent{ObjectMeta: meta, Spec: spec}
 	stored, err := l.api.Create(ctx, intent, createOptions)
 	return stored, explain("recording intent "+name, err)
@@ -247,11 +276,21 @@ var (
 
 // Write replaces an intent's spec.
 func (l *Ledger) Write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
-	next := *intent
-	next.Spec = *spec
+	annotations := intent.Annotations
 	if spec.Published != nil {
-		next.Annotations = withoutRecording(intent.Annotations)
+		annotations = Recording("").on(annotations)
 	}
+	return l.write(ctx, intent, spec, annotations)
+}
+
+// Rewrite is Write, but makes a new version even of a spec that is stored already.
+func (l *Ledger) Rewrite(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
+	return l.write(ctx, intent, spec, NewRecording().on(intent.Annotations))
+}
+
+func (l *Ledger) write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec, annotations map[string]string) (*standing.Intent, error) {
+	next := *intent
+	next.Spec, next.Annotations = *spec, annotations
 	// This clears the managed fields, which would double the size of an intent.
 	next.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	stored, err := l.api.Update(ctx, &next, updateOptions)

@@ -7,10 +7,11 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// recordingAnnotation has the Recording that created an intent, until that is published.
+// recordingAnnotation has the Recording that created an intent, until that is published, or
+// the one that last marked it discarded.
 const recordingAnnotation = "volumeledger.io/recording"
 
-// Recording is one try at creating an intent. By it a process knows its own write,
+// Recording is one try at writing an intent. By it a process knows its own write,
 // even if the reply with the UID is late or lost.
 type Recording string
 
@@ -22,16 +23,13 @@ func RecordingOf(intent *standing.Intent) Recording {
 	return Recording(intent.Annotations[recordingAnnotation])
 }
 
-func (r Recording) annotations() map[string]string {
-	if r == "" {
-		return nil
+// on returns annotations that have r, or no Recording if r is empty. They are a
+// copy, since the given ones may be the cache's.
+func (r Recording) on(annotations map[string]string) map[string]string {
+	next := map[string]string{}
+	maps.Copy(next, annotations)
+	if next[recordingAnnotation] = string(r); r == "" {
+		delete(next, recordingAnnotation)
 	}
-	return map[string]string{recordingAnnotation: string(r)}
-}
-
-// withoutRecording returns a copy, since the annotations may be the cache's.
-func withoutRecording(annotations map[string]string) map[string]string {
-	rest := maps.Clone(annotations)
-	delete(rest, recordingAnnotation)
-	return rest
+	return next
 }

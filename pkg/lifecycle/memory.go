@@ -66,10 +66,10 @@ type Change int
 const (
 	// Unchanged also stands for a request that cannot be rebuilt at present.
 	Unchanged Change = iota
-	// Drifted means that zones or nodes have come and gone, or the source has changed.
+	// Drifted means that zones or nodes have come and gone.
 	Drifted
-	// Replaced means that the class, the attributes class, the flags, the
-	// selected node or the first zone is another now.
+	// Replaced means that the class, the attributes class, the flags, the source,
+	// the selected node or the first zone is another now.
 	Replaced
 	// Unschedulable means that the claim must go back to the scheduler.
 	Unschedulable

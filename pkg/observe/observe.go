@@ -4,12 +4,15 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
@@ -18,8 +21,13 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// ErrGone means that the intent has been deleted.
-var ErrGone = errors.New("the intent is gone")
+var (
+	// ErrGone means that the intent has been deleted.
+	ErrGone = errors.New("the intent is gone")
+	// ErrAskAgain means that a need for a listing has been noted. The caller goes to the
+	// back of its queue, so that all who need one are noted before it starts.
+	ErrAskAgain = errors.New("the intent waits for a listing of PersistentVolumes")
+)
 
 // Observer reads one driver's part of the cluster.
 type Observer struct {
@@ -28,6 +36,14 @@ type Observer struct {
 	Passing *Passing
 	// Policy may be called once the caches have synced.
 	Policy func() standing.Policy
+
+	// asked has the time at which each occasion for a listing first arose.
+	asked *cache.Expiring
+}
+
+// New returns an Observer that has yet to get its Policy.
+func New(cluster *cluster.Reader, ledger *ledger.Ledger, passing *Passing) Observer {
+	return Observer{Cluster: cluster, Ledger: ledger, Passing: passing, asked: cache.NewExpiring()}
 }
 
 // Cached returns the facts of an intent whose volume has, or would have, a handle.
@@ -60,30 +76,35 @@ func others(intents []*standing.Intent, but *standing.Intent, node string) []*st
 
 // Search says what is listed, for a step that cannot be taken back. Otherwise
 // only the objects that the caches or the intent name are read again.
-type Search struct{ Intents, PVs bool }
+type Search struct {
+	Intents bool
+	// PVsFor, unless empty, is an occasion, such as an order. The PVs are from a listing
+	// that started after this intent first had that occasion.
+	PVsFor string
+}
 
 // Live reads past the caches. A volume passes from an intent to a PV by the PV
 // being created first, so reading intents first cannot miss both. The named PV is
 // read last, since it is what the next call depends on most.
 func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle string, seen standing.Seen, search Search) (standing.Facts, error) {
-	id := pvspec.IDWith(&intent.Spec, handle)
-	var listed []*standing.Intent
-	var err error
-	if search.Intents {
-		if listed, err = o.Ledger.LiveWithHandle(ctx, id); err != nil {
-			return standing.Facts{}, err
-		}
-	}
-	if intent, err = o.reread(ctx, intent, listed); err != nil {
+	listing, err := o.listing(ctx, intent.Name, search.PVsFor)
+	if err != nil {
 		return standing.Facts{}, err
 	}
-	if intent.Spec.VolumeHandle != "" && handle == "" {
-		handle = intent.Spec.VolumeHandle
+	if intent, err = o.reread(ctx, intent); err != nil {
+		return standing.Facts{}, err
 	}
-	f := o.Cached(intent, handle, seen)
+	handle = cmp.Or(handle, intent.Spec.VolumeHandle)
+	id, f := pvspec.IDWith(&intent.Spec, handle), o.Cached(intent, handle, seen)
 	if search.Intents {
-		f.Others = others(listed, intent, f.Policy.Node)
+		f.Others, err = o.Ledger.LiveWithHandle(ctx, id)
+	} else {
+		f.Others, err = o.Ledger.Reread(ctx, f.Others)
 	}
+	if err != nil {
+		return standing.Facts{}, err
+	}
+	f.Others = others(f.Others, intent, f.Policy.Node)
 	if intent.Spec.Discarded {
 		if f.Recorded, err = o.Ledger.HasDeletion(ctx, intent); err != nil {
 			return standing.Facts{}, err
@@ -97,20 +118,31 @@ func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle stri
 		}
 		f.Claim = cluster.ClaimFacts(claim)
 	}
-	if err := o.readPVs(ctx, &f, pvspec.IDWith(&intent.Spec, handle), search.PVs); err != nil {
+	if err := o.readPVs(ctx, &f, id, listing); err != nil {
 		return standing.Facts{}, err
 	}
 	f.Now, f.Confirmed = time.Now(), true
 	return f, nil
 }
 
+// listing returns nil if there is no occasion.
+func (o Observer) listing(ctx context.Context, intent, occasion string) (*cluster.Listing, error) {
+	if occasion == "" {
+		return nil, nil
+	}
+	key := [2]string{intent, occasion}
+	asked, ok := o.asked.Get(key)
+	if !ok {
+		o.asked.Set(key, time.Now(), remembered)
+		return nil, ErrAskAgain
+	}
+	return o.Cluster.Listing(ctx, asked.(time.Time))
+}
+
 // reread leaves an intent that is yet to be stored as it is.
-func (o Observer) reread(ctx context.Context, intent *standing.Intent, listed []*standing.Intent) (*standing.Intent, error) {
+func (o Observer) reread(ctx context.Context, intent *standing.Intent) (*standing.Intent, error) {
 	if intent.UID == "" {
 		return intent, nil
-	}
-	if i := slices.IndexFunc(listed, func(other *standing.Intent) bool { return other.UID == intent.UID }); i >= 0 {
-		return listed[i], nil
 	}
 	live, err := o.Ledger.Live(ctx, intent.Name)
 	if err == nil && (live == nil || live.UID != intent.UID) {
@@ -119,26 +151,28 @@ func (o Observer) reread(ctx context.Context, intent *standing.Intent, listed []
 	return live, err
 }
 
-func (o Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID, list bool) error {
-	named := standing.PVName(f.Intent)
-	var names []string
-	if list {
-		found, err := o.Cluster.Find(ctx, cluster.Question{
-			Volume: id, Class: cluster.ClassName(&f.Intent.Spec), Claim: cluster.ClaimKey(&f.Intent.Spec), Words: standing.Words(f.Intent),
-		})
+// readPVs reads each PV that the cache or a listing, which may be nil, has for a volume.
+func (o Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID, listing *cluster.Listing) error {
+	names := sets.New[string]()
+	for _, pv := range f.Holders {
+		names.Insert(pv.Name)
+	}
+	if listing != nil {
+		names.Insert(listing.Holders[id.Key()]...)
+	}
+	if spec := &f.Intent.Spec; listing != nil && standing.Open(f.Intent) {
+		class, err := o.Cluster.LiveClass(ctx, cluster.ClassName(spec))
 		if err != nil {
 			return err
 		}
-		f.Holders, f.MentionedBy, f.Class = found.Holders, found.MentionedBy, o.Cluster.ClassFacts(found.Class, nil)
-		f.Seen.StaticPV = f.Seen.StaticPV || found.Rescued
-	} else {
-		for _, pv := range f.Holders {
-			if pv.Name != named {
-				names = append(names, pv.Name)
-			}
+		f.Class = o.Cluster.ClassFacts(class, nil)
+		f.Seen.StaticPV = f.Seen.StaticPV || listing.Rescued.Has(cluster.ClaimKey(spec))
+		for _, word := range standing.Words(f.Intent) {
+			f.MentionedBy = cmp.Or(f.MentionedBy, listing.Mentions[word])
 		}
 	}
-	for _, name := range append(names, named) {
+	named := standing.PVName(f.Intent)
+	for _, name := range append(sets.List(names.Delete(named)), named) {
 		pv, err := o.Cluster.LiveVolume(ctx, name)
 		if err != nil {
 			return err

@@ -92,6 +92,7 @@ func (n Needs) Permissions() []Permission {
 	need(Permission{Ledger: true, Resource: "events"}, "list")
 	need(Permission{Ledger: true, Resource: "persistentvolumeclaims"}, "get")
 	need(Permission{Ledger: true, Resource: "persistentvolumes"}, "get")
+	need(Permission{Ledger: true, Group: storage, Resource: "storageclasses"}, "get")
 	need(Permission{Ledger: true, Resource: "namespaces", Name: "kube-system"}, "get")
 
 	need(Permission{Resource: "persistentvolumes"}, "list", "watch", "create", "patch", "delete")

@@ -36,10 +36,11 @@ type Drift int
 const (
 	// DriftNone means that both give the same call and the same PersistentVolume.
 	DriftNone Drift = iota
-	// DriftMinor means that they differ only in the source, or in segments other
-	// than the most preferred, as happens when zones and nodes come and go.
+	// DriftMinor means that they differ only in segments other than the most
+	// preferred, as happens when zones and nodes come and go.
 	DriftMinor
-	// DriftMoved means that they differ only in where the volume is wanted.
+	// DriftMoved means that they differ only in where the volume is wanted, or in
+	// the source, which was deleted and made again.
 	DriftMoved
 	// DriftMajor means that someone has changed the class, the claim or the flags.
 	DriftMajor
@@ -60,7 +61,8 @@ func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
 		return DriftNone
 	}
 	moved := old.Request.Settings != rebuilt.Request.Settings || old.SelectedNode != rebuilt.SelectedNode ||
-		!maps.Equal(firstPreferred(was).GetSegments(), firstPreferred(now).GetSegments())
+		!maps.Equal(firstPreferred(was).GetSegments(), firstPreferred(now).GetSegments()) ||
+		!proto.Equal(was.GetVolumeContentSource(), now.GetVolumeContentSource())
 	was.AccessibilityRequirements, was.VolumeContentSource = nil, nil
 	now.AccessibilityRequirements, now.VolumeContentSource = nil, nil
 	switch {

@@ -97,9 +97,17 @@ func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) 
 
 func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *observe.Passing, rivalUntil time.Time) (*controller.Env, error) {
 	o, name, now := s.opts, s.settings.Driver.Name, time.Now()
+	reader, err := cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings)
+	if err != nil {
+		return nil, err
+	}
+	intents, err := ledger.New(ctx, mgr.GetCache(), s.api.ledger, name, s.clusterID)
+	if err != nil {
+		return nil, err
+	}
 	env := &controller.Env{
 		Client:   s.api.core,
-		Observer: observe.Observer{Passing: passing},
+		Observer: observe.New(reader, intents, passing),
 		Driver:   s.driver,
 		Builder:  &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
 		Events:   s.events,
@@ -109,13 +117,6 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *obse
 		Backoff:  lifecycle.Backoff{Start: o.RetryStart, Max: o.RetryMax},
 		Workers:  o.Workers,
 		Identity: pvspec.Identity(now, name, s.settings.Node),
-	}
-	var err error
-	if env.Cluster, err = cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings); err != nil {
-		return nil, err
-	}
-	if env.Ledger, err = ledger.New(ctx, mgr.GetCache(), s.api.ledger, name, s.clusterID); err != nil {
-		return nil, err
 	}
 	if s.watchesNodes() {
 		for _, kind := range []client.Object{&corev1.Node{}, &storagev1.CSINode{}} {

@@ -242,3 +242,36 @@ func TestSnapshotCRDsMayComeLater(t *testing.T) {
 	w.CreateSnapshot("snapshot", w.source)
 	w.wantCopy(restore)
 }
+
+func TestClaimWhoseSourceIsMadeAgainGetsTheNewOne(t *testing.T) {
+	for name, fail := range map[string]func(sourced) (claim *corev1.PersistentVolumeClaim, again func()){
+		"clone": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
+			w.must(w.Driver.RemoveVolume(w.volume))
+			return w.clone("copy").Create(), func() {}
+		},
+		"restore": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
+			snapshot, content := w.CreateSnapshot("snapshot", w.source)
+			w.must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
+			return w.claim("copy").RestoreOf(snapshot).Create(), func() {
+				w.DeleteAndWait(snapshot)
+				w.CreateSnapshot("snapshot", w.source)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := withSource(newWorld(t))
+			claim, again := fail(w)
+			w.WaitEvent(claim, "ProvisioningFailed", "NotFound")
+
+			w.DeleteAndWait(w.source)
+			w.Driver.WaitVolumes(0)
+			// The new source must not be copied before it has its data.
+			call := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Name: harness.VolumeName(claim)})
+			_, pv := w.claim("source").Bind()
+			w.Driver.WriteData(handle(pv), sourceData)
+			again()
+			call.Release()
+			w.wantCopy(claim)
+		})
+	}
+}

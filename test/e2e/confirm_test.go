@@ -124,7 +124,7 @@ func TestOrphanIsKeptForWhatNoCacheShows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.orphan().Release), change)
+			s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.orphan().Release), change)
 		})
 	}
 }
@@ -183,20 +183,20 @@ func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 	forget := func(s *scene, intent *harness.Intent) { s.Delete(intent) }
 	withdraw := func(s *scene, intent *harness.Intent) { s.Update(intent, func() { intent.Spec.Order = nil }) }
 	for name, c := range map[string]struct {
-		listing string
-		change  func(*scene, *harness.Intent)
+		verb, resource string
+		change         func(*scene, *harness.Intent)
 	}{
-		"forgotten":                            {ledgerv1.Plural, forget},
-		"order withdrawn":                      {ledgerv1.Plural, withdraw},
-		"forgotten while PVs are listed":       {"persistentvolumes", forget},
-		"order withdrawn while PVs are listed": {"persistentvolumes", withdraw},
+		"forgotten while PVs are listed":       {"list", "persistentvolumes", forget},
+		"order withdrawn while PVs are listed": {"list", "persistentvolumes", withdraw},
+		"forgotten after the check":            {"update", ledgerv1.Plural, forget},
+		"order withdrawn after the check":      {"update", ledgerv1.Plural, withdraw},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
 			intent := s.record(s.Name("imported"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.ClusterID, spec.Discarded = "another", true })
 			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed })
-			stop := s.stopAt("list", c.listing, func() { s.order(intent, ledgerv1.ActionDelete, "") })
+			stop := s.stopAt(c.verb, c.resource, func() { s.order(intent, ledgerv1.ActionDelete, "") })
 			s.wantKeptAfter(stop, func(s *scene) { c.change(s, intent) })
 		})
 	}

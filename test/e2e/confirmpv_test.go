@@ -2,15 +2,18 @@ package e2e_test
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 func provisionedBy(provisioner string) func(*corev1.PersistentVolume) {
@@ -80,13 +83,39 @@ func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
 			s.Update(s.pv, func() { provisionedBy(s.DriverName)(s.pv) })
 			s.recordUnanswered()
 		},
-		"a listing that fails": func(s *scene) { s.failReads("storageclasses") },
+		"a read that fails": func(s *scene) { s.failReads("persistentvolumes") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
 			s.release(s.volume)
-			s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.doom), change)
+			s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.doom), change)
+		})
+	}
+}
+
+// The mark stands in for a listing of intents, on a repeat too.
+func TestDeletionWaitsForTheWatchOfIntents(t *testing.T) {
+	t.Parallel()
+	for name, failures := range map[string]int{"first try": 0, "repeat": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.release(s.volume)
+			fault := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
+			var marks atomic.Int32
+			mark := s.api.Hold(proxy.Before, func(r proxy.Request) bool { return isMark(r) && int(marks.Add(1)) > failures })
+			s.doom()
+			mark.Wait(1)
+			fault.Release()
+
+			pause := s.api.PauseWatches(ledgerv1.Plural)
+			s.retainElsewhere()
+			mark.Release()
+			s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
+			pause.Release()
+			s.WaitGone(s.pv)
+			s.Driver.WantData(s.volume, "data of "+s.volume)
 		})
 	}
 }
@@ -106,7 +135,7 @@ func TestChecksOfOnePVDoNotCountForItsSuccessor(t *testing.T) {
 	s := newScene(t)
 	s.addPV()
 	s.release(plantLeak(t, s.World))
-	s.wantKeptAfter(s.stopAt("list", ledgerv1.Plural, s.doom), func(s *scene) {
+	s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.doom), func(s *scene) {
 		s.forceAway()
 		s.release(s.volume, underDelete)
 	})
@@ -116,7 +145,7 @@ func TestChecksOfARetainedPVDoNotCountOnceItIsDoomed(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.release(s.volume)
-	stop := s.stopAt("list", ledgerv1.Plural, func() { s.Update(s.pv, func() { finalized(s.pv) }) })
+	stop := s.stopAt("get", ledgerv1.Plural, func() { s.Update(s.pv, func() { finalized(s.pv) }) })
 	s.wantKeptAfter(stop, func(s *scene) {
 		s.addPV()
 		s.doom()

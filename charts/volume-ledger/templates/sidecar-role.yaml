@@ -26,11 +26,8 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, volumeattributesclasses]
+    resources: [csinodes, storageclasses, volumeattributesclasses]
     verbs: [get]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [list]
   # The UID of kube-system tells this cluster's intents from imported ones.
   - apiGroups: [""]
     resources: [namespaces]

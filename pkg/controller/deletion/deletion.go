@@ -115,8 +115,10 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 	if retryAt := r.lastTry(f).retryAt; f.Now.Before(retryAt) {
 		return retryAt, nil
 	}
-	live, err := r.Live(ctx, intent, intent.Spec.VolumeHandle, f.Seen, observe.Search{Intents: true, PVs: !justReleased(f)})
+	live, err := r.Live(ctx, intent, intent.Spec.VolumeHandle, f.Seen, search(f))
 	switch {
+	case errors.Is(err, observe.ErrAskAgain):
+		return f.Now, nil
 	case errors.Is(err, observe.ErrGone):
 		return time.Time{}, nil
 	case err != nil:
@@ -130,6 +132,19 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 		step.Until = time.Now().Add(r.Backoff.Max)
 	}
 	return r.act(ctx, live, step)
+}
+
+// search asks for a listing of PVs that is newer than the versions in hand. Each
+// try marks the intent, and so the next needs another.
+func search(f standing.Facts) observe.Search {
+	if justReleased(f) {
+		return observe.Search{}
+	}
+	occasion := "deletion of " + f.Intent.ResourceVersion
+	if pv := f.PV(); pv != nil {
+		occasion += " and " + pv.ResourceVersion
+	}
+	return observe.Search{PVsFor: occasion}
 }
 
 // justReleased reports whether the cache can stand in for a listing of all PVs.

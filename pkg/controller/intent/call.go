@@ -17,7 +17,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
-	"github.com/volume-ledger/volume-ledger/pkg/controller/source"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
@@ -42,9 +41,9 @@ func (p *pass) prepare(ctx context.Context) {
 		return
 	}
 	if _, cloning := ledger.SourceKey(p.Latest); cloning && !p.HoldsSource {
-		err := source.Hold(ctx, p.Env, p.Latest)
+		err := p.holdSource(ctx, p.Latest)
 		// A request in doubt is replayed even so: the clone may exist already.
-		if err != nil && (!errors.Is(err, source.ErrGone) || !spec.InDoubt) {
+		if err != nil && (!errors.Is(err, errSourceGone) || !spec.InDoubt) {
 			p.fail(ctx, v1alpha1.OperationProtectSource, lifecycle.Refused, err)
 			return
 		}

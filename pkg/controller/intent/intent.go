@@ -6,9 +6,11 @@ package intent
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -20,6 +22,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
+	"github.com/volume-ledger/volume-ledger/pkg/observe"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
@@ -31,6 +34,8 @@ type reconciler struct {
 	*controller.Env
 	reports *controller.Backlog
 	start   sync.Once
+	// sourceWrites is keyed by the UID of a source claim.
+	sourceWrites singleflight.Group
 }
 
 // Setup adds the intent loop to a manager.
@@ -117,6 +122,9 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 		err := p.act(ctx, step)
 		if ledger.Outdated(err) {
 			step, err = lifecycle.Step{Action: lifecycle.Confirm}, p.confirm(ctx)
+		}
+		if errors.Is(err, observe.ErrAskAgain) {
+			return controller.Until(p.view.Now), nil
 		}
 		if err != nil && ctx.Err() == nil {
 			p.tellOf(err, step)

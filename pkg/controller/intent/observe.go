@@ -3,6 +3,7 @@ package intent
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -31,10 +32,7 @@ func (p *pass) observe() {
 // confirm builds the view past the caches.
 func (p *pass) confirm(ctx context.Context) error {
 	handle, order := lifecycle.Handle(p.Latest, p.Memory), p.Latest.Spec.Order
-	// What comes of an order cannot be taken back, and neither can giving way to another intent.
-	ordered := order != nil && order.Action != v1alpha1.ActionRetry
-	search := observe.Search{Intents: ordered && handle != "" || len(p.view.Others) > 0, PVs: ordered}
-	facts, err := p.Live(ctx, p.Latest, handle, p.Seen, search)
+	facts, err := p.Live(ctx, p.Latest, handle, p.Seen, search(p.Latest))
 	if errors.Is(err, observe.ErrGone) {
 		p.gone = true
 		if err = p.recordStray(ctx, p.Stray()); err == nil {
@@ -55,6 +53,19 @@ func (p *pass) confirm(ctx context.Context) error {
 	}
 	p.setView(facts)
 	return nil
+}
+
+// search lists for an order, since what comes of one cannot be taken back. Where only
+// the deletion of a known volume is left to do, the gate has its own checks.
+func search(intent *standing.Intent) observe.Search {
+	spec, order := &intent.Spec, intent.Spec.Order
+	if order == nil || order.Action == v1alpha1.ActionRetry || order.Action == v1alpha1.ActionDelete && spec.VolumeHandle != "" {
+		return observe.Search{}
+	}
+	return observe.Search{
+		Intents: spec.VolumeHandle == "" && order.VolumeHandle != "",
+		PVsFor:  fmt.Sprint(order.Action, order.IssuedAt.UnixMicro()),
+	}
 }
 
 func (p *pass) setView(facts standing.Facts) {

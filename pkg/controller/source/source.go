@@ -1,4 +1,4 @@
-// Package source holds and releases the source claims of clones.
+// Package source releases the source claims of clones, which the intent loop holds.
 //
 // A source carries our finalizer exactly while an unsettled intent names it. The
 // finalizer is derived from the intents alone, so no crash can strand it.
@@ -6,15 +6,12 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -33,33 +30,6 @@ import (
 // idleCheck is how often a terminating source is looked at while it is held.
 // An intent turns idle with time, and between two calls, which no event marks.
 const idleCheck = time.Second
-
-// ErrGone means that a source can no longer be held.
-var ErrGone = errors.New("the source claim is gone or being deleted")
-
-// Hold puts the finalizer on the source of a stored intent. It writes even if
-// the finalizer is there: a release decided before this intent existed must
-// then fail on the claim's version.
-func Hold(ctx context.Context, env *controller.Env, intent *standing.Intent) error {
-	key, _ := ledger.SourceKey(intent)
-	backoff := retry.DefaultBackoff
-	backoff.Steps, backoff.Factor, backoff.Jitter = 10, 1.6, 1
-	return retry.RetryOnConflict(backoff, func() error {
-		claim, err := env.Cluster.LiveClaim(ctx, key)
-		if err != nil {
-			return err
-		}
-		if claim == nil || claim.UID != intent.Spec.Source.UID || claim.DeletionTimestamp != nil && !cluster.HasSourceFinalizer(claim) {
-			return fmt.Errorf("%w: %s", ErrGone, key)
-		}
-		// A terminating claim takes no new finalizer. csi-provisioner's then serves as ours.
-		if claim.DeletionTimestamp == nil {
-			controllerutil.AddFinalizer(claim, v1alpha1.SourceFinalizer)
-		}
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.SourceAnnotation, string(intent.UID))
-		return env.Client.Update(ctx, claim)
-	})
-}
 
 func held(claim *corev1.PersistentVolumeClaim) bool {
 	return controllerutil.ContainsFinalizer(claim, v1alpha1.SourceFinalizer)
@@ -106,8 +76,8 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		return revisit(claim), nil
 	}
 
-	// The claim is read first. An intent that the list then misses has yet to
-	// write to the claim, and so makes the update below fail, or follows it.
+	// The claim is read first. An intent that is then missed has yet to write to
+	// the claim, and so makes the update below fail, or follows it.
 	claim, err := r.Cluster.LiveClaim(ctx, req.NamespacedName)
 	if claim == nil {
 		return reconcile.Result{}, err
@@ -118,7 +88,7 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		}
 		return reconcile.Result{}, err
 	}
-	if intents, err = r.Ledger.Select(ctx, v1alpha1.FieldSourceUID, string(claim.UID)); err != nil {
+	if intents, err = r.clonesOf(ctx, claim); err != nil {
 		return reconcile.Result{}, err
 	}
 	if r.settled(claim, intents) {
@@ -136,6 +106,15 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	default:
 		return revisit(claim), nil
 	}
+}
+
+// clonesOf returns at least the intents that have taken hold of a source. A sidecar
+// takes hold only for one that it has cached, so only other nodes' need a listing.
+func (r reconciler) clonesOf(ctx context.Context, source *corev1.PersistentVolumeClaim) ([]*standing.Intent, error) {
+	if r.Policy().Node == "" {
+		return r.Ledger.OfSource(client.ObjectKeyFromObject(source)), nil
+	}
+	return r.Ledger.Select(ctx, v1alpha1.FieldSourceUID, string(source.UID))
 }
 
 func revisit(claim *corev1.PersistentVolumeClaim) reconcile.Result {

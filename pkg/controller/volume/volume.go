@@ -94,9 +94,10 @@ func (r *reconciler) observe(pv *corev1.PersistentVolume) (lifecycle.VolumeView,
 	}, true
 }
 
-// confirm builds a view past the caches.
+// confirm builds a view past the caches. It does not search for an intent of another
+// name that they lack: a volume with two is deleted only when both allow it.
 func (r *reconciler) confirm(ctx context.Context, before lifecycle.VolumeView) (lifecycle.VolumeView, bool, error) {
-	intents, err := r.Ledger.LiveWithHandle(ctx, volumeid.Of(before.PV.PersistentVolume))
+	intents, err := r.Ledger.Reread(ctx, r.Ledger.WithHandle(volumeid.Of(before.PV.PersistentVolume)))
 	if err != nil {
 		return before, false, err
 	}

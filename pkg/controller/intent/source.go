@@ -1,0 +1,53 @@
+package intent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
+)
+
+var errSourceGone = errors.New("the source claim is gone or being deleted")
+
+// holdSource puts the finalizer on the source of a stored intent. It writes even if
+// the finalizer is there: a release decided before this intent existed must then
+// fail on the claim's version. One write serves all clones that waited when it began.
+func (r *reconciler) holdSource(ctx context.Context, intent *standing.Intent) error {
+	for asked := time.Now(); ; {
+		began, err, _ := r.sourceWrites.Do(string(intent.Spec.Source.UID), func() (any, error) {
+			began := time.Now()
+			return began, r.writeSource(ctx, intent)
+		})
+		if !began.(time.Time).Before(asked) {
+			return err
+		}
+	}
+}
+
+func (r *reconciler) writeSource(ctx context.Context, intent *standing.Intent) error {
+	key, _ := ledger.SourceKey(intent)
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		claim, err := r.Cluster.LiveClaim(ctx, key)
+		if err != nil {
+			return err
+		}
+		if claim == nil || claim.UID != intent.Spec.Source.UID || claim.DeletionTimestamp != nil && !cluster.HasSourceFinalizer(claim) {
+			return fmt.Errorf("%w: %s", errSourceGone, key)
+		}
+		// A terminating claim takes no new finalizer. csi-provisioner's then serves as ours.
+		if claim.DeletionTimestamp == nil {
+			controllerutil.AddFinalizer(claim, v1alpha1.SourceFinalizer)
+		}
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.SourceAnnotation, string(intent.UID))
+		return r.Client.Update(ctx, claim)
+	})
+}
