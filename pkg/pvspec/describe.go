@@ -16,9 +16,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// maxVolumeBytes bounds a volume's context and topology together, so that the
-// handle can always be written to the intent.
-const maxVolumeBytes = 256 << 10
+// MaxVolumeBytes bounds a volume's context and topology together. An intent may
+// hold them twice, and etcd takes 1.5 MiB.
+const MaxVolumeBytes = 512 << 10
 
 // Describe reads back what a PersistentVolume says of its volume. What an intent
 // has no room for is left out.
@@ -76,9 +76,15 @@ func describeVolume(pv *corev1.PersistentVolume) *v1alpha1.Volume {
 	return volume
 }
 
+// Bytes is the room that a part of an intent takes in etcd.
+func Bytes[T v1alpha1.Volume | v1alpha1.IntentSpec](part *T) int {
+	encoded, _ := json.Marshal(part) // API types always encode.
+	return len(encoded)
+}
+
 // Storable reports whether both an intent and a PersistentVolume can hold the description.
 func Storable(volume *v1alpha1.Volume) bool {
-	if encoded, _ := json.Marshal(volume); len(encoded) > maxVolumeBytes { // API types always encode.
+	if Bytes(volume) > MaxVolumeBytes {
 		return false
 	}
 	for _, s := range volume.AccessibleTopology {
@@ -133,7 +139,7 @@ func affinitySegments(affinity *corev1.VolumeNodeAffinity) []v1alpha1.Segment {
 		terms = append(terms, t)
 	}
 	// No pair takes less room than "k":"", does.
-	expanded, _ := topology.Expand(terms, maxVolumeBytes/len(`"k":"",`))
+	expanded, _ := topology.Expand(terms, MaxVolumeBytes/len(`"k":"",`))
 	var segments []v1alpha1.Segment
 	for _, s := range expanded {
 		segments = append(segments, s.Labels())

@@ -3,7 +3,6 @@ package request
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
 // The errors of Build that call for more than a retry.
@@ -131,8 +131,7 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	if spec.Request.MutableParameters, err = b.mutableParameters(ctx, spec.Template); err != nil {
 		return nil, err
 	}
-	encoded, _ := json.Marshal(spec) // API types always encode.
-	if size := len(encoded); size > maxSpecBytes {
+	if size := pvspec.Bytes(spec); size > maxSpecBytes {
 		return nil, fmt.Errorf("the request takes %d bytes, and an intent's limit is %s; %s", size, maxSpecSize, smallerTopology)
 	}
 	return spec, nil

@@ -151,7 +151,7 @@ func TestDriftAndFingerprint(t *testing.T) {
 		"idle flag":             {func(w *world) { w.ImmediateTopology = false }, DriftNone, true},
 		"node in the same zone": {selected("b2"), DriftNone, true},
 		"new zone":              {newZone, DriftMinor, false},
-		"source":                {func(w *world) { cloned(w) }, DriftMinor, false},
+		"source":                {func(w *world) { cloned(w) }, DriftMoved, false},
 		"new zone and class":    {func(w *world) { newZone(w); w.class.UID = "class-2" }, DriftMajor, false},
 		"new zone and flag":     {func(w *world) { newZone(w); w.ImmediateTopology = false }, DriftMoved, false},
 		"new zone and node":     {func(w *world) { newZone(w); selected("b2")(w) }, DriftMoved, false},

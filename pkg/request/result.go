@@ -23,7 +23,12 @@ type Result struct {
 	Size   resource.Quantity
 	// Volume is nil when there is nothing more to say.
 	Volume *v1alpha1.Volume
+	// TooLarge is set if the volume is unusable for the size of its description.
+	TooLarge error
 }
+
+// maxAnsweredBytes bounds a spec with the driver's answer, and leaves room for the rest of an intent.
+const maxAnsweredBytes = maxSpecBytes + 256<<10
 
 // ReadResult checks a driver's answer against the spec. An unusable volume is
 // no error, since it exists and must be recorded: it has a Defect. The only
@@ -50,7 +55,10 @@ func ReadResult(spec *v1alpha1.IntentSpec, volume *csi.Volume) (Result, error) {
 		}
 	}
 
-	if !pvspec.Storable(result.Volume) || !result.fitInTree(spec) {
+	if size, limit := pvspec.Bytes(result.Volume), min(pvspec.MaxVolumeBytes, maxAnsweredBytes-pvspec.Bytes(spec)); size > limit {
+		result.TooLarge = fmt.Errorf("the context and topology of the driver's volume take %d bytes, and the limit is %d", size, limit)
+	}
+	if result.TooLarge != nil || !pvspec.Storable(result.Volume) || !result.fitInTree(spec) {
 		result.Volume = &v1alpha1.Volume{Defect: v1alpha1.DefectMalformed}
 	}
 	switch {

@@ -108,7 +108,7 @@ func TestReadResult(t *testing.T) {
 	}{
 		{&csi.Volume{VolumeId: "v", CapacityBytes: gibibyte - 1}, v1alpha1.DefectTooSmall},
 		{&csi.Volume{VolumeId: "v", CapacityBytes: -1}, v1alpha1.DefectTooSmall},
-		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", 256<<10)}}, v1alpha1.DefectMalformed},
+		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", pvspec.MaxVolumeBytes)}}, v1alpha1.DefectMalformed},
 		{answer(pairs{"no spaces": "a"}), v1alpha1.DefectMalformed},
 		{answer(pairs{"zone": "no spaces"}), v1alpha1.DefectMalformed},
 	} {
@@ -119,7 +119,7 @@ func TestReadResult(t *testing.T) {
 	}
 	same(t, cloned(newWorld()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
 	_, err := ReadResult(spec, &csi.Volume{VolumeId: strings.Repeat("x", v1alpha1.MaxHandleLength+1)})
-	fails(t, err, "limit is 4096")
+	fails(t, err, "limit is 32768")
 }
 
 func TestHandWrittenAffinity(t *testing.T) {

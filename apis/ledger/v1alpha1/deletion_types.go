@@ -55,7 +55,7 @@ type DeletionSpec struct {
 
 	// volumeHandle is the driver's ID of the volume.
 	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:MaxLength=32768
 	VolumeHandle string `json:"volumeHandle"`
 
 	// intentName is the name of the volume's intent.

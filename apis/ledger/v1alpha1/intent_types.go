@@ -184,7 +184,7 @@ type IntentSpec struct {
 
 	// volumeHandle is the driver's ID of the volume. It is written once.
 	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:MaxLength=32768
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volumeHandle is written once"
 	VolumeHandle string `json:"volumeHandle,omitempty"`

@@ -44,7 +44,7 @@ const (
 
 // Bounds that the schema puts on text from drivers, in characters.
 const (
-	MaxHandleLength  = 4096
+	MaxHandleLength  = 32768
 	MaxMessageLength = 1024
 )
 

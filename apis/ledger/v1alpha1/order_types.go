@@ -40,7 +40,7 @@ type Order struct {
 	// volumeHandle is the volume's ID as the operator found it on the backend,
 	// for an intent that has none.
 	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:MaxLength=32768
 	// +optional
 	VolumeHandle string `json:"volumeHandle,omitempty"`
 

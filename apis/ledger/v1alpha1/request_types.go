@@ -91,7 +91,7 @@ type Source struct {
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
 	// handle is the driver's ID of the source volume or snapshot.
-	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:MaxLength=32768
 	Handle string `json:"handle"`
 }
 

@@ -134,7 +134,7 @@ spec:
                 type: string
               volumeHandle:
                 description: volumeHandle is the driver's ID of the volume.
-                maxLength: 4096
+                maxLength: 32768
                 minLength: 1
                 type: string
             required:

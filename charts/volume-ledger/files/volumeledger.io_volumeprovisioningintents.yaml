@@ -522,7 +522,7 @@ spec:
                     description: |-
                       volumeHandle is the volume's ID as the operator found it on the backend,
                       for an intent that has none.
-                    maxLength: 4096
+                    maxLength: 32768
                     minLength: 1
                     type: string
                 required:
@@ -743,7 +743,7 @@ spec:
                   handle:
                     description: handle is the driver's ID of the source volume or
                       snapshot.
-                    maxLength: 4096
+                    maxLength: 32768
                     type: string
                   kind:
                     description: kind is PersistentVolumeClaim for a clone and VolumeSnapshot
@@ -970,7 +970,7 @@ spec:
               volumeHandle:
                 description: volumeHandle is the driver's ID of the volume. It is
                   written once.
-                maxLength: 4096
+                maxLength: 32768
                 minLength: 1
                 type: string
                 x-kubernetes-validations:
@@ -1311,7 +1311,7 @@ spec:
                     type: string
                   volumeHandle:
                     description: volumeHandle is the driver's ID of the volume.
-                    maxLength: 4096
+                    maxLength: 32768
                     minLength: 1
                     type: string
                 required:

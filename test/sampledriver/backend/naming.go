@@ -31,7 +31,9 @@ func (b *Backend) folder(v Volume) string {
 	modes := b.Config.Modes
 	shared := v.Parameters[cmp.Or(modes.FolderParameter, "subDir")]
 	if shared == "" || !modes.SharedFolders {
-		return url.PathEscape(v.ID)
+		const longestFileName = 255
+		name := url.PathEscape(v.ID)
+		return name[max(0, len(name)-longestFileName):]
 	}
 	for token, key := range folderTokens {
 		if value, given := v.Parameters[key]; given {
