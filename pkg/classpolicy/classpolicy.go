@@ -82,6 +82,12 @@ func MayCreateDespite(driver, code string) bool {
 	return slices.Contains(rowOf(driver).createsDespite, code)
 }
 
+// CreatesAnotherAfter reports whether a driver that has answered with a gRPC code
+// makes a second volume of the name at the next call.
+func CreatesAnotherAfter(driver, code string) bool {
+	return rowOf(driver).createsAnother && code == "AlreadyExists"
+}
+
 // Imports reports whether a claim's annotations can ask a driver for an existing volume.
 func Imports(driver string, claimAnnotations map[string]string) bool {
 	return rowOf(driver).checkClaim(claimAnnotations) != ""

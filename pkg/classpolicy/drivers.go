@@ -24,12 +24,14 @@ type row struct {
 	createsDespite []string
 	// replayDestroys means that a repeated CreateVolume can delete the volume that it finds.
 	replayDestroys bool
+	// createsAnother means that the call after an AlreadyExists makes a second volume.
+	createsAnother bool
 	unknown        bool
 }
 
 var drivers = []row{
-	{name: "ebs.csi.aws.com"},
-	{name: "ebs.csi.eks.amazonaws.com"},
+	{name: "ebs.csi.aws.com", createsAnother: true},
+	{name: "ebs.csi.eks.amazonaws.com", createsAnother: true},
 	{name: "efs.csi.aws.com", parameters: map[string]test{"reuseaccesspoint": isFalse, "subpathpattern": uniqueOnEFS}, createsDespite: []string{"Unauthenticated"}},
 	{name: "fsx.csi.aws.com", parameters: map[string]test{"s3importpath": isEmpty, "s3exportpath": isEmpty}},
 	{name: "fsx.openzfs.csi.aws.com"},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 )
 
 const (
@@ -129,4 +130,11 @@ func describe(setback *Setback) (v1alpha1.Reason, string) {
 	default:
 		return v1alpha1.ReasonCreateFailed, "The same request will be sent again: " + failure.Message
 	}
+}
+
+// CallHidesVolume reports whether the next call would make a second volume, while no
+// intent would show the first.
+func (v View) CallHidesVolume() bool {
+	last := v.Intent.Status.LastError
+	return last != nil && v.Copies == 0 && classpolicy.CreatesAnotherAfter(v.Intent.Spec.Driver, last.Code)
 }
