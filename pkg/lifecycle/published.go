@@ -18,6 +18,9 @@ func (v View) published() Step {
 		if step, ok := v.follow(*pv); ok {
 			return step
 		}
+		if spec.Discarded && pv.Terminating() {
+			return Step{Action: Rest} // The intent goes next, or is held once the PV has gone.
+		}
 		return v.rest(v.status(v1alpha1.PhaseBound, "", ""))
 	}
 	if step, ok := v.followNext(); ok {
