@@ -9,13 +9,12 @@ import (
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/metrics"
@@ -46,18 +45,12 @@ type Env struct {
 
 	Backoff lifecycle.Backoff
 	Workers int
+	// MaxOrphans bounds the orphans being cleaned up for one namespace and class.
+	MaxOrphans int
 	// Identity is the provisioner identity that goes on each PV.
 	Identity string
 	// VolumeChanged tells the capacity loop of a call that may have changed what is free.
 	VolumeChanged func(class string, topology []v1alpha1.Segment)
-}
-
-// Options configures a loop whose errors back off from a first delay.
-func (e *Env) Options(workers int, firstDelay time.Duration) crcontroller.Options {
-	return crcontroller.Options{
-		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstDelay, e.Backoff.Max),
-	}
 }
 
 // APIRetry is the first delay after an error of the API server. The retry flags
@@ -75,7 +68,7 @@ func (e *Env) Failure(operation v1alpha1.Operation, err error) v1alpha1.Failure 
 	failure := v1alpha1.Failure{
 		Operation: operation,
 		Message:   text.Line(err.Error(), v1alpha1.MaxMessageLength),
-		Time:      metav1.NewTime(time.Now().Truncate(time.Second)),
+		Time:      metav1.NewTime(clock.Now().Truncate(time.Second)),
 	}
 	if st, ok := status.FromError(err); ok {
 		failure.Code = st.Code().String()
@@ -88,7 +81,7 @@ func Until(moment time.Time) reconcile.Result {
 	if moment.IsZero() {
 		return reconcile.Result{}
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(moment), time.Millisecond)}
+	return reconcile.Result{RequeueAfter: max(moment.Sub(clock.Now()), time.Millisecond)}
 }
 
 // Named is the request for a cluster-scoped object.

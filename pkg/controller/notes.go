@@ -86,6 +86,10 @@ type ClaimNote struct {
 	RetryAt time.Time
 	// Rebuffed is what that request was built from.
 	Rebuffed Basis
+	// Refusal says why that request is not recorded again at all.
+	Refusal error
+	// ToldAt is when the claim was last told why it gets no intent.
+	ToldAt time.Time
 	// Invalid means that the claim is a clone that its source does not fit.
 	Invalid bool
 	// Reschedule asks for the claim to be taken off Rebuffed.SelectedNode.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -20,7 +21,7 @@ func newRecord(intent *standing.Intent, reason v1alpha1.DeletionReason) *v1alpha
 	record := &v1alpha1.DeletionSpec{
 		Driver: spec.Driver, VolumeHandle: spec.VolumeHandle, IntentName: intent.Name,
 		Claim: last.Claim, StorageClassName: last.StorageClassName, Size: spec.Size,
-		DeletedAt: metav1.Now(), Reason: reason,
+		DeletedAt: metav1.NewTime(clock.Now()), Reason: reason,
 	}
 	if spec.Published != nil {
 		record.PersistentVolumeName = spec.Published.Name

@@ -25,6 +25,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	typed "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -39,6 +40,7 @@ const (
 	byClass  = "class"
 	byWord   = "word"
 	byState  = "state"
+	byOrphan = "orphan"
 	noPV     = "unpublished"
 )
 
@@ -71,6 +73,12 @@ func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha
 		byState:  unpublished(func(*standing.Intent) string { return noPV }),
 		byClaim:  unpublished(func(intent *standing.Intent) string { return cluster.ClaimKey(&intent.Spec).String() }),
 		byClass:  unpublished(func(intent *standing.Intent) string { return cluster.ClassName(&intent.Spec) }),
+		byOrphan: func(intent *standing.Intent) []string {
+			if spec := &intent.Spec; standing.CleaningUp(intent) && spec.Claim != nil && spec.Class != nil {
+				return []string{orphanKey(spec.Claim.Namespace, spec.Class.UID)}
+			}
+			return nil
+		},
 		bySource: unpublished(func(intent *standing.Intent) string {
 			if source, ok := SourceKey(intent); ok {
 				return source.String()
@@ -156,6 +164,13 @@ func (l *Ledger) OfSource(source types.NamespacedName) []*standing.Intent {
 // OfClass returns the cached, unpublished intents of a class.
 func (l *Ledger) OfClass(class string) []*standing.Intent { return l.cached.By(byClass, class) }
 
+// CleaningUp counts the cached orphans of a namespace and class that are not settled yet.
+func (l *Ledger) CleaningUp(namespace string, class types.UID) int {
+	return len(l.cached.By(byOrphan, orphanKey(namespace, class)))
+}
+
+func orphanKey(namespace string, class types.UID) string { return namespace + "/" + string(class) }
+
 // Live reads an intent, of any driver, past the cache. It returns nil if there is none.
 func (l *Ledger) Live(ctx context.Context, name string) (*standing.Intent, error) {
 	intent, err := l.api.Get(ctx, name, metav1.GetOptions{})
@@ -229,9 +244,6 @@ func (l *Ledger) LiveWithHandle(ctx context.Context, id volumeid.ID) ([]*standin
 	return all, nil
 }
 
-// Now is the present moment, rounded as a stored intent has it.
-func Now() metav1.MicroTime { return metav1.NewMicroTime(time.Now().Truncate(time.Microsecond)) }
-
 // Record creates an intent. It fills in the cluster and the time unless the spec has them.
 func (l *Ledger) Record(ctx context.Context, name string, spec v1alpha1.IntentSpec) error {
 	_, err := l.RecordAs(ctx, "", name, spec)
@@ -244,7 +256,7 @@ func (l *Ledger) RecordAs(ctx context.Context, recording Recording, name string,
 		spec.ClusterID = l.clusterID
 	}
 	if spec.RecordedAt.IsZero() {
-		spec.RecordedAt = Now()
+		spec.RecordedAt = metav1.NewMicroTime(clock.Now())
 	}
 	meta := metav1.ObjectMeta{Name: name, Labels: v1alpha1.Labels(l.driver), Annotations: recording.on(nil)}
 	intent := &standing.Intent{ObjectMeta: meta, Spec: spec}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -51,7 +52,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 	spec, policy := &intent.Spec, o.Policy()
 	id, claim := pvspec.IDWith(spec, handle), o.Cluster.Claim(cluster.ClaimKey(spec))
 	f := standing.Facts{
-		Now: time.Now(), Policy: policy, Intent: intent, Seen: o.Passing.add(seen, intent),
+		Now: clock.Now(), Policy: policy, Intent: intent, Seen: o.Passing.add(seen, intent),
 		Claim:    cluster.ClaimFacts(claim),
 		Named:    o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
 		Holders:  o.Cluster.Holders(id),
@@ -121,7 +122,7 @@ func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle stri
 	if err := o.readPVs(ctx, &f, id, listing); err != nil {
 		return standing.Facts{}, err
 	}
-	f.Now, f.Confirmed = time.Now(), true
+	f.Now, f.Confirmed = clock.Now(), true
 	return f, nil
 }
 

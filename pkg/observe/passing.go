@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -34,7 +35,7 @@ type Passing struct {
 }
 
 // NewPassing notices nothing until Start.
-func NewPassing() *Passing { return &Passing{seen: cache.NewExpiring(), started: time.Now()} }
+func NewPassing() *Passing { return &Passing{seen: cache.NewExpiring(), started: clock.Now()} }
 
 // Start begins to notice, once the ledger's cache has synced.
 func (p *Passing) Start(l *ledger.Ledger) { p.ledger.Store(l) }

@@ -105,6 +105,8 @@ func (c *commandLine) addLedgerFlags(fs *pflag.FlagSet) {
 		"How long to keep asking the driver for an orphan's volume handle, before the intent is held as Unresolved. Six failed tries end it sooner.")
 	fs.StringVar((*string)(&c.Orphan.Policy), "orphan-policy", string(v1alpha1.OrphanPolicyDelete),
 		"What to do with an unused volume whose claim is lost: Delete it, or Hold it for an operator.")
+	fs.IntVar(&c.Orphan.MaxPerNamespace, "orphan-max-per-namespace", 50,
+		"While a namespace has this many orphans of one class being cleaned up, its new claims of that class wait. No quota counts an orphan's volume.")
 	fs.DurationVar(&c.Audit.Interval, "audit-interval", 0,
 		"How often to list the driver's volumes, and record those with no PV and no intent as Untracked. The audit never deletes. 0 is never.")
 	fs.IntVar(&c.Audit.MaxUntracked, "audit-max-untracked", 1000,

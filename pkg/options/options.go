@@ -120,9 +120,10 @@ type Gates struct {
 
 // Orphan says what happens to a volume whose claim is lost.
 type Orphan struct {
-	GracePeriod    time.Duration
-	ResolveTimeout time.Duration
-	Policy         v1alpha1.OrphanPolicy
+	GracePeriod     time.Duration
+	ResolveTimeout  time.Duration
+	Policy          v1alpha1.OrphanPolicy
+	MaxPerNamespace int
 }
 
 // Audit configures the comparison of the backend's volumes with the ledger.

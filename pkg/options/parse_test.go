@@ -37,7 +37,7 @@ func defaults() *Options {
 		Election: Election{Namespace: "default", LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 5 * time.Second},
 		HTTP:     HTTP{MetricsPath: "/metrics"},
 		Gates:    Gates{Topology: true},
-		Orphan:   Orphan{GracePeriod: time.Minute, ResolveTimeout: 6 * time.Hour, Policy: v1alpha1.OrphanPolicyDelete},
+		Orphan:   Orphan{GracePeriod: time.Minute, ResolveTimeout: 6 * time.Hour, Policy: v1alpha1.OrphanPolicyDelete, MaxPerNamespace: 50},
 		Audit:    Audit{MaxUntracked: 1000},
 	}
 }
@@ -73,7 +73,7 @@ func TestAccepted(t *testing.T) {
 		}},
 		{line: "--strict-topology false --automaxprocs", want: func(o *Options) { o.StrictTopology, o.AutoMaxProcs = true, true }, warns: `"false"`},
 		{line: "--orphan-grace-period=0 --orphan-resolve-timeout=1h --orphan-policy=Hold --audit-interval=2h --audit-max-untracked=5", want: func(o *Options) {
-			o.Orphan, o.Audit = Orphan{0, time.Hour, v1alpha1.OrphanPolicyHold}, Audit{2 * time.Hour, 5}
+			o.Orphan, o.Audit = Orphan{0, time.Hour, v1alpha1.OrphanPolicyHold, 50}, Audit{2 * time.Hour, 5}
 		}},
 		{
 			line: "NAMESPACE=ns POD_NAME=pod --enable-capacity --capacity-threads=2 --capacity-poll-interval=1s --capacity-for-immediate-binding " +

@@ -79,6 +79,7 @@ func (c *commandLine) resolveLedger() {
 	c.requirePositive(c.Orphan.ResolveTimeout > 0, "orphan-resolve-timeout")
 	c.require(c.Orphan.Policy == v1alpha1.OrphanPolicyDelete || c.Orphan.Policy == v1alpha1.OrphanPolicyHold,
 		"orphan-policy", "give Delete or Hold")
+	c.requirePositive(c.Orphan.MaxPerNamespace > 0, "orphan-max-per-namespace")
 	c.require(c.Audit.Interval >= 0, "audit-interval", "give a duration such as 6h, or 0 for no audit")
 	c.requirePositive(c.Audit.MaxUntracked > 0, "audit-max-untracked")
 }

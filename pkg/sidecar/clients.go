@@ -19,6 +19,8 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	typedledger "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
+	"github.com/volume-ledger/volume-ledger/pkg/fair"
 	"github.com/volume-ledger/volume-ledger/pkg/options"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/version"
@@ -51,6 +53,7 @@ func newClients(opts *options.Options) (*clients, error) {
 		return nil, err
 	}
 	config.UserAgent, config.QPS = v1alpha1.FieldManager+"/"+version.String(), -1
+	config.Wrap(clock.Follow)
 	c := &clients{scheme: runtime.NewScheme(), unlimited: config}
 	if err := errors.Join(clientgoscheme.AddToScheme(c.scheme), v1alpha1.AddToScheme(c.scheme), request.AddToScheme(c.scheme)); err != nil {
 		return nil, err
@@ -68,7 +71,7 @@ func newClients(opts *options.Options) (*clients, error) {
 func (c *clients) connect(opts *options.Options, transport *http.Client) error {
 	limited := func(limit options.RateLimit) *rest.Config {
 		config := rest.CopyConfig(c.unlimited)
-		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(limit.QPS, limit.Burst)
+		config.RateLimiter = fair.Limiter(flowcontrol.NewTokenBucketRateLimiter(limit.QPS, limit.Burst))
 		return config
 	}
 	var err error

@@ -21,6 +21,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/audit"
@@ -96,7 +97,7 @@ func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) 
 }
 
 func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *observe.Passing, rivalUntil time.Time) (*controller.Env, error) {
-	o, name, now := s.opts, s.settings.Driver.Name, time.Now()
+	o, name, now := s.opts, s.settings.Driver.Name, clock.Now()
 	reader, err := cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings)
 	if err != nil {
 		return nil, err
@@ -106,17 +107,18 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *obse
 		return nil, err
 	}
 	env := &controller.Env{
-		Client:   s.api.core,
-		Observer: observe.New(reader, intents, passing),
-		Driver:   s.driver,
-		Builder:  &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
-		Events:   s.events,
-		Metrics:  metrics.New(ctrlmetrics.Registry, name),
-		Notes:    controller.NewNotes(),
-		Traffic:  &controller.Traffic{},
-		Backoff:  lifecycle.Backoff{Start: o.RetryStart, Max: o.RetryMax},
-		Workers:  o.Workers,
-		Identity: pvspec.Identity(now, name, s.settings.Node),
+		Client:     s.api.core,
+		Observer:   observe.New(reader, intents, passing),
+		Driver:     s.driver,
+		Builder:    &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
+		Events:     s.events,
+		Metrics:    metrics.New(ctrlmetrics.Registry, name),
+		Notes:      controller.NewNotes(),
+		Traffic:    &controller.Traffic{},
+		Backoff:    lifecycle.Backoff{Start: o.RetryStart, Max: o.RetryMax},
+		Workers:    o.Workers,
+		MaxOrphans: o.Orphan.MaxPerNamespace,
+		Identity:   pvspec.Identity(now, name, s.settings.Node),
 	}
 	if s.watchesNodes() {
 		for _, kind := range []client.Object{&corev1.Node{}, &storagev1.CSINode{}} {

@@ -17,7 +17,7 @@ type Intent = v1alpha1.VolumeProvisioningIntent
 
 const (
 	// restoreGap is how long after its recording an intent must have been created
-	// to count as a restored copy. It allows for throttling and clock skew.
+	// to count as a restored copy. It allows for throttling.
 	restoreGap         = 2 * time.Minute
 	veleroRestoreLabel = "velero.io/restore-name"
 )
@@ -98,4 +98,10 @@ func Words(intent *Intent) []string {
 		return nil
 	}
 	return volumeid.Words(intent.Spec.VolumeName, intent.Spec.VolumeHandle)
+}
+
+// CleaningUp reports whether an intent is an orphan that is still replayed, or is to be deleted.
+func CleaningUp(intent *Intent) bool {
+	status := &intent.Status
+	return Open(intent) && status.Phase == v1alpha1.PhaseOrphaned && (!status.Reason.Held() || status.ResolveBy != nil)
 }

@@ -15,7 +15,7 @@ func MayHoldData(hold v1alpha1.Reason) bool {
 
 var holdMeanings = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonUntracked:              "The backend lists this volume, and nothing here names it. It may be another cluster's.",
-	v1alpha1.ReasonImported:               "The intent comes from another cluster or from a backup. The volume may hold data.",
+	v1alpha1.ReasonImported:               "The intent comes from another cluster or from a backup, or was stored over two minutes after its recordedAt, as by a slow clock. The volume may hold data.",
 	v1alpha1.ReasonPossibleDuplicate:      "This request was replaced by another, although it may have made a volume.",
 	v1alpha1.ReasonDeletionUnconfirmed:    "The volume was to be deleted, and nothing proves that it was. It may still exist, and hold data.",
 	v1alpha1.ReasonPersistentVolumeLost:   "The PersistentVolume vanished without the volume being deleted. It may hold data.",

@@ -198,7 +198,7 @@ func TestVolumeWhoseIDCannotBeStoredStaysVisible(t *testing.T) {
 	w, _ := harness.Start(t, "--orphan-resolve-timeout=1s")
 	w.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyOversizedID})
 	claim := w.Claim("data", w.Class("standard").Create()).Create()
-	w.WaitEvent(claim, "ProvisioningFailed", "ID", "4096")
+	w.WaitEvent(claim, "ProvisioningFailed", "ID", "32768")
 	w.Delete(claim)
 	waitHeld(t, w, claim, ledgerv1.ReasonUnresolved)
 }

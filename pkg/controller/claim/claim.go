@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -35,29 +35,28 @@ type reconciler struct {
 // Setup adds the claim loop to a manager.
 func Setup(mgr manager.Manager, env *controller.Env) error {
 	r := reconciler{env, newNodeWaits()}
-	return builder.ControllerManagedBy(mgr).Named("claims").
-		WithOptions(env.Options(env.Workers, env.Backoff.Start)).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
+	return env.Add(mgr, controller.Loop{Name: "claims", Workers: env.Workers, FirstRetry: env.Backoff.Start, Owner: controller.InNamespace}, r,
+		controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			return r.waiting(claim)
-		})).
-		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return r.waiting(r.Cluster.UnboundClaims(class.Name)...)
-		})).
-		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			claim := r.Cluster.Claim(cluster.ClaimKey(&intent.Spec))
 			requests := r.waiting(claim)
 			if len(requests) > 0 {
 				r.Notes.MarkClaim(pvspec.Last(&intent.Spec).Claim.UID)
 			}
 			return requests
-		})).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
 			if ref := pv.Spec.ClaimRef; ref != nil {
 				return r.waiting(r.Cluster.Claim(client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}))
 			}
 			return nil
-		})).
-		Complete(r)
+		}),
+	)
 }
 
 func (r reconciler) waiting(claims ...*corev1.PersistentVolumeClaim) []reconcile.Request {
@@ -108,9 +107,16 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		if note.Reschedule {
 			return reconcile.Result{}, r.reschedule(ctx, claim)
 		}
-		if wait := note.RetryAt.Sub(ledger.Now().Time); wait > 0 {
+		if note.Refusal != nil {
+			return r.turnAway(claim, note.Refusal, r.Backoff.Max)
+		}
+		if wait := time.Until(note.RetryAt); wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
+	}
+	if r.Ledger.CleaningUp(claim.Namespace, class.UID) >= r.MaxOrphans {
+		return r.turnAway(claim, fmt.Errorf("this claim waits while its namespace has %d or more orphans of its class, from claims deleted in mid-creation, "+
+			"that are still being cleaned up; the limit is --orphan-max-per-namespace, and kubectl volumeledger status shows them", r.MaxOrphans), time.Second)
 	}
 	if repeat {
 		// The claim has had an intent, and the cache may just not know how that ended.
@@ -241,6 +247,16 @@ func (r reconciler) tell(claim *corev1.PersistentVolumeClaim, err error) error {
 	r.Metrics.ProvisionFailed(request.ClassName(claim), source)
 	r.Events.Warning(claim, controller.EventProvisioningFailed, err.Error())
 	return err
+}
+
+// turnAway has a claim looked at again, and tells it why no more often than after the longest backoff.
+func (r reconciler) turnAway(claim *corev1.PersistentVolumeClaim, why error, again time.Duration) (reconcile.Result, error) {
+	r.Notes.EditClaim(claim.UID, func(note *controller.ClaimNote) {
+		if time.Since(note.ToldAt) >= r.Backoff.Max {
+			note.ToldAt, _ = time.Now(), r.tell(claim, why)
+		}
+	})
+	return reconcile.Result{RequeueAfter: again}, nil
 }
 
 // reschedule hands a claim back to the scheduler.

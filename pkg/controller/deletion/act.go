@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/deleter"
@@ -92,7 +93,7 @@ func (r *reconciler) deleteVolume(ctx context.Context, f standing.Facts) (time.T
 	r.tries.Delete(f.Intent.Name)
 	r.VolumeChanged(cluster.ClassName(spec), controller.Topology(spec))
 	if pv != nil && err == nil {
-		r.Metrics.Deleted(cluster.ClassName(spec), time.Since(f.Now))
+		r.Metrics.Deleted(cluster.ClassName(spec), clock.Now().Sub(f.Now))
 	}
 	return time.Time{}, err
 }
@@ -125,7 +126,7 @@ func (r *reconciler) backOff(ctx context.Context, f standing.Facts, cause error)
 	klog.FromContext(ctx).Info("A try failed", "intent", f.Intent.Name, "operation", failure.Operation, "err", failure.Message)
 	next := r.lastTry(f)
 	next.failures++
-	next.retryAt = time.Now().Add(r.Backoff.After(next.failures))
+	next.retryAt = clock.Now().Add(r.Backoff.After(next.failures))
 	r.tries.Set(f.Intent.Name, next, r.Backoff.Max+cacheLag)
 
 	if f.PV() != nil {

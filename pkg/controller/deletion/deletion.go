@@ -15,12 +15,15 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/deleter"
+	"github.com/volume-ledger/volume-ledger/pkg/fair"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/observe"
@@ -54,19 +57,30 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 		}
 		return []reconcile.Request{controller.Named(volumeid.Of(pv).Key())}
 	}
-	// The name is that of csi-provisioner's queue of deletions.
-	loop := builder.ControllerManagedBy(mgr).Named("volumes").
-		WithOptions(env.Options(env.Workers, env.APIRetry())).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, ofPV)).
-		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+	watches := []source.Source{
+		controller.Watch(mgr, &corev1.PersistentVolume{}, ofPV),
+		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
-		}))
+		}),
+	}
 	if env.Driver.Info().Capabilities.Publish {
-		loop = loop.WatchesRawSource(controller.Watch(mgr, &storagev1.VolumeAttachment{}, func(attachment *storagev1.VolumeAttachment) []reconcile.Request {
+		watches = append(watches, controller.Watch(mgr, &storagev1.VolumeAttachment{}, func(attachment *storagev1.VolumeAttachment) []reconcile.Request {
 			return ofPV(r.Cluster.Volume(*attachment.Spec.Source.PersistentVolumeName))
 		}))
 	}
-	return errors.Join(mgr.Add(r.pruner), loop.Complete(r))
+	// The name is that of csi-provisioner's queue of deletions.
+	loop := controller.Loop{Name: "volumes", Workers: env.Workers, FirstRetry: env.APIRetry(), Owner: r.owner}
+	return errors.Join(mgr.Add(r.pruner), env.Add(mgr, loop, r, watches...))
+}
+
+func (r *reconciler) owner(req reconcile.Request) fair.Owner {
+	if pvs := r.Cluster.WithKey(req.Name); len(pvs) > 0 {
+		return controller.OfPV(pvs[0].PersistentVolume)
+	}
+	if intents := r.Ledger.WithKey(req.Name); len(intents) > 0 {
+		return fair.Owner{Namespace: cluster.ClaimKey(&intents[0].Spec).Namespace}
+	}
+	return fair.Owner{}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -75,7 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	for _, intent := range intents {
 		until, failed := r.settle(ctx, intent)
 		if ledger.Outdated(failed) || errors.Is(failed, deleter.ErrChanged) {
-			until, failed = time.Now().Add(r.APIRetry()), nil
+			until, failed = clock.Now().Add(r.APIRetry()), nil
 		}
 		if err = errors.Join(err, failed); next.IsZero() || !until.IsZero() && until.Before(next) {
 			next = until
@@ -129,20 +143,20 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 	if reason, _ := f.Due(); reason != "" && step.Action == lifecycle.Rest && step.Until.IsZero() {
 		// The caches say due and the API server does not. Should the caches be right
 		// again later, no event need say so.
-		step.Until = time.Now().Add(r.Backoff.Max)
+		step.Until = clock.Now().Add(r.Backoff.Max)
 	}
 	return r.act(ctx, live, step)
 }
 
-// search asks for a listing of PVs that is newer than the versions in hand. Each
+// search asks for a listing of PVs that starts once nothing else is in the way. Each
 // try marks the intent, and so the next needs another.
 func search(f standing.Facts) observe.Search {
 	if justReleased(f) {
 		return observe.Search{}
 	}
-	occasion := "deletion of " + f.Intent.ResourceVersion
+	occasion := fmt.Sprint("deletion ", f.Intent.ResourceVersion, " ", f.Obstacle())
 	if pv := f.PV(); pv != nil {
-		occasion += " and " + pv.ResourceVersion
+		occasion += pv.ResourceVersion
 	}
 	return observe.Search{PVsFor: occasion}
 }

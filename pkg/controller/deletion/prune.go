@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 )
 
@@ -33,7 +34,7 @@ func (p *pruner) Start(ctx context.Context) error {
 		}
 		p.added.Store(0)
 		var err error
-		if left, err = p.ledger.PruneDeletions(ctx, time.Now().Add(-recordLife), maxRecords); err == nil {
+		if left, err = p.ledger.PruneDeletions(ctx, clock.Now().Add(-recordLife), maxRecords); err == nil {
 			last = time.Now()
 		} else if last = (time.Time{}); ctx.Err() == nil {
 			klog.ErrorS(err, "Could not prune the records of deletions; will try again")

@@ -83,7 +83,7 @@ func (p *pass) refuse(ctx context.Context, why string) error {
 
 func (p *pass) close(ctx context.Context) error {
 	if setback := p.Memory.Setback; setback != nil {
-		p.rebuff(setback)
+		p.rebuff(setback, nil)
 	}
 	if err := p.Ledger.Delete(ctx, p.Latest); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
@@ -54,6 +56,11 @@ func (p *pass) prepare(ctx context.Context) {
 
 func (p *pass) call(ctx context.Context) error {
 	spec := &p.Latest.Spec
+	if p.view.CallHidesVolume() {
+		if err := p.recordStray(ctx, spec); err != nil {
+			return err
+		}
+	}
 	req, err := request.CreateVolume(spec, p.Secret)
 	if err != nil {
 		p.fail(ctx, v1alpha1.OperationCreateVolume, lifecycle.Refused, err)
@@ -90,8 +97,9 @@ func (p *pass) call(ctx context.Context) error {
 	p.VolumeChanged(cluster.ClassName(spec), controller.Topology(&made))
 	klog.FromContext(ctx).V(2).Info("The driver has the volume", "handle", made.VolumeHandle)
 	if standing.Unusable(&made) && p.view.ClaimWaits() {
-		p.rebuff(&lifecycle.Setback{})
-		p.tellClaim(fmt.Sprintf("The driver returned an unusable volume (%s). It is deleted or held before the next try.", made.Volume.Defect))
+		p.rebuff(&lifecycle.Setback{}, result.TooLarge)
+		defect := cmp.Or(result.TooLarge, errors.New(string(made.Volume.Defect)))
+		p.tellClaim(fmt.Sprintf("The driver returned an unusable volume (%v). It is deleted or held before any other try.", defect))
 	}
 	if cached := p.Ledger.Cached(p.Latest.Name); cached == nil || cached.UID != p.Latest.UID {
 		return p.confirm(ctx) // A request that was set aside meanwhile must not get a PV.
@@ -101,7 +109,7 @@ func (p *pass) call(ctx context.Context) error {
 
 func (p *pass) send(ctx context.Context, req *csi.CreateVolumeRequest) (*csi.Volume, error) {
 	announce := func() {}
-	if p.view.ClaimWaits() {
+	if p.view.ClaimWaits() && !p.Memory.Called {
 		claim := controller.ClaimOf(&p.Latest.Spec)
 		announce = sync.OnceFunc(func() {
 			p.Events.Normal(claim, controller.EventProvisioning, "The driver is asked for volume "+req.GetName())
@@ -127,7 +135,7 @@ func (p *pass) fail(ctx context.Context, operation v1alpha1.Operation, answer li
 			setback.Change = p.change(ctx, setback.Failure)
 		}
 	}
-	p.view.Now, p.view.Memory = time.Now(), p.Memory
+	p.view.Now, p.view.Memory = clock.Now(), p.Memory
 	p.Memory = p.view.AfterSetback(setback, p.Backoff)
 }
 
@@ -160,7 +168,8 @@ func sourceKind(spec *v1alpha1.IntentSpec) string {
 }
 
 // rebuff tells the claim loop how long to wait before it records this request again.
-func (p *pass) rebuff(setback *lifecycle.Setback) {
+// After an answer that was too large it never does: the next would be the same.
+func (p *pass) rebuff(setback *lifecycle.Setback, tooLarge error) {
 	spec := &p.Latest.Spec
 	if spec.Claim == nil || spec.Class == nil || spec.Template == nil {
 		return
@@ -176,6 +185,9 @@ func (p *pass) rebuff(setback *lifecycle.Setback) {
 			delay = p.Backoff.Max // The driver has said that this request can never work.
 		}
 		note.Rebuffed, note.RetryAt = basis, time.Now().Add(delay)
+		if note.Refusal = nil; tooLarge != nil {
+			note.Refusal = fmt.Errorf("%w; no other is made until the claim or its class is recreated, or the sidecar restarts; report this to the driver's authors", tooLarge)
+		}
 		note.Reschedule = setback.Change == lifecycle.Unschedulable
 	})
 }

@@ -14,12 +14,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/fair"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/observe"
@@ -45,27 +47,36 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	if err := mgr.Add(r.reports); err != nil {
 		return err
 	}
-	return builder.ControllerManagedBy(mgr).Named("intents").
-		WithOptions(env.Options(env.Workers, env.APIRetry())).
-		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+	return env.Add(mgr, controller.Loop{Name: "intents", Workers: env.Workers, FirstRetry: env.APIRetry(), Owner: r.owner}, r,
+		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			// The request that replaced a copy may be waiting for that to go.
 			return append(controller.Requests(r.Ledger.WithHandle(pvspec.ID(&intent.Spec))), controller.Named(intent.Name), controller.Named(intent.Spec.VolumeName))
-		})).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			if r.reportsWaitFor(claim) {
 				r.Traffic.Note()
 			}
 			intents := r.Ledger.OfClaim(client.ObjectKeyFromObject(claim))
 			r.Passing.Claim(claim, intents)
 			return controller.Requests(intents)
-		})).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
 			return controller.Requests(append(r.Ledger.Of(pv), r.Passing.PV(pv)...))
-		})).
-		WatchesRawSource(controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
 			return controller.Requests(r.Ledger.OfClass(class.Name))
-		})).
-		Complete(r)
+		}),
+	)
+}
+
+// owner lets waiting claims go before orphans. An intent that has had a PV makes no
+// call, so those share one turn, and never wait behind a namespace's slow calls.
+func (r *reconciler) owner(req reconcile.Request) fair.Owner {
+	intent := r.Ledger.Cached(req.Name)
+	if intent == nil || !standing.Open(intent) {
+		return fair.Owner{}
+	}
+	return fair.Owner{Namespace: cluster.ClaimKey(&intent.Spec).Namespace, Background: intent.Status.Phase == v1alpha1.PhaseOrphaned}
 }
 
 // reportsWaitFor reports whether a change to a claim shows the binder at work on ours.

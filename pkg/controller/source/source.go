@@ -12,13 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
@@ -44,9 +44,9 @@ type reconciler struct {
 
 // Setup adds the source loop to a manager.
 func Setup(mgr manager.Manager, env *controller.Env, workers int) error {
-	return builder.ControllerManagedBy(mgr).Named("sources").
-		WithOptions(env.Options(workers, env.APIRetry())).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
+	r := reconciler{Env: env, foreign: &controller.Map[types.NamespacedName, types.UID]{}}
+	return env.Add(mgr, controller.Loop{Name: "sources", Workers: workers, FirstRetry: env.APIRetry(), Owner: controller.InNamespace}, r,
+		controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			var requests []reconcile.Request
 			if cluster.HasSourceFinalizer(claim) {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(claim)})
@@ -55,14 +55,14 @@ func Setup(mgr manager.Manager, env *controller.Env, workers int) error {
 				requests = append(requests, reconcile.Request{NamespacedName: source})
 			}
 			return requests
-		})).
-		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			if source, ok := ledger.SourceKey(intent); ok {
 				return []reconcile.Request{{NamespacedName: source}}
 			}
 			return nil
-		})).
-		Complete(reconciler{Env: env, foreign: &controller.Map[types.NamespacedName, types.UID]{}})
+		}),
+	)
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -160,7 +160,7 @@ func (r reconciler) idle(intent *standing.Intent) bool {
 	if intent.Spec.Node != policy.Node {
 		return intent.Status.SourceIdle
 	}
-	return r.Notes.Intent(intent).Memory.Idle(time.Now(), policy.GracePeriod) && !r.Driver.Busy(intent.Spec.VolumeName)
+	return r.Notes.Intent(intent).Memory.Idle(clock.Now(), policy.GracePeriod) && !r.Driver.Busy(intent.Spec.VolumeName)
 }
 
 // ours reports whether a claim's volume is this driver's. Any other sidecar

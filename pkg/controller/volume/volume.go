@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/fair"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -39,19 +39,22 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	if err := mgr.Add(r.adoptions); err != nil {
 		return err
 	}
-	return builder.ControllerManagedBy(mgr).Named("finalizers").
-		WithOptions(env.Options(env.Workers, env.Backoff.Start)).
-		WatchesRawSource(controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
+	return env.Add(mgr, controller.Loop{Name: "finalizers", Workers: env.Workers, FirstRetry: env.Backoff.Start, Owner: r.owner}, r,
+		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
 			return []reconcile.Request{controller.Named(pv.Name)}
-		})).
-		WatchesRawSource(controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
+		}),
+		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			requests := []reconcile.Request{controller.Named(intent.Name)}
 			for _, pv := range r.Cluster.Holders(pvspec.ID(&intent.Spec)) {
 				requests = append(requests, controller.Named(pv.Name))
 			}
 			return requests
-		})).
-		Complete(r)
+		}),
+	)
+}
+
+func (r *reconciler) owner(req reconcile.Request) fair.Owner {
+	return controller.OfPV(r.Cluster.Volume(req.Name))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
