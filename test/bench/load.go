@@ -83,6 +83,22 @@ func (r *rig) provision(n int, like shape) time.Duration {
 	return r.await("the claims are Bound", n, r.bound)[n-1].at.Sub(start)
 }
 
+// provisionWithin is provision with a time limit. It also returns how many claims were not Bound by then.
+func (r *rig) provisionWithin(limit time.Duration, n int, like shape) (took time.Duration, unbound int) {
+	start, expired := time.Now(), time.After(limit)
+	r.createClaims(n, like)
+	for unbound = n; unbound > 0; unbound-- {
+		select {
+		case bound := <-r.bound:
+			took = bound.at.Sub(start)
+		case <-expired:
+			r.checkWait("the claims are Bound", start)
+			return limit, unbound
+		}
+	}
+	return took, 0
+}
+
 // remove returns the time from deleting the newest n claims until their PVs and volumes are gone.
 func (r *rig) remove(n int) time.Duration {
 	gone, stop := r.watchGone()
@@ -95,10 +111,4 @@ func (r *rig) remove(n int) time.Duration {
 		r.t.Fatalf("the backend holds %d volumes for %d claims", left, len(r.claims))
 	}
 	return end.Sub(start)
-}
-
-// clear leaves the cluster as the next turn should find it.
-func (r *rig) clear() {
-	r.remove(len(r.claims))
-	r.settle()
 }

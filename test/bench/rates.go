@@ -30,13 +30,25 @@ func (b bench) clones() { b.copies("clone", "clones of one claim", (*rig).cloneS
 
 func (b bench) restores() { b.copies("restore", "restores of one snapshot", (*rig).restoreShape) }
 
+// copies gives each turn a control plane of its own, which is no slower than deleting the volumes.
+// Upstream's workers conflict over the source's finalizer and back off, which can take minutes.
+// Counting it as done at a cutoff can only overstate its rate.
 func (b bench) copies(label, what string, prepare func(*rig) shape) {
+	const cutoff = 20 * time.Second
 	n := b.size(200)
-	b.alternate(b.startCluster(harness.Options{SnapshotCRDs: true}), b.pairs, func(r *rig) {
+	figure := fmt.Sprintf("%d %s, unthrottled, Bound per second (upstream counts as done after %s)", n, what, cutoff)
+	cluster := func(b bench) *harness.Cluster { return b.startCluster(harness.Options{SnapshotCRDs: true}) }
+	b.turns(b.pairs, cluster, func(r *rig) {
 		r.launch(unthrottled...)
 		like := prepare(r)
-		r.rate(label, fmt.Sprintf("%d %s, unthrottled, Bound per second", n, what), n, func() time.Duration { return r.provision(n, like) })
-		r.clear()
+		r.rate(label, figure, n, func() time.Duration {
+			if r.side == ours {
+				return r.provision(n, like)
+			}
+			took, unbound := r.provisionWithin(cutoff, n, like)
+			r.record(float64(unbound), "%s: claims that upstream had not bound after %s", label, cutoff)
+			return took
+		})
 	})
 }
 

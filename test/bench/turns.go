@@ -39,19 +39,23 @@ func (b bench) startCluster(options harness.Options) *harness.Cluster {
 	return harness.StartCluster(b.t, options)
 }
 
-// alternate runs body for each program, pairs times over, and swaps their order from pair to pair.
-// The turns share the cluster, so body must remove its volumes if they would slow the next one.
-func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
+// turns runs body for each program, pairs times over, and swaps their order from pair to pair.
+func (b bench) turns(pairs int, cluster func(bench) *harness.Cluster, body func(*rig)) {
 	for pair := range pairs {
 		for _, s := range [...][2]side{{ours, upstream}, {upstream, ours}}[pair%2] {
 			if s == upstream && b.upstream == "" {
 				continue
 			}
 			b.within(func(b bench) {
-				r := b.newRig(cluster, s)
+				r := b.newRig(cluster(b), s)
 				r.pair = pair
 				body(r)
 			})
 		}
 	}
+}
+
+// alternate is turns on one cluster, so body must remove its volumes if they would slow the next turn.
+func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
+	b.turns(pairs, func(bench) *harness.Cluster { return cluster }, body)
 }
