@@ -7,7 +7,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// pageSize bounds how many whole objects are in memory during a list.
+// pageSize bounds how many whole objects are in memory during a list. Package paging
+// makes the pages of large ones shorter.
 const pageSize = 500
 
 // EachPage lists the kind of an empty list past the cache. Each page is a new

@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -78,6 +80,7 @@ func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) b
 	keep := settings.ServesClaim(claim) || HasSourceFinalizer(claim) || cloning
 	if claim.Spec.VolumeName == "" {
 		claim.ManagedFields = nil
+		shortenValues(claim.Annotations)
 		return keep
 	}
 	meta := identity(claim.ObjectMeta)
@@ -89,6 +92,17 @@ func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) b
 	}
 	*claim = corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: claim.Spec.VolumeName}}
 	return keep
+}
+
+// shortenValues cuts the annotations that are too long to be a name. Any may name a
+// secret, so none can go, but only names are read, and what is left is still no valid one.
+func shortenValues(annotations map[string]string) {
+	const tooLong = validation.DNS1123SubdomainMaxLength + 1
+	for key, value := range annotations {
+		if len(value) > tooLong {
+			annotations[key] = strings.Clone(value[:tooLong])
+		}
+	}
 }
 
 func trimVolume(pv *corev1.PersistentVolume) {

@@ -22,6 +22,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/fair"
 	"github.com/volume-ledger/volume-ledger/pkg/options"
+	"github.com/volume-ledger/volume-ledger/pkg/paging"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/version"
 )
@@ -54,6 +55,7 @@ func newClients(opts *options.Options) (*clients, error) {
 	}
 	config.UserAgent, config.QPS = v1alpha1.FieldManager+"/"+version.String(), -1
 	config.Wrap(clock.Follow)
+	config.Wrap(paging.Bound)
 	c := &clients{scheme: runtime.NewScheme(), unlimited: config}
 	if err := errors.Join(clientgoscheme.AddToScheme(c.scheme), v1alpha1.AddToScheme(c.scheme), request.AddToScheme(c.scheme)); err != nil {
 		return nil, err
