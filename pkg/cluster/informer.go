@@ -30,7 +30,7 @@ func Sieved(sieve Sieve) func(toolscache.ListerWatcher, runtime.Object, time.Dur
 				if err != nil {
 					return nil, err
 				}
-				return sieve.watch(events), nil
+				return sieve.watch(events, overdue(options)), nil
 			},
 		}, example, resync, indexers)
 	}
@@ -66,9 +66,18 @@ func (sieve Sieve) list(ctx context.Context, source toolscache.ListerWithContext
 	}
 }
 
+// overdue fires a minute after the API server should have ended a watch. An informer
+// has no deadline of its own, and would wait for ever on a watch that a proxy swallows.
+func overdue(options metav1.ListOptions) <-chan time.Time {
+	if options.TimeoutSeconds == nil {
+		return nil
+	}
+	return time.After(time.Duration(*options.TimeoutSeconds)*time.Second + time.Minute)
+}
+
 // watch is watch.Filter, but for the goroutine that one leaks when it is stopped
 // with an event in hand.
-func (sieve Sieve) watch(source watch.Interface) watch.Interface {
+func (sieve Sieve) watch(source watch.Interface, overdue <-chan time.Time) watch.Interface {
 	events := make(chan watch.Event)
 	sieved := watch.NewProxyWatcher(events)
 	go func() {
@@ -79,6 +88,8 @@ func (sieve Sieve) watch(source watch.Interface) watch.Interface {
 			var ok bool
 			select {
 			case <-sieved.StopChan():
+				return
+			case <-overdue:
 				return
 			case event, ok = <-source.ResultChan():
 				if !ok {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -66,10 +68,20 @@ func TestWatchDropsWhatIsNotOursOrNoLongerIs(t *testing.T) {
 	source.Stop()
 
 	var got []string
-	for event := range SieveFor(settings, noticeNone).watch(source).ResultChan() {
+	for event := range SieveFor(settings, noticeNone).watch(source, nil).ResultChan() {
 		got = append(got, string(event.Type)+" "+event.Object.(*corev1.PersistentVolume).Name)
 	}
 	if want := []string{"ADDED ours", "DELETED estranged", "BOOKMARK "}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestAWatchThatOutlivesItsTimeoutIsEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, swallowed := time.Now(), watch.NewFake()
+		<-SieveFor(settings, noticeNone).watch(swallowed, overdue(metav1.ListOptions{TimeoutSeconds: new(int64(300))})).ResultChan()
+		if lasted := time.Since(began); lasted != 6*time.Minute || !swallowed.IsStopped() {
+			t.Errorf("it lasted %s, and stopped is %t", lasted, swallowed.IsStopped())
+		}
+	})
 }
