@@ -30,6 +30,7 @@ const (
 	EventOrphanHeld         EventReason = "OrphanHeld"
 	EventOrphanDeleted      EventReason = "OrphanDeleted"
 	EventOrderRefused       EventReason = "OrderRefused"
+	EventIntentUnreadable   EventReason = "IntentUnreadable"
 )
 
 // Events writes core events with bounded text.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
@@ -47,6 +49,10 @@ func (l *Ledger) PruneDeletions(ctx context.Context, before time.Time, limit int
 	})
 	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(v1alpha1.FieldDriver, l.driver).String()}, func(item runtime.Object) error {
 		record := item.(*v1alpha1.VolumeDeletion)
+		if record.Unreadable != "" {
+			klog.FromContext(ctx).Error(errors.New(record.Unreadable), "A record will be pruned by the time of its creation")
+			record.Spec.DeletedAt = record.CreationTimestamp
+		}
 		all = append(all, entry{record.Name, record.Spec.DeletedAt.Time})
 		return nil
 	})

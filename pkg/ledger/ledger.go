@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -171,12 +172,13 @@ func (l *Ledger) CleaningUp(namespace string, class types.UID) int {
 
 func orphanKey(namespace string, class types.UID) string { return namespace + "/" + string(class) }
 
-// Live reads an intent, of any driver, past the cache. It returns nil if there is none.
+// Live reads an intent, of any driver, past the cache. It returns nil if there is none,
+// and fails for one that is unreadable.
 func (l *Ledger) Live(ctx context.Context, name string) (*standing.Intent, error) {
 	intent, err := l.api.Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil:
-		return intent, nil
+		return intent, intent.ReadError()
 	case cluster.Absent(err):
 		return nil, nil
 	default:
@@ -241,7 +243,15 @@ func (l *Ledger) LiveWithHandle(ctx context.Context, id volumeid.ID) ([]*standin
 		}
 		all = append(all, intents...)
 	}
-	return all, nil
+	return all, ReadError(all)
+}
+
+// ReadError names those of some intents that are unreadable. It is nil if none is.
+func ReadError(intents []*standing.Intent) (err error) {
+	for _, intent := range intents {
+		err = errors.Join(err, intent.ReadError())
+	}
+	return err
 }
 
 // Record creates an intent. It fills in the cluster and the time unless the spec has them.
@@ -341,6 +351,9 @@ func (l *Ledger) DeleteAnyVersion(ctx context.Context, intent *standing.Intent) 
 }
 
 func (l *Ledger) delete(ctx context.Context, intent *standing.Intent, version *string) error {
+	if err := intent.ReadError(); err != nil {
+		return err
+	}
 	err := l.api.Delete(ctx, intent.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &intent.UID, ResourceVersion: version}})
 	if cluster.Absent(err) {
 		return nil

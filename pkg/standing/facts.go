@@ -77,6 +77,8 @@ type Seen struct {
 	StaticIDs []string
 	// Import is an annotation on the claim that asks the driver for an existing volume.
 	Import bool
+	// Unreadable means that the intent was so for a time, in which no hold could be stored.
+	Unreadable bool
 }
 
 // Claim is the claim that has a namespace and name now.

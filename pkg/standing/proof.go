@@ -92,7 +92,7 @@ const maxAbsence = 15 * time.Minute
 func (f Facts) wasWatched() bool {
 	lastTry := f.lastTry()
 	switch {
-	case f.Policy.AtStart.Provisioned.Has(f.Intent.UID):
+	case f.Policy.AtStart.Provisioned.Has(f.Intent.UID) || f.Seen.Unreadable:
 		return false
 	case f.Seen.ClaimWaiting:
 		return true

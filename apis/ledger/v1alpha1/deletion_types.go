@@ -33,6 +33,9 @@ type VolumeDeletion struct {
 	// spec says which volume was deleted, when and why.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a deletion's record is immutable"
 	Spec DeletionSpec `json:"spec"`
+
+	// Unreadable is as on an intent.
+	Unreadable string `json:"-"`
 }
 
 // VolumeDeletionList is a list of deletions.
@@ -78,6 +81,9 @@ type DeletionSpec struct {
 	StorageClassName string `json:"storageClassName,omitempty"`
 
 	// size is the volume's size.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$`
 	Size resource.Quantity `json:"size"`
 
 	// deletedAt is when the driver confirmed the deletion.

@@ -45,6 +45,11 @@ type VolumeProvisioningIntent struct {
 	// +kubebuilder:default={phase: Pending}
 	// +optional
 	Status IntentStatus `json:"status,omitzero"`
+
+	// Unreadable is never stored. It is set on an intent that has a value which could
+	// not be decoded, and names the intent, the field and the mend. The other fields
+	// are as stored, but nothing may be decided on such an intent.
+	Unreadable string `json:"-"`
 }
 
 // VolumeProvisioningIntentList is a list of intents.
@@ -96,6 +101,8 @@ type IntentSpec struct {
 	// recordedAt is when the intent was written. An object created well after
 	// that is a restored copy.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="recordedAt is immutable"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])$`
 	RecordedAt metav1.MicroTime `json:"recordedAt"`
 
 	// volumeName is the name sent in CreateVolume, which is also that of the
@@ -130,6 +137,9 @@ type IntentSpec struct {
 	SelectedNode string `json:"selectedNode,omitempty"`
 
 	// size is the size asked for until the volume is known, and then the volume's.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$`
 	Size resource.Quantity `json:"size"`
 
 	// reclaimPolicy is the class's until there is a PersistentVolume, and then

@@ -26,6 +26,8 @@ type Order struct {
 	IntentUID types.UID `json:"intentUID"`
 
 	// issuedAt is when the order was given.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$`
 	IssuedAt metav1.MicroTime `json:"issuedAt"`
 
 	// issuedBy is the user who gave the order, as stated by the client that wrote it.
@@ -76,6 +78,9 @@ type Restore struct {
 
 	// size replaces the intent's size.
 	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$`
 	Size *resource.Quantity `json:"size,omitempty"`
 
 	// accessModes replace the template's. With neither, ReadWriteOnce is used.

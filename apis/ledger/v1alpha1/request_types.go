@@ -51,6 +51,7 @@ type Topology struct {
 	// firstPreferred is the index, among all requisite segments, of the most
 	// preferred one. The others follow it in order, wrapping around.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	FirstPreferred int32 `json:"firstPreferred,omitempty"`
 }

@@ -36,6 +36,8 @@ type IntentStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// attempts counts the tries that failed.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
 
@@ -88,6 +90,8 @@ type Replays struct {
 	// since is the loss of the claim, or the operator's order, that began the run.
 	Since metav1.MicroTime `json:"since"`
 	// left is how many more may fail. At 0 the orphan is Unresolved.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Left int32 `json:"left"`
 }
 
@@ -205,6 +209,10 @@ const (
 	// ReasonDeletionUnconfirmed is a volume that was to be deleted, with no proof that it was.
 	ReasonDeletionUnconfirmed Reason = "DeletionUnconfirmed"
 )
+
+// ReasonUnreadable is in no status. The plugin and the exporter give it to an
+// intent, of any phase, that has a value which cannot be decoded.
+const ReasonUnreadable Reason = "Unreadable"
 
 // Held reports whether an orphan with this reason waits for an operator.
 func (r Reason) Held() bool {

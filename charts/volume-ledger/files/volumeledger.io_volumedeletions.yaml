@@ -122,11 +122,14 @@ spec:
                 maxLength: 64
                 type: string
               size:
+                allOf:
+                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                - pattern: ^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$
                 anyOf:
                 - type: integer
                 - type: string
                 description: size is the volume's size.
-                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                maxLength: 64
                 x-kubernetes-int-or-string: true
               storageClassName:
                 description: storageClassName is the volume's last class.

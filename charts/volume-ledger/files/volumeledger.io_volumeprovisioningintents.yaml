@@ -432,6 +432,7 @@ spec:
                   issuedAt:
                     description: issuedAt is when the order was given.
                     format: date-time
+                    pattern: ^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$
                     type: string
                   issuedBy:
                     description: issuedBy is the user who gave the order, as stated
@@ -483,11 +484,14 @@ spec:
                         maxLength: 253
                         type: string
                       size:
+                        allOf:
+                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        - pattern: ^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$
                         anyOf:
                         - type: integer
                         - type: string
                         description: size replaces the intent's size.
-                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        maxLength: 64
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: storageClassName replaces the intent's class.
@@ -602,6 +606,7 @@ spec:
                   recordedAt is when the intent was written. An object created well after
                   that is a restored copy.
                 format: date-time
+                pattern: ^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])$
                 type: string
                 x-kubernetes-validations:
                 - message: recordedAt is immutable
@@ -658,6 +663,7 @@ spec:
                           firstPreferred is the index, among all requisite segments, of the most
                           preferred one. The others follow it in order, wrapping around.
                         format: int32
+                        maximum: 2147483647
                         minimum: 0
                         type: integer
                       requisite:
@@ -729,12 +735,15 @@ spec:
                 - message: selectedNode is immutable
                   rule: self == oldSelf
               size:
+                allOf:
+                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                - pattern: ^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$
                 anyOf:
                 - type: integer
                 - type: string
                 description: size is the size asked for until the volume is known,
                   and then the volume's.
-                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                maxLength: 64
                 x-kubernetes-int-or-string: true
               source:
                 description: source is the snapshot or claim that the volume is filled
@@ -1033,6 +1042,8 @@ spec:
               attempts:
                 description: attempts counts the tries that failed.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               claimLostAt:
                 description: claimLostAt is when the loss of the claim was confirmed.
@@ -1224,6 +1235,8 @@ spec:
                     description: left is how many more may fail. At 0 the orphan is
                       Unresolved.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   since:
                     description: since is the loss of the claim, or the operator's
@@ -1299,11 +1312,14 @@ spec:
                     maxLength: 64
                     type: string
                   size:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$
                     anyOf:
                     - type: integer
                     - type: string
                     description: size is the volume's size.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    maxLength: 64
                     x-kubernetes-int-or-string: true
                   storageClassName:
                     description: storageClassName is the volume's last class.

@@ -102,10 +102,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 }
 
 // intentsOf returns the intents of a key, and one that is yet to be stored for each
-// Released PV that has none.
+// Released PV that has none. It returns none while one is unreadable.
 func (r *reconciler) intentsOf(key string) ([]*standing.Intent, error) {
 	intents := slices.DeleteFunc(r.Ledger.WithKey(key), func(intent *standing.Intent) bool { return r.isGone(intent.UID) })
+	if err := ledger.ReadError(intents); err != nil {
+		return nil, err
+	}
 	for _, pv := range r.Cluster.WithKey(key) {
+		if err := ledger.ReadError(r.Ledger.Of(pv.PersistentVolume)); err != nil {
+			return nil, err
+		}
 		if !pv.Reclaimable() || r.isGone(pv.UID) || lifecycle.HasIntent(pv, r.Ledger.Of(pv.PersistentVolume)) {
 			continue
 		}

@@ -129,6 +129,10 @@ type pass struct {
 func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	p.observe()
 	for range controller.MaxSteps {
+		if p.Latest.Unreadable != "" {
+			p.leaveAlone(ctx)
+			return reconcile.Result{}, nil
+		}
 		step := lifecycle.Next(p.view)
 		err := p.act(ctx, step)
 		if ledger.Outdated(err) {
