@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -34,7 +35,7 @@ func main() {
 func newCommand() *cobra.Command {
 	var (
 		endpoint string
-		drivers  []string
+		options  exporter.Options
 	)
 	kubeconfig := clientcmd.NewDefaultClientConfigLoadingRules()
 	command := &cobra.Command{
@@ -44,10 +45,13 @@ func newCommand() *cobra.Command {
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
-			for _, driver := range drivers {
+			for _, driver := range options.Drivers {
 				if !driverName.MatchString(driver) {
 					return fmt.Errorf("--drivers: %q is not a driver's name; give names such as ebs.csi.aws.com, with only commas between them", driver)
 				}
+			}
+			if options.MaxSilence < exporter.LeastMaxSilence {
+				return fmt.Errorf("--max-silence must be at least %s", exporter.LeastMaxSilence)
 			}
 			config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, &clientcmd.ConfigOverrides{}).ClientConfig()
 			if err != nil {
@@ -59,13 +63,14 @@ func newCommand() *cobra.Command {
 			}
 			defer listener.Close()
 			klog.InfoS("Serving metrics", "version", version.String(), "address", listener.Addr())
-			return exporter.Run(command.Context(), config, listener, drivers)
+			return exporter.Run(command.Context(), config, listener, options)
 		},
 	}
 
 	flags := command.Flags()
 	flags.StringVar(&endpoint, "http-endpoint", "localhost:8080", "Address that serves /metrics, /healthz and /readyz")
-	flags.StringSliceVar(&drivers, "drivers", nil, "Drivers that the ledger must cover, even if they have no intent")
+	flags.StringSliceVar(&options.Drivers, "drivers", nil, "Drivers that the ledger must cover, even if they have no intent")
+	flags.DurationVar(&options.MaxSilence, "max-silence", 90*time.Second, "How long figures are served with no word from the API server")
 	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "Path of a kubeconfig; by default the one that kubectl would use, or the pod's account")
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)

@@ -43,6 +43,11 @@ type group struct {
 	reason        ledgerv1.Reason
 }
 
+// held reports whether the group's intents wait for an operator.
+func (g group) held() bool {
+	return g.phase == ledgerv1.PhaseOrphaned && g.reason.Held() || g.reason == ledgerv1.ReasonUnreadable
+}
+
 type tally struct {
 	count                         int
 	confirmedBytes, possibleBytes float64
@@ -103,7 +108,7 @@ func takeCensus(v view) census {
 // the status may lag, or have no sidecar to write it. The claim is nil if it is gone.
 func (in *intent) standing(hasVolume bool, c *claim) (ledgerv1.Phase, ledgerv1.Reason) {
 	switch {
-	case in.phase == ledgerv1.PhaseOrphaned || in.phase == ledgerv1.PhaseRetained:
+	case in.phase == ledgerv1.PhaseOrphaned || in.phase == ledgerv1.PhaseRetained || in.reason == ledgerv1.ReasonUnreadable:
 		return in.phase, in.reason
 	case hasVolume:
 		return ledgerv1.PhaseBound, ""
@@ -147,7 +152,7 @@ func (c census) countIntent(in intent, now time.Time) {
 	if d.coveredSince.IsZero() || in.created.Before(d.coveredSince) {
 		d.coveredSince = in.created
 	}
-	if in.phase == ledgerv1.PhaseOrphaned && !in.reason.Held() {
+	if in.phase == ledgerv1.PhaseOrphaned && !in.held() {
 		due := cmp.Or(in.deleteAfter, in.since)
 		d.overdue[in.reason] = max(d.overdue[in.reason], now.Sub(due))
 	}

@@ -23,9 +23,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/paging"
 )
 
 const (
@@ -45,10 +47,20 @@ type exporter struct {
 	noticed map[types.UID]time.Time
 }
 
-// Run serves /metrics, /healthz and /readyz until ctx ends. The ledger is
-// expected to cover the named drivers, and any other that has an intent.
-func Run(ctx context.Context, config *rest.Config, listener net.Listener, drivers []string) error {
-	e, err := newExporter(config, drivers)
+// Options configures an exporter.
+type Options struct {
+	// Drivers are those that the ledger is expected to cover, besides any that has an intent.
+	Drivers []string
+	// MaxSilence is how long figures are served with no word from the API server. It is at least LeastMaxSilence.
+	MaxSilence time.Duration
+}
+
+// LeastMaxSilence gives each watch a second, which is the least that the API server can be asked for.
+const LeastMaxSilence = 2 * time.Second
+
+// Run serves /metrics, /healthz and /readyz until ctx ends.
+func Run(ctx context.Context, config *rest.Config, listener net.Listener, options Options) error {
+	e, err := newExporter(config, options)
 	if err != nil {
 		return err
 	}
@@ -69,9 +81,10 @@ func Run(ctx context.Context, config *rest.Config, listener net.Listener, driver
 	return nil
 }
 
-func newExporter(config *rest.Config, drivers []string) (*exporter, error) {
+func newExporter(config *rest.Config, options Options) (*exporter, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = pagesPerSecond, pagesPerSecond
+	config.Wrap(paging.Bound)
 	ledger, err := ledgerclient.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("build the client for intents: %w", err)
@@ -82,11 +95,19 @@ func newExporter(config *rest.Config, drivers []string) (*exporter, error) {
 		return nil, fmt.Errorf("build the client for volumes and claims: %w", err)
 	}
 	return &exporter{
-		drivers: drivers,
-		intents: newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), trimIntent),
-		volumes: newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume),
-		claims:  newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), trimClaim),
+		drivers: options.Drivers,
+		intents: newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), readIntent, options.MaxSilence),
+		volumes: newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume, options.MaxSilence),
+		claims:  newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), trimClaim, options.MaxSilence),
 	}, nil
+}
+
+// readIntent names an unreadable intent in the log, since no label may.
+func readIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
+	if err := object.ReadError(); err != nil {
+		klog.ErrorS(err, "Counting an intent as held", "reason", ledgerv1.ReasonUnreadable)
+	}
+	return trimIntent(object)
 }
 
 func (e *exporter) handler() http.Handler {

@@ -4,8 +4,6 @@ import (
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
 // Gauge describes one of the exporter's metrics. No label names a volume or a claim.
@@ -20,7 +18,7 @@ var (
 	syncedGauge = newGauge("exporter_synced",
 		"1 while the exporter is following intents, claims and PersistentVolumes. At 0 it serves no other ledger metric.")
 	intentsGauge = newGauge("intents",
-		"Number of intents.",
+		"Number of intents. One that cannot be read is held, in any phase, with the reason Unreadable.",
 		"driver", "class", "phase", "reason", "held")
 	bytesGauge = newGauge("intent_bytes",
 		"Size of the intents' volumes: confirmed where the volume is known to exist, and otherwise possible.",
@@ -65,8 +63,7 @@ func (g Gauge) sample(value float64, labels ...string) prometheus.Metric {
 
 func (c census) collect(metrics chan<- prometheus.Metric) {
 	for g, t := range c.groups {
-		held := g.phase == ledgerv1.PhaseOrphaned && g.reason.Held()
-		labels := []string{g.driver, g.class, string(g.phase), string(g.reason), strconv.FormatBool(held)}
+		labels := []string{g.driver, g.class, string(g.phase), string(g.reason), strconv.FormatBool(g.held())}
 		metrics <- intentsGauge.sample(float64(t.count), labels...)
 		metrics <- bytesGauge.sample(t.confirmedBytes, append(labels, "confirmed")...)
 		metrics <- bytesGauge.sample(t.possibleBytes, append(labels, "possible")...)

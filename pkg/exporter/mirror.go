@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
-	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 )
@@ -25,6 +24,8 @@ import (
 const (
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
+	// shortestWatch is less than any that the API server can be asked for.
+	shortestWatch = 500 * time.Millisecond
 )
 
 // source is the part of a typed client that a mirror uses.
@@ -47,6 +48,8 @@ type mirror[O metav1.Object, R any] struct {
 	list     func(context.Context, metav1.ListOptions) (listObject, error)
 	watch    cache.WatchFuncWithContext
 	trim     func(O) *R
+	// maxSilence is how long any request may take, a watch included.
+	maxSilence time.Duration
 
 	mu sync.Mutex
 	// Records are replaced and never edited, so snapshots can share them.
@@ -55,15 +58,16 @@ type mirror[O metav1.Object, R any] struct {
 	blind error
 }
 
-func newMirror[L listObject, O metav1.Object, R any](resource string, from source[L], trim func(O) *R) *mirror[O, R] {
+func newMirror[L listObject, O metav1.Object, R any](resource string, from source[L], trim func(O) *R, maxSilence time.Duration) *mirror[O, R] {
 	return &mirror[O, R]{
 		resource: resource,
 		list: func(ctx context.Context, options metav1.ListOptions) (listObject, error) {
 			return from.List(ctx, options)
 		},
-		watch: from.Watch,
-		trim:  trim,
-		blind: fmt.Errorf("%s have not been read yet", resource),
+		watch:      from.Watch,
+		trim:       trim,
+		maxSilence: maxSilence,
+		blind:      fmt.Errorf("%s have not been read yet", resource),
 	}
 }
 
@@ -95,50 +99,29 @@ func (m *mirror[O, R]) run(ctx context.Context) {
 // follow lists and then watches, until that fails.
 func (m *mirror[O, R]) follow(ctx context.Context) error {
 	records, version, err := m.readAll(ctx)
-	if err != nil {
-		return err
+	// A list does not show that watches work: a role may forbid them, or a proxy swallow them.
+	trust := sync.OnceFunc(func() { m.replace(ctx, records) })
+	for err == nil {
+		version, err = m.watchOnce(ctx, version, trust)
 	}
+	return err
+}
 
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	// Left to itself, the watcher would retry a refused watch in silence.
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			w, err := m.watch(ctx, options)
-			if err != nil {
-				fail(err)
-				return watch.NewEmptyWatch(), nil
-			}
-			// Only now: a role may allow the list and not the watch.
-			if records != nil {
-				m.replace(ctx, records)
-				records = nil
-			}
-			return w, nil
-		},
-	})
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		if event.Type == watch.Error {
-			return apierrors.FromObject(event.Object)
-		}
-		if object, ok := event.Object.(O); ok {
-			m.apply(event.Type, object)
-		}
-	}
-	return cmp.Or(context.Cause(ctx), errors.New("the watch ended"))
+// limit bounds one request. A dead connection need cause no error, and looks just like a quiet cluster.
+func (m *mirror[O, R]) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, m.maxSilence, fmt.Errorf("the API server did not finish a request in %s", m.maxSilence))
 }
 
 func (m *mirror[O, R]) readAll(ctx context.Context) (records map[types.UID]*R, version string, err error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := m.limit(ctx)
+		defer cancel()
 		page, err := m.list(ctx, options)
-		if err == nil {
-			version = page.GetResourceVersion()
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
 		}
-		return page, err
+		version = page.GetResourceVersion()
+		return page, nil
 	})
 	pages.PageBufferSize = 0
 	records = map[types.UID]*R{}
@@ -152,6 +135,34 @@ func (m *mirror[O, R]) readAll(ctx context.Context) (records map[types.UID]*R, v
 		return nil, "", err
 	}
 	return records, version, nil
+}
+
+// watchOnce applies the events of one watch, and returns the version that it got to.
+// The API server is asked to end the watch well within the limit, and so to show that it is there.
+func (m *mirror[O, R]) watchOnce(ctx context.Context, version string, opened func()) (string, error) {
+	ctx, cancel := m.limit(ctx)
+	defer cancel()
+	w, err := m.watch(ctx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(m.maxSilence.Seconds() / 2))})
+	if err != nil {
+		return "", cmp.Or(context.Cause(ctx), err)
+	}
+	defer w.Stop()
+	opened()
+	began := time.Now()
+	for event := range w.ResultChan() {
+		object, ok := event.Object.(O)
+		if !ok {
+			return "", cmp.Or(context.Cause(ctx), apierrors.FromObject(event.Object))
+		}
+		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+			m.apply(event.Type, object)
+		}
+	}
+	// When every try is reset or times out, client-go returns a watch that has ended, and no error.
+	if ctx.Err() == nil && time.Since(began) < shortestWatch {
+		return "", errors.New("a watch ended as soon as it began")
+	}
+	return version, context.Cause(ctx)
 }
 
 func (m *mirror[O, R]) replace(ctx context.Context, records map[types.UID]*R) {

@@ -54,6 +54,9 @@ func trimIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
 		created:   object.CreationTimestamp.Time,
 		since:     object.CreationTimestamp.Time,
 	}
+	if object.Unreadable != "" {
+		in.reason = ledgerv1.ReasonUnreadable
+	}
 	if spec.Claim != nil {
 		in.claim = spec.Claim.UID
 	}

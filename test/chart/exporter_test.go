@@ -24,6 +24,11 @@ func startExporter(t *testing.T, w *harness.World, account string, flags ...stri
 	t.Helper()
 	kubeconfig, err := w.Cluster.ServiceAccountKubeconfig(t.Context(), harness.SystemNamespace, account)
 	must(t, err)
+	return startExporterWith(t, w, kubeconfig, flags...)
+}
+
+func startExporterWith(t *testing.T, w *harness.World, kubeconfig string, flags ...string) *exporter {
+	t.Helper()
 	address, err := process.FreeAddress()
 	must(t, err)
 	args := append([]string{"--kubeconfig", kubeconfig, "--http-endpoint", address}, flags...)
@@ -161,6 +166,7 @@ func TestBadExporterFlags(t *testing.T) {
 	w := harness.New(t)
 	for flag, want := range map[string]string{
 		"--drivers=a, b":            "--drivers",
+		"--max-silence=1s":          "--max-silence",
 		"--http-endpoint=8080":      "--http-endpoint",
 		"--kubeconfig=/nonexistent": "/nonexistent",
 	} {

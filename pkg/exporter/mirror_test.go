@@ -1,0 +1,65 @@
+package exporter
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// quietServer has no claims, and ends each watch after a while with no event.
+type quietServer struct {
+	lasts    time.Duration
+	lists    int
+	listedAt time.Time
+}
+
+func (s *quietServer) List(context.Context, metav1.ListOptions) (*corev1.PersistentVolumeClaimList, error) {
+	s.lists, s.listedAt = s.lists+1, time.Now()
+	return &corev1.PersistentVolumeClaimList{}, nil
+}
+
+func (s *quietServer) Watch(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
+	w := watch.NewFake()
+	go func() {
+		defer w.Stop()
+		select {
+		case <-time.After(s.lasts):
+		case <-ctx.Done():
+		}
+	}()
+	return w, nil
+}
+
+func TestAMirrorOutlivesItsListOnlyWhileItsWatchesWork(t *testing.T) {
+	const maxSilence = 90 * time.Second
+	for name, c := range map[string]struct {
+		lasts time.Duration
+		work  bool
+	}{
+		"a quiet cluster":                {maxSilence / 2, true},
+		"a proxy that cuts idle streams": {15 * time.Second, true},
+		"watches that are cut at once":   {0, false},
+		"watches that never end":         {24 * time.Hour, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server := &quietServer{lasts: c.lasts}
+				m := newMirror("claims", server, trimClaim, maxSilence)
+				go m.run(t.Context())
+				for range 1000 {
+					time.Sleep(time.Second)
+					synctest.Wait()
+					_, trusted := m.snapshot()
+					if age := time.Since(server.listedAt); c.work && (!trusted || server.lists != 1) || !c.work && trusted && age > maxSilence {
+						t.Fatalf("trusted is %t, %s after list number %d: %v", trusted, age, server.lists, m.err())
+					}
+				}
+			})
+		})
+	}
+}
