@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
@@ -197,7 +198,10 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 			log.add(item{record: r}.outcome(resultSkipped, "an operator holds it; name it, or `release` it first"))
 			continue
 		}
-		planned, err := a.plan(r, found)
+		planned, err := step{}, r.ReadError()
+		if err == nil {
+			planned, err = a.plan(r, found)
+		}
 		if err == nil && planned.check != nil {
 			err = planned.check(ctx, c)
 		}
@@ -227,11 +231,13 @@ func (a *actionRun) selectRecords(found *survey, targets []string, namespace str
 		return a.filter.apply(found, *a.flags.Namespace)
 	}
 	var records []record
+	selected := sets.New[record]()
 	for _, target := range targets {
 		r, err := found.findOne(target, namespace)
 		if err != nil {
 			log.add(outcome{Name: target, Result: resultFailed, Message: err.Error()})
-		} else if !slices.Contains(records, r) {
+		} else if !selected.Has(r) {
+			selected.Insert(r)
 			records = append(records, r)
 		}
 	}

@@ -29,6 +29,8 @@ func meaningOf(r record) string {
 func outlookOf(r record, now time.Time) string {
 	status, reason := r.Status, r.reason()
 	switch open := r.pendingOrder(); {
+	case r.unreadable():
+		return "Nothing: " + r.Unreadable
 	case open != nil:
 		return fmt.Sprintf("The sidecar carries out the %s order, or refuses it.", open.Action)
 	case r.bound():
@@ -101,6 +103,9 @@ type suggestion struct {
 // suggest offers only what the commands' own plans accept, so the two cannot disagree.
 func suggest(r record, found *survey, invocation string) []suggestion {
 	suggestions := []suggestion{}
+	if r.unreadable() {
+		return suggestions
+	}
 	offer := func(purpose, verb, flags string) {
 		suggestions = append(suggestions, suggestion{purpose, invocation + " " + verb + " " + r.Name + flags})
 	}

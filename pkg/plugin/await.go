@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
@@ -17,6 +16,8 @@ import (
 const (
 	pollInterval     = 250 * time.Millisecond
 	reminderInterval = 10 * time.Second
+	// maxGets is the most open orders that are read one by one. For more, a round is one listing.
+	maxGets = 10
 )
 
 // sighting is the last state in which an intent was seen.
@@ -27,13 +28,35 @@ type sighting struct {
 	deletion *ledgerv1.VolumeDeletion
 }
 
-func (c *cluster) sight(ctx context.Context, last *intent) (sighting, error) {
-	fresh, err := c.intents.Get(ctx, last.Name, metav1.GetOptions{})
-	if err == nil && fresh.UID == last.UID {
-		return sighting{intent: fresh}, nil
+// reader returns the intent of a name, or nil if there is none.
+type reader func(name string) (*intent, error)
+
+// readerFor serves one round of looks at some number of intents.
+func (c *cluster) readerFor(ctx context.Context, intents int) reader {
+	if intents <= maxGets {
+		return func(name string) (*intent, error) {
+			in, err := c.intents.Get(ctx, name, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
+				return nil, nil
+			}
+			return in, err
+		}
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
+	all, err := listAll[*intent](ctx, "intents", c.intents.List)
+	byName := make(map[string]*intent, len(all))
+	for _, in := range all {
+		byName[in.Name] = in
+	}
+	return func(name string) (*intent, error) { return byName[name], err }
+}
+
+func (c *cluster) sight(ctx context.Context, read reader, last *intent) (sighting, error) {
+	fresh, err := read(last.Name)
+	if err != nil {
 		return sighting{}, err
+	}
+	if fresh != nil && fresh.UID == last.UID {
+		return sighting{intent: fresh}, nil
 	}
 	deletion, err := c.deletions.Get(ctx, string(last.UID), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -101,9 +124,11 @@ func finish(ctx context.Context, c *cluster, i item, timeout time.Duration) outc
 
 // await reports each order as it ends, and returns those that succeeded and have more to do.
 func await(ctx context.Context, c *cluster, open []*openOrder, timeout time.Duration, log *outcomes) (unfinished []item) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	reminder := time.Tick(reminderInterval)
-	ended := func(ctx context.Context, o *openOrder) bool {
-		v := o.poll(ctx, c)
+	ended := func(read reader, o *openOrder) bool {
+		v := o.poll(ctx, c, read)
 		switch {
 		case v.result == resultDone && o.finish != nil:
 			unfinished = append(unfinished, o.item)
@@ -115,16 +140,21 @@ func await(ctx context.Context, c *cluster, open []*openOrder, timeout time.Dura
 		}
 		return v.result != ""
 	}
-	// The condition never fails, and what is still open afterwards says how the wait ended.
-	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
-		open = slices.DeleteFunc(open, func(o *openOrder) bool { return ended(ctx, o) })
+	for ctx.Err() == nil {
+		began := time.Now()
+		read := c.readerFor(ctx, len(open))
+		// Listing a large ledger without a rest would slow the sidecar that is being waited for.
+		rest := max(pollInterval, time.Since(began))
+		if open = slices.DeleteFunc(open, func(o *openOrder) bool { return ended(read, o) }); len(open) == 0 {
+			break
+		}
 		select {
 		case <-reminder:
 			say(log.out, "Still waiting for %s. Ctrl-C stops the wait, not the orders.", count(len(open), "order"))
-		default:
+		case <-time.After(rest):
+		case <-ctx.Done():
 		}
-		return len(open) == 0, nil
-	})
+	}
 	for _, o := range open {
 		log.add(o.outcome(resultUnfinished, "stopped waiting; "+o.leftOpen()))
 	}
@@ -132,8 +162,8 @@ func await(ctx context.Context, c *cluster, open []*openOrder, timeout time.Dura
 }
 
 // poll deals with the ends that all orders have in common.
-func (o *openOrder) poll(ctx context.Context, c *cluster) verdict {
-	seen, err := c.sight(ctx, o.latest)
+func (o *openOrder) poll(ctx context.Context, c *cluster, read reader) verdict {
+	seen, err := c.sight(ctx, read, o.latest)
 	if apierrors.IsForbidden(err) {
 		return verdict{resultUnfinished, "the order is given, but you may not read what comes of it: " + err.Error()}
 	} else if err != nil {

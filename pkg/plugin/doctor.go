@@ -83,6 +83,7 @@ const (
 	topicLease    topic = "Lease"
 	topicCoverage topic = "Coverage"
 	topicClass    topic = "Class"
+	topicIntent   topic = "Intent"
 )
 
 type finding struct {
@@ -121,6 +122,7 @@ type driverFacts struct {
 	name                string
 	classes             []*storagev1.StorageClass
 	intents, unrecorded int
+	unreadable          []record
 	perNode             bool
 	leases              []lease
 }
@@ -155,6 +157,9 @@ func examine(ctx context.Context, c *cluster, only string, accounts []types.Name
 			f.checkLease(d, time.Now())
 		}
 		f.checkCoverage(d, time.Now())
+		for _, r := range d.unreadable {
+			f.add(topicIntent, r.Name, severityFailed, "%s", r.Unreadable)
+		}
 		for _, class := range d.classes {
 			f.checkClass(d, class, invocation)
 		}
@@ -179,6 +184,9 @@ func gatherDrivers(found *survey, classes []*storagev1.StorageClass) []*driverFa
 	for _, r := range found.records {
 		d := of(r.Spec.Driver)
 		d.intents++
+		if r.unreadable() {
+			d.unreadable = append(d.unreadable, r)
+		}
 		d.perNode = d.perNode || r.Spec.Node != ""
 	}
 	for _, pv := range found.volumes {

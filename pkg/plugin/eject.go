@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -61,7 +60,7 @@ type leftover struct {
 	VolumeHandle string          `json:"volumeHandle,omitempty"`
 }
 
-// ejection has one outcome for each claim.
+// ejection has one outcome for each claim, and for each intent that cannot be saved.
 type ejection struct {
 	Unsettled []leftover `json:"unsettled"`
 	Retained  []leftover `json:"retained"`
@@ -121,6 +120,10 @@ func (e *ejectRun) takeStock(found *survey, result *ejection) error {
 			}
 			continue
 		}
+		if r.unreadable() {
+			result.add(item{record: r}.outcome(resultFailed, "not saved: "+r.Unreadable))
+			continue
+		}
 		l := leftover{
 			Name: r.Name, Driver: r.Spec.Driver, Phase: r.phase(), Reason: r.reason(), Claim: r.claimName(), Bytes: r.Spec.Size.Value(),
 			HoldsData: r.data().Verdict, VolumeName: r.Spec.VolumeName, VolumeHandle: r.Spec.VolumeHandle,
@@ -133,7 +136,7 @@ func (e *ejectRun) takeStock(found *survey, result *ejection) error {
 		rows = append(rows, []string{l.Name, l.Driver, string(l.Phase), string(l.Reason), l.Claim, byteSize(l.Bytes), holdCell[r.Spec.Hold], string(l.HoldsData), l.VolumeName, l.VolumeHandle})
 	}
 	if len(unique) == 0 {
-		say(result.out, "Every intent has a PersistentVolume, so there is nothing to save.")
+		say(result.out, "Every intent that can be read has a PersistentVolume, so there is nothing to save.")
 		return nil
 	}
 	say(result.out, "Only the ledger knows of these volumes, and nothing else will clean them up:")
@@ -203,15 +206,15 @@ func (e *ejectRun) release(ctx context.Context, c *cluster, found *survey, claim
 		}
 		return "remove " + ledgerv1.SourceFinalizer
 	}
+	clones := map[types.UID][]string{}
+	for _, r := range found.records {
+		if source := r.Spec.Source; source != nil && !r.settled() {
+			clones[source.UID] = append(clones[source.UID], r.Name)
+		}
+	}
 	rows := [][]string{{"NAMESPACE", "CLAIM", "SOURCE OF", "EFFECT"}}
 	for _, claim := range claims {
-		var clones []string
-		for _, r := range found.records {
-			if source := r.Spec.Source; source != nil && source.UID == claim.UID && !r.settled() {
-				clones = append(clones, r.Name)
-			}
-		}
-		rows = append(rows, []string{claim.Namespace, claim.Name, strings.Join(clones, ","), effect(claim)})
+		rows = append(rows, []string{claim.Namespace, claim.Name, strings.Join(clones[claim.UID], ","), effect(claim)})
 	}
 	fmt.Fprintln(log.out)
 	writeTable(log.out, rows)
@@ -233,22 +236,11 @@ func (e *ejectRun) release(ctx context.Context, c *cluster, found *survey, claim
 }
 
 // unmark removes our finalizer alone, without losing anyone's concurrent edit.
-func (c *cluster) unmark(ctx context.Context, listed *corev1.PersistentVolumeClaim) error {
-	claims := c.kube.CoreV1().PersistentVolumeClaims(listed.Namespace)
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
-		claim, err := claims.Get(ctx, listed.Name, metav1.GetOptions{})
-		if err != nil || claim.UID != listed.UID {
-			return err
-		}
-		patch, err := conditionalPatch(claim, func(claim *corev1.PersistentVolumeClaim) {
-			claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(name string) bool { return name == ledgerv1.SourceFinalizer })
-			delete(claim.Annotations, ledgerv1.SourceAnnotation)
-		})
-		if err == nil {
-			_, err = claims.Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		}
-		return err
-	})
+func (c *cluster) unmark(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	// The UID makes the patch fail on a later claim of the name.
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null}}}`,
+		claim.UID, ledgerv1.SourceFinalizer, ledgerv1.SourceAnnotation)
+	_, err := c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).Patch(ctx, claim.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -22,6 +22,8 @@ var meanings = map[ledgerv1.Reason]string{
 	ledgerv1.ReasonDeleting:     "The volume is due for deletion.",
 	ledgerv1.ReasonDeleteFailed: "The volume is due for deletion, and that has failed.",
 
+	ledgerv1.ReasonUnreadable: "The intent has a value that cannot be read.",
+
 	reasonClaimGone: "The claim is gone or has another volume, and no sidecar has noticed yet.",
 	reasonPVGone:    "The PersistentVolume is gone, and no sidecar has noticed yet.",
 	reasonRetained:  "The PersistentVolume was deleted under the policy Retain, so the volume is kept on purpose.",

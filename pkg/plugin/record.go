@@ -44,10 +44,14 @@ func (r record) id() volumeid.ID {
 	return pvspec.ID(&r.Spec)
 }
 
+func (r record) unreadable() bool { return r.Unreadable != "" }
+
 // state is the status, corrected by the claim and the PersistentVolume.
 func (r record) state() (ledgerv1.Phase, ledgerv1.Reason) {
 	phase := cmp.Or(r.Status.Phase, ledgerv1.PhasePending)
 	switch {
+	case r.unreadable():
+		return phase, ledgerv1.ReasonUnreadable
 	case r.pv != nil && (phase == ledgerv1.PhasePending || phase == ledgerv1.PhaseBound || r.Spec.Published != nil && r.Spec.Published.UID == r.pv.UID):
 		return ledgerv1.PhaseBound, ""
 	case phase == ledgerv1.PhaseRetained:
@@ -82,13 +86,15 @@ func (r record) claimWaits() bool {
 // inService reports a volume that is in use or on its way to a claim.
 func (r record) inService() bool {
 	phase, reason := r.state()
-	return (phase == ledgerv1.PhaseBound || phase == ledgerv1.PhasePending) && reason != reasonClaimGone && reason != reasonPVGone
+	return (phase == ledgerv1.PhaseBound || phase == ledgerv1.PhasePending) && reason != reasonClaimGone && reason != reasonPVGone && !r.unreadable()
 }
 
 // bound reports a volume that is its PersistentVolume's business.
 func (r record) bound() bool { return r.pv != nil && r.phase() == ledgerv1.PhaseBound }
 
-func (r record) settled() bool { return r.bound() || r.phase() == ledgerv1.PhaseRetained }
+func (r record) settled() bool {
+	return !r.unreadable() && (r.bound() || r.phase() == ledgerv1.PhaseRetained)
+}
 
 func (r record) held() bool { return r.Spec.Hold || r.reason().Held() }
 
@@ -181,6 +187,8 @@ func (r record) data() dataRisk {
 		return dataRisk{dataYes, "it has a PersistentVolume"}
 	case r.Spec.Published != nil || r.stranded || r.is(ledgerv1.ReasonPersistentVolumeLost):
 		return dataRisk{dataYes, "it has had a PersistentVolume"}
+	case r.unreadable():
+		return dataRisk{dataUnknown, "its intent cannot be read"}
 	case r.doubt() != "":
 		return dataRisk{dataUnknown, "it is held as " + string(r.doubt())}
 	case r.Spec.DataSharing != ledgerv1.DataSharingNever:

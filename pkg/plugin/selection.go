@@ -81,9 +81,6 @@ func (s *survey) find(target, namespace string) ([]record, error) {
 	if !qualified {
 		kind, name = "vpi", target
 	}
-	hasPV := func(r record) bool {
-		return r.pv != nil && r.pv.Name == name || r.Spec.Published != nil && r.Spec.Published.Name == name
-	}
 	switch strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), "."+ledgerv1.GroupName), "s") {
 	case "vpi", "volumeintent", "volumeprovisioningintent":
 		if i, ok := slices.BinarySearchFunc(s.records, name, func(r record, name string) int { return strings.Compare(r.Name, name) }); ok {
@@ -91,7 +88,7 @@ func (s *survey) find(target, namespace string) ([]record, error) {
 		}
 		return nil, fmt.Errorf("there is no intent %q: its volume may be gone already; for a claim, write pvc/NAME", name)
 	case "pv", "persistentvolume":
-		if found := s.where(hasPV); len(found) > 0 {
+		if found := s.recordsByPV[name]; len(found) > 0 {
 			return found, nil
 		}
 		return nil, fmt.Errorf("no intent follows a PersistentVolume %q", name)
@@ -104,7 +101,7 @@ func (s *survey) find(target, namespace string) ([]record, error) {
 
 func (s *survey) findByClaim(namespace, name string) ([]record, error) {
 	full, claim := namespace+"/"+name, s.claim(namespace, name)
-	found := s.where(func(r record) bool { return r.claimName() == full })
+	found := slices.Clone(s.recordsByClaim[full])
 	switch {
 	case len(found) > 0:
 	case claim == nil:

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/paging"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
@@ -61,6 +62,7 @@ func (s *session) connect() (*cluster, error) {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	config.QPS, config.Burst = clientQPS, clientBurst
+	config.Wrap(paging.Bound)
 	config.WarningHandler = rest.NewWarningWriter(s.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
 	c := &cluster{config: config}
 	if c.namespace, err = s.namespace(); err != nil {
@@ -121,6 +123,9 @@ func (s *session) look(ctx context.Context, driver string) (*cluster, *survey, e
 	}
 	if found.noCRD {
 		return nil, nil, errors.New("this cluster has no VolumeProvisioningIntent CRD: check the context, or install the volume-ledger chart")
+	}
+	for _, r := range found.where(record.unreadable) {
+		say(s.ErrOut, "WARNING: %s", r.Unreadable)
 	}
 	return c, found, c.checkDriver(ctx, found, driver)
 }

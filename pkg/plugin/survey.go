@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -37,6 +38,8 @@ type survey struct {
 	pvByName     map[string]*corev1.PersistentVolume
 	pvsByKey     map[string][]*corev1.PersistentVolume
 	recordsByKey map[string][]record
+	// These find the records of pv/NAME and of pvc/NAME.
+	recordsByPV, recordsByClaim map[string][]record
 }
 
 // survey reads claims after intents and PersistentVolumes last, so that nothing
@@ -61,12 +64,20 @@ func (c *cluster) survey(ctx context.Context) (*survey, error) {
 	return found, nil
 }
 
-func listAll[Item, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error)) ([]Item, error) {
+type apiObject interface {
+	metav1.Object
+	runtime.Object
+}
+
+// listAll trims each item as it comes, so that only one page is in memory whole.
+func listAll[Item apiObject, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error)) ([]Item, error) {
 	var items []Item
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
+	pages.PageBufferSize = 0
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		trim(item.(Item))
 		items = append(items, item.(Item))
 		return nil
 	})
@@ -76,13 +87,40 @@ func listAll[Item, List runtime.Object](ctx context.Context, what string, list f
 	return items, nil
 }
 
+// trim drops what can be large and no command reads. Intents stay whole, for eject to save.
+func trim(object apiObject) {
+	switch o := object.(type) {
+	case *corev1.PersistentVolumeClaim:
+		keepAnnotations(&o.ObjectMeta, ledgerv1.SourceAnnotation, volumehelpers.AnnStorageProvisioner)
+	case *corev1.PersistentVolume:
+		keepAnnotations(&o.ObjectMeta, pvspec.ProvisionedByAnnotation)
+		if o.Spec.CSI != nil {
+			o.Spec.CSI.VolumeAttributes = nil
+		}
+	}
+	object.SetManagedFields(nil)
+}
+
+// keepAnnotations makes a new map, since one that had many keys never shrinks.
+func keepAnnotations(meta *metav1.ObjectMeta, keys ...string) {
+	all := meta.Annotations
+	meta.Annotations = nil
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			metav1.SetMetaDataAnnotation(meta, key, value)
+		}
+	}
+}
+
 func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume) *survey {
 	s := &survey{
-		now:          now,
-		claims:       map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
-		pvByName:     map[string]*corev1.PersistentVolume{},
-		pvsByKey:     map[string][]*corev1.PersistentVolume{},
-		recordsByKey: map[string][]record{},
+		now:            now,
+		claims:         map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		pvByName:       map[string]*corev1.PersistentVolume{},
+		pvsByKey:       map[string][]*corev1.PersistentVolume{},
+		recordsByKey:   map[string][]record{},
+		recordsByPV:    map[string][]record{},
+		recordsByClaim: map[string][]record{},
 	}
 	for _, claim := range claims {
 		s.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
@@ -94,12 +132,25 @@ func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolu
 			s.pvsByKey[id.Key()] = append(s.pvsByKey[id.Key()], pv)
 		}
 	}
+	slices.SortFunc(intents, func(a, b *intent) int { return strings.Compare(a.Name, b.Name) })
 	for _, in := range intents {
 		r := s.observe(in)
+		index := func(by map[string][]record, key string) {
+			// All intents with no handle would otherwise be searched for each PersistentVolume with none.
+			if key != "" {
+				by[key] = append(by[key], r)
+			}
+		}
 		s.records = append(s.records, r)
-		s.recordsByKey[r.id().Key()] = append(s.recordsByKey[r.id().Key()], r)
+		index(s.recordsByKey, r.id().Key())
+		index(s.recordsByClaim, r.claimName())
+		if r.pv != nil {
+			index(s.recordsByPV, r.pv.Name)
+		}
+		if was := r.Spec.Published; was != nil && (r.pv == nil || r.pv.Name != was.Name) {
+			index(s.recordsByPV, was.Name)
+		}
 	}
-	slices.SortFunc(s.records, func(a, b record) int { return strings.Compare(a.Name, b.Name) })
 	return s
 }
 

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -60,6 +59,9 @@ func (c *cluster) guarded(ctx context.Context, listed *intent, still guard, writ
 			if current, err = c.intents.Get(ctx, listed.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
+			if err := current.ReadError(); err != nil {
+				return err
+			}
 			if current.UID != listed.UID {
 				return errors.New("another intent has taken its name since it was listed, and was left alone; look again")
 			}
@@ -83,7 +85,7 @@ func (c *cluster) guarded(ctx context.Context, listed *intent, still guard, writ
 func editing(r record, still guard, edit func(*ledgerv1.IntentSpec)) func(context.Context, *cluster) (*intent, error) {
 	return func(ctx context.Context, c *cluster) (written *intent, _ error) {
 		err := c.guarded(ctx, r.intent, still, func(current *intent) error {
-			patch, err := conditionalPatch(current, func(in *intent) { edit(&in.Spec) })
+			patch, err := conditionalPatch(current, edit)
 			if err != nil {
 				return err
 			}
@@ -109,21 +111,16 @@ func ordering(r record, order ledgerv1.Order, liftHold bool) func(context.Contex
 	}
 }
 
-type apiObject interface {
-	metav1.Object
-	runtime.Object
-}
-
 // conditionalPatch is a merge patch that fails on any other version of the
-// object. Unlike an update, it keeps fields that this plugin is too old to know.
-func conditionalPatch[Object apiObject](object Object, edit func(Object)) ([]byte, error) {
-	before, after := object.DeepCopyObject().(Object), object.DeepCopyObject().(Object)
+// intent. Unlike an update, it keeps fields that this plugin is too old to know.
+func conditionalPatch(in *intent, edit func(*ledgerv1.IntentSpec)) ([]byte, error) {
+	before, after := in.DeepCopy(), in.DeepCopy()
 	before.SetResourceVersion("")
-	edit(after)
+	edit(&after.Spec)
 	from, fromErr := json.Marshal(before)
 	to, toErr := json.Marshal(after)
 	if err := errors.Join(fromErr, toErr); err != nil {
-		return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
+		return nil, fmt.Errorf("encode %s: %w", in.Name, err)
 	}
 	return jsonpatch.CreateMergePatch(from, to)
 }
