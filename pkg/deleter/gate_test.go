@@ -39,6 +39,9 @@ func TestGateChecksForItself(t *testing.T) {
 		"held":               func(f *standing.Facts) { f.Intent.Spec.HeldAs = v1alpha1.ReasonStale },
 		"in grace period":    func(f *standing.Facts) { f.Policy.GracePeriod = time.Minute },
 		"has another intent": func(f *standing.Facts) { f.Others = []*standing.Intent{{}} },
+		"has an unreadable intent from the audit": func(f *standing.Facts) {
+			f.Others = []*standing.Intent{{Unreadable: "why", Spec: v1alpha1.IntentSpec{Origin: v1alpha1.OriginAudit}}}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := due()

@@ -29,6 +29,11 @@ const (
 // Obstacle is the check before every DeleteVolume, whatever made the volume due.
 // It returns nil if there is none.
 func (f Facts) Obstacle() *Obstacle {
+	for _, other := range f.Others {
+		if other.Unreadable != "" {
+			return &Obstacle{HeldOrAttached, other.Unreadable}
+		}
+	}
 	own := f.PV()
 	switch {
 	case f.Intent.Spec.Hold:
