@@ -3,10 +3,14 @@ package fair
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
@@ -76,21 +80,21 @@ func TestEveryItemIsWorkedOn(t *testing.T) {
 	left.Wait()
 }
 
-// line lets a test see who waits for the rate limit.
-type line struct {
+// slowLimiter lets a test see who waits for the rate limit.
+type slowLimiter struct {
 	flowcontrol.RateLimiter
 	arrived chan string
 	leave   chan struct{}
 }
 
-func (l line) Wait(ctx context.Context) error {
+func (l slowLimiter) Wait(ctx context.Context) error {
 	l.arrived <- ctx.Value(callerKey{}).(string)
 	<-l.leave
 	return nil
 }
 
 func TestOnlyOneRequestOfACallerStandsInLine(t *testing.T) {
-	l := line{arrived: make(chan string, 101), leave: make(chan struct{})}
+	l := slowLimiter{arrived: make(chan string, 101), leave: make(chan struct{})}
 	limiter := Limiter(l)
 	var requests sync.WaitGroup
 	request := func(caller string) { requests.Go(func() { _ = limiter.Wait(As(t.Context(), caller)) }) }
@@ -104,4 +108,31 @@ func TestOnlyOneRequestOfACallerStandsInLine(t *testing.T) {
 	}
 	close(l.leave)
 	requests.Wait()
+}
+
+// stalled is an API server that never answers.
+type stalled struct{ arrived chan struct{} }
+
+func (s stalled) RoundTrip(request *http.Request) (*http.Response, error) {
+	s.arrived <- struct{}{}
+	<-request.Context().Done()
+	return nil, request.Context().Err()
+}
+
+func TestFewRequestsAreInFlightAndSlowOnesBlockNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const requests, inFlight = 6, 2
+		server := stalled{make(chan struct{}, requests)}
+		bounded := Transport(server, inFlight, time.Second)
+		for i := range requests {
+			request := httptest.NewRequestWithContext(As(t.Context(), fmt.Sprint(i)), http.MethodGet, "/", nil)
+			go func() { _, _ = bounded.RoundTrip(request) }()
+		}
+		for want := inFlight; want <= requests; want += inFlight {
+			if synctest.Wait(); len(server.arrived) != want {
+				t.Fatalf("%d requests have arrived, want %d", len(server.arrived), want)
+			}
+			time.Sleep(time.Second)
+		}
+	})
 }

@@ -30,6 +30,13 @@ import (
 // requestTimeout frees a worker from a request that hangs. The API server's own limit is a minute.
 const requestTimeout = 70 * time.Second
 
+// The loops have inFlight requests out at a time, not counting slow ones. The controller manager binds
+// claims one by one, so a few keep ahead of it, and hundreds would only crowd it out of the API server.
+const (
+	inFlight    = 4
+	slowRequest = 250 * time.Millisecond
+)
+
 // leaseBudget is ample for one renewal per retry period.
 var leaseBudget = options.RateLimit{QPS: 20, Burst: 40}
 
@@ -89,11 +96,13 @@ func (c *clients) connect(opts *options.Options, transport *http.Client) error {
 	if c.events, err = typedcorev1.NewForConfigAndClient(limited(opts.KubeAPI), transport); err != nil {
 		return err
 	}
-	if c.ledger, err = typedledger.NewForConfigAndClient(limited(opts.IntentAPI), transport); err != nil {
+	loops := *transport
+	loops.Transport = fair.Transport(transport.Transport, inFlight, slowRequest)
+	if c.ledger, err = typedledger.NewForConfigAndClient(limited(opts.IntentAPI), &loops); err != nil {
 		return err
 	}
 	c.core, err = client.New(limited(opts.KubeAPI), client.Options{
-		HTTPClient: transport, Scheme: c.scheme, Mapper: c.mapper, FieldOwner: v1alpha1.FieldManager,
+		HTTPClient: &loops, Scheme: c.scheme, Mapper: c.mapper, FieldOwner: v1alpha1.FieldManager,
 	})
 	return err
 }
