@@ -120,3 +120,19 @@ func TestDriverThatMakesAVolumeOnEachFailedCallGetsSixReplays(t *testing.T) {
 	wantBounded()
 	s.waitHeld(claim, ledgerv1.ReasonUnresolved)
 }
+
+// To the EBS driver a name that it has answered AlreadyExists for is a new one.
+func TestFirstVolumeIsShownWhenTheDriverMakesASecondAfterAlreadyExists(t *testing.T) {
+	s := startWith(t, sampledriver.Config{Name: "ebs.csi.aws.com"})
+	claim, fail := s.holdCreate(s.standard("data"), sampledriver.AfterEffect, codes.AlreadyExists)
+	first := s.Driver.WaitVolumeOf(claim)
+	s.check(s.Driver.Driver.ForgetNames())
+	fail()
+
+	second := s.WaitBound(claim).Spec.CSI.VolumeHandle
+	if second == first {
+		t.Fatal("the driver made no second volume")
+	}
+	s.WaitReason(claim, ledgerv1.ReasonPossibleDuplicate)
+	s.Driver.WaitVolumes(2)
+}
