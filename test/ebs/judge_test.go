@@ -1,0 +1,78 @@
+package ebs_test
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+)
+
+// tally sets what `aws ec2 describe-volumes` lists against what the cluster knows.
+type tally struct {
+	// bound volumes are behind a PV, held ones are on an intent that waits for an operator, and leaked ones are neither.
+	bound, held, leaked int
+	// lost counts the PVs whose volume is gone.
+	lost int
+}
+
+// outcomes are what a scenario must end in.
+type outcomes map[provisioner]tally
+
+// judge waits until the sidecar has nothing left to do, checks the tally, and returns the account's volumes.
+func (w *world) judge(want outcomes) map[string]volume {
+	w.t.Helper()
+	w.settle()
+	volumes := w.ec2.volumes()
+	got := count(volumes, w.PVs(), w.Intents())
+	w.t.Logf("%+v", got)
+	if got != want[w.provisioner] {
+		w.t.Fatalf("want %+v; EC2 holds %+v", want[w.provisioner], volumes)
+	}
+	return volumes
+}
+
+func (w *world) settle() {
+	w.t.Helper()
+	// Nothing shows that csi-provisioner is idle. A volume's whole life shows that it has had its turn.
+	class := w.Class("probe").Create()
+	probe, pv := w.Claim("probe", class).Bind()
+	w.Delete(probe, class)
+	w.WaitGone(pv)
+	w.Eventually("each intent is Bound or held", func() error {
+		busy := slices.DeleteFunc(w.Intents(), func(intent harness.Intent) bool {
+			return intent.Name != pv.Name && (intent.Status.Phase == ledgerv1.PhaseBound || intent.Status.Reason.Held())
+		})
+		return harness.Expect(len(busy) == 0, "%d are not", len(busy))
+	})
+}
+
+func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []harness.Intent) (result tally) {
+	published := map[string]bool{}
+	for _, pv := range pvs {
+		published[handle(&pv)] = true
+		if _, exists := volumes[handle(&pv)]; !exists {
+			result.lost++
+		}
+	}
+	for _, v := range volumes {
+		// An intent that never learned an ID names its volume by the tag, and answers for one volume only.
+		i := slices.IndexFunc(intents, func(intent harness.Intent) bool {
+			spec := intent.Spec
+			return intent.Status.Reason.Held() && (spec.VolumeHandle == v.ID || spec.VolumeHandle == "" && spec.VolumeName == v.name())
+		})
+		switch {
+		case published[v.ID]:
+			result.bound++
+		case i >= 0:
+			result.held++
+			intents = slices.Delete(intents, i, i+1)
+		default:
+			result.leaked++
+		}
+	}
+	return result
+}
+
+func handle(pv *corev1.PersistentVolume) string { return pv.Spec.CSI.VolumeHandle }
