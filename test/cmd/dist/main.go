@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -73,7 +74,7 @@ func parsePlatforms(list string) ([]platform, error) {
 	return platforms, nil
 }
 
-// compile writes static, stripped programs into dir.
+// compile writes static, stripped programs into dir, for anyone to run.
 func compile(p platform, version, dir string, programs ...string) error {
 	fmt.Printf("%s: compiling %s\n", p, strings.Join(programs, " "))
 	args := []string{"build", "-ldflags", "-s -w -X " + module + "/pkg/version.version=" + version, "-o", dir + "/"}
@@ -82,7 +83,15 @@ func compile(p platform, version, dir string, programs ...string) error {
 	}
 	cmd := exec.Command("go", args...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
-	return run(cmd)
+	if err := run(cmd); err != nil {
+		return err
+	}
+	// Images and archives keep the mode that the umask left, and the exporter does not run as the file's owner.
+	written, err := os.ReadDir(dir)
+	for _, program := range written {
+		err = errors.Join(err, os.Chmod(filepath.Join(dir, program.Name()), 0o755))
+	}
+	return err
 }
 
 func run(cmd *exec.Cmd) error {
