@@ -70,6 +70,21 @@ func TestTheDriverForgetsItsSecondToken(t *testing.T) {
 	})
 }
 
+// The CSI request stays the same, so only the driver's answer shows that there is a first volume.
+func TestTheDriverGetsOtherTagsAfterAKill(t *testing.T) {
+	withEachProvisioner(t, func(w *world) {
+		class := w.Class("standard").Create()
+		var kept, abandoned *corev1.PersistentVolumeClaim
+		w.killInMidCreate(2, func() { kept, abandoned = w.Claim("kept", class).Create(), w.Claim("abandoned", class).Create() })
+		w.DeleteAndWait(abandoned)
+		w.startDriver("--extra-tags=team=shop")
+		w.startSidecar()
+		w.WaitBound(kept)
+
+		w.judge(outcomes{ours: {bound: 1, held: 2}, upstream: {bound: 1, leaked: 2}})
+	})
+}
+
 // EC2 itself removes a volume that fails after it was accepted, as with a bad KMS key. Its token stays used.
 func TestTheVolumeVanishesAfterAKill(t *testing.T) {
 	withEachProvisioner(t, func(w *world) {
