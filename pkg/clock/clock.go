@@ -18,6 +18,17 @@ const tolerance = 5 * time.Second
 // behind is how far this node's clock is behind the API server's.
 var behind atomic.Int64
 
+// setAt is when behind last changed.
+var setAt atomic.Pointer[time.Time]
+
+// NotBeforeLastSet moves a time up to when the clock was last set, since that may have been a jump.
+func NotBeforeLastSet(t time.Time) time.Time {
+	if set := setAt.Load(); set != nil && t.Before(*set) {
+		return *set
+	}
+	return t
+}
+
 // Now is the present moment.
 func Now() time.Time {
 	if by := time.Duration(behind.Load()); by != 0 {
@@ -44,6 +55,7 @@ func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
 	if date, unreadable := http.ParseTime(response.Header.Get("Date")); unreadable == nil && response.StatusCode < http.StatusMultipleChoices {
 		was := time.Duration(behind.Load())
 		if is := estimate(was, sent, time.Now(), date); is != was && behind.CompareAndSwap(int64(was), int64(is)) {
+			setAt.Store(new(Now()))
 			klog.InfoS("This node's clock has changed against the API server's, which the sidecar goes by; check the node's time service", "behind", is.Round(time.Second))
 		}
 	}

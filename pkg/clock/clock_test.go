@@ -1,9 +1,31 @@
 package clock
 
 import (
+	"net/http"
 	"testing"
 	"time"
 )
+
+// dated is an API server whose clock is ahead.
+type dated struct{ ahead time.Duration }
+
+func (d dated) RoundTrip(*http.Request) (*http.Response, error) {
+	date := time.Now().Add(d.ahead).UTC().Format(http.TimeFormat)
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Date": {date}}, Body: http.NoBody}, nil
+}
+
+func TestAJumpIsNotTakenForTimeThatHasPassed(t *testing.T) {
+	before := Now()
+	for _, ahead := range []time.Duration{time.Hour, 0} {
+		response, err := Follow(dated{ahead}).RoundTrip(&http.Request{})
+		if err != nil || response.Body.Close() != nil {
+			t.Fatal(err)
+		}
+		if jump, passed := Now().Sub(before), Now().Sub(NotBeforeLastSet(before)); (jump-ahead).Abs() > time.Minute || passed > time.Minute {
+			t.Errorf("with a server %s ahead the clock has moved by %s, and %s have passed", ahead, jump, passed)
+		}
+	}
+}
 
 func TestEstimate(t *testing.T) {
 	const minute = time.Minute

@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	// A listing is used for listingLife, or for listingShare times as long as it took
-	// if that is longer. So listing takes a bounded share of the time at any size.
-	listingLife  = 10 * time.Second
-	listingShare = 10
-	// After listingBurst in a row, listings are half that time apart, so that volumes
-	// which come due one by one share them too.
+	// MaxLag is how long a deletion relies on what was last known of all objects of a kind.
+	// One that is made meanwhile stops it only if the watch reports that in time.
+	MaxLag = 2 * time.Second
+
+	// After listingBurst in a row, listings are listingPace apart, so that volumes which
+	// come due one by one share them too.
 	listingBurst = 5
+	listingPace  = 5 * time.Second
 )
 
 // Listing is what all PVs of the cluster said at one moment. The API server cannot
@@ -34,8 +35,8 @@ type Listing struct {
 	// Rescued are the claims that a PV made by hand is for.
 	Rescued sets.Set[types.NamespacedName]
 
-	started time.Time
-	err     error
+	started, ended time.Time
+	err            error
 }
 
 type listings struct {
@@ -46,35 +47,30 @@ type listings struct {
 }
 
 func newListings() *listings {
-	return &listings{pace: rate.NewLimiter(rate.Every(listingLife/2), listingBurst)}
+	return &listings{pace: rate.NewLimiter(rate.Every(listingPace), listingBurst)}
 }
 
-// Listing returns a recent listing that started after a moment. It must not be changed.
+// Listing returns a listing that started after a moment, and ended no more than MaxLag ago.
+// It must not be changed.
 func (r *Reader) Listing(ctx context.Context, after time.Time) (*Listing, error) {
 	c := r.listings
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.last == nil || c.last.started.Before(after) {
+	if c.last == nil || c.last.started.Before(after) || time.Since(c.last.ended) > MaxLag {
 		if err := c.pace.Wait(ctx); err != nil {
 			return nil, err
 		}
-		listing := r.list(ctx)
-		c.last = listing
-		life := max(listingLife, listingShare*time.Since(listing.started))
-		c.pace.SetLimit(rate.Every(life / 2))
-		if listing.err != nil {
-			life = time.Second // Those who waited share the failure, and a later try does not.
-		}
-		started := listing.started
-		time.AfterFunc(life, func() { c.forget(started) })
+		c.last = r.list(ctx)
+		time.AfterFunc(2*MaxLag, c.free)
 	}
 	return c.last, c.last.err
 }
 
-func (c *listings) forget(started time.Time) {
+// free lets go of a listing that is of no more use, since it is as large as the cluster.
+func (c *listings) free() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.last != nil && c.last.started.Equal(started) {
+	if c.last != nil && time.Since(c.last.ended) > MaxLag {
 		c.last = nil
 	}
 }
@@ -92,5 +88,6 @@ func (r *Reader) list(ctx context.Context) *Listing {
 			l.Rescued.Insert(claim)
 		}
 	})
+	l.ended = time.Now()
 	return l
 }

@@ -52,7 +52,7 @@ func TestCallersShareOnlyARecentListingThatStartsAfterThem(t *testing.T) {
 		want(early)
 		want(time.Now(), "b")
 		want(early, "b")
-		time.Sleep(listingLife + time.Second)
+		time.Sleep(MaxLag + time.Second)
 		want(early, "c")
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,12 +50,6 @@ func (s Store[T]) By(index, value string) []T {
 		panic(err) // Only an index that was never declared.
 	}
 	return typed[T](items)
-}
-
-// Reached reports whether the store has every change up to a version.
-func (s Store[T]) Reached(version string) bool {
-	order, err := resourceversion.CompareResourceVersion(s.indexer.LastStoreSyncResourceVersion(), version)
-	return err == nil && order >= 0
 }
 
 // All returns every object.

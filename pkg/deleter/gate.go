@@ -121,21 +121,24 @@ func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1
 	if err := g.Ledger.CatchUp(ctx, f.Intent); err != nil {
 		return err
 	}
-	id := pvspec.ID(&f.Intent.Spec)
-	cached := g.Cached(f.Intent, id.Handle, f.Seen)
-	f.Attached, f.Seen, f.Others = cached.Attached, cached.Seen, cached.Others
-	for _, pv := range cached.Holders {
-		// The check has a newer word on those that it saw.
-		if !slices.ContainsFunc(f.Holders, func(seen standing.PV) bool { return seen.UID == pv.UID }) {
-			f.Holders = append(slices.Clip(f.Holders), pv)
-		}
-	}
+	id, checked := pvspec.ID(&f.Intent.Spec), f.Holders
 	if own := f.PV(); own != nil {
 		live, err := g.Cluster.LiveVolume(ctx, own.Name)
 		if err != nil {
 			return err
 		}
 		g.Replace(&f, id, own.Name, live)
+	}
+	if now := g.Ledger.Cached(f.Intent.Name); now == nil || now.UID != f.Intent.UID || now.Generation != f.Intent.Generation {
+		return ErrChanged
+	}
+	cached := g.Cached(f.Intent, id.Handle, f.Seen)
+	f.Attached, f.Seen, f.Others = cached.Attached, cached.Seen, cached.Others
+	for _, pv := range cached.Holders {
+		// The reads have a newer word on those that they saw.
+		if !slices.ContainsFunc(slices.Concat(checked, f.Holders), func(seen standing.PV) bool { return seen.UID == pv.UID }) {
+			f.Holders = append(slices.Clip(f.Holders), pv)
+		}
 	}
 	if still, allowed := check(f); !allowed || still != reason {
 		return ErrChanged

@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/clock"
 )
 
 const (
@@ -103,7 +104,7 @@ func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 	// If the Lease was deleted under us, the new one says of rivals what the old one did.
 	var rival time.Time
 	if l.lease != nil {
-		rival = rivalUntil(l.lease, record.RenewTime.Time)
+		rival = rivalUntil(l.lease, clock.Now())
 	}
 	l.fill(lease, record, rival)
 	stored, err := l.leases.Create(ctx, lease, metav1.CreateOptions{})
@@ -114,7 +115,7 @@ func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 }
 
 func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	lease, rival := l.lease.DeepCopy(), rivalUntil(l.lease, record.RenewTime.Time)
+	lease, rival := l.lease.DeepCopy(), rivalUntil(l.lease, clock.Now())
 	l.fill(lease, record, rival)
 	stored, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	if err == nil {

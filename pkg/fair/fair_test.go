@@ -42,6 +42,18 @@ func TestNamespacesTakeTurnsAndBackgroundWorkGoesLast(t *testing.T) {
 	}
 }
 
+func TestBackgroundWorkIsNotStarved(t *testing.T) {
+	q := newQueue(t, 1, "a/later")
+	for i := range backgroundShare {
+		q.Add(fmt.Sprint("a/", i))
+		item, _ := q.Get()
+		if q.Done(item); item == "a/later" {
+			return
+		}
+	}
+	t.Errorf("it has had none of %d turns", backgroundShare)
+}
+
 func TestBusyNamespacesLeaveWorkersForAnother(t *testing.T) {
 	q := newQueue(t, 100)
 	for _, c := range []struct {

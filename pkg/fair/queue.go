@@ -12,9 +12,11 @@ import (
 // Owner says for whom an item is worked on.
 type Owner struct {
 	Namespace string
-	// Background work waits for the namespace's other work.
+	// Background work gets one in backgroundShare of the namespace's turns while that has other work.
 	Background bool
 }
+
+const backgroundShare = 10
 
 // NewQueue returns a queue for a number of workers, in which namespaces take turns.
 // A busy namespace leaves a tenth of the workers free, since its items may be slow.
@@ -50,7 +52,7 @@ type turns[T comparable] struct {
 type namespace[T comparable] struct {
 	name                   string
 	foreground, background []T
-	running                int
+	running, turns         int
 }
 
 func (n *namespace[T]) waiting() int { return len(n.foreground) + len(n.background) }
@@ -90,7 +92,7 @@ func (t *turns[T]) Pop() (item T) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.order.Remove(t.next()).(*namespace[T])
-	if len(n.foreground) > 0 {
+	if n.turns++; len(n.background) == 0 || len(n.foreground) > 0 && n.turns%backgroundShare != 0 {
 		item, n.foreground = n.foreground[0], n.foreground[1:]
 	} else {
 		item, n.background = n.background[0], n.background[1:]

@@ -76,7 +76,7 @@ func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha
 		byClass:  unpublished(func(intent *standing.Intent) string { return cluster.ClassName(&intent.Spec) }),
 		byOrphan: func(intent *standing.Intent) []string {
 			if spec := &intent.Spec; standing.CleaningUp(intent) && spec.Claim != nil && spec.Class != nil {
-				return []string{orphanKey(spec.Claim.Namespace, spec.Class.UID)}
+				return []string{orphanKey(spec.Claim.Namespace, spec.Class.UID, spec.Node)}
 			}
 			return nil
 		},
@@ -166,11 +166,14 @@ func (l *Ledger) OfSource(source types.NamespacedName) []*standing.Intent {
 func (l *Ledger) OfClass(class string) []*standing.Intent { return l.cached.By(byClass, class) }
 
 // CleaningUp counts the cached orphans of a namespace and class that are not settled yet.
-func (l *Ledger) CleaningUp(namespace string, class types.UID) int {
-	return len(l.cached.By(byOrphan, orphanKey(namespace, class)))
+// Those of other nodes do not count: their volumes are elsewhere, and their sidecars may be gone.
+func (l *Ledger) CleaningUp(namespace string, class types.UID, node string) int {
+	return len(l.cached.By(byOrphan, orphanKey(namespace, class, node)))
 }
 
-func orphanKey(namespace string, class types.UID) string { return namespace + "/" + string(class) }
+func orphanKey(namespace string, class types.UID, node string) string {
+	return namespace + "/" + string(class) + "/" + node
+}
 
 // Live reads an intent, of any driver, past the cache. It returns nil if there is none,
 // and fails for one that is unreadable.
@@ -201,16 +204,17 @@ func (l *Ledger) Reread(ctx context.Context, intents []*standing.Intent) ([]*sta
 	return present, nil
 }
 
-// catchUpTimeout outlasts any lag of a watch that still works.
-const catchUpTimeout = 30 * time.Second
-
-// CatchUp waits until the cache has a write. A watch is ordered, so the cache then
-// has every earlier write to any intent, and is as good as a listing.
+// CatchUp waits until the cache has an intent as it was just created or rewritten, or with a later
+// spec. A watch is ordered, so the cache then has every earlier write to any intent, and is as
+// good as a listing.
 func (l *Ledger) CatchUp(ctx context.Context, written *standing.Intent) error {
-	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cluster.MaxLag)
 	defer cancel()
 	pauses := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 6}
-	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) { return l.cached.Reached(written.ResourceVersion), nil })
+	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
+		cached := l.Cached(written.Name)
+		return cached != nil && cached.UID == written.UID && (RecordingOf(cached) == RecordingOf(written) || cached.Generation > written.Generation), nil
+	})
 	return explain("waiting for the watch of intents to catch up", err)
 }
 

@@ -68,6 +68,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 	if f.Seen.Since.IsZero() {
 		f.Seen.Since = f.Now
 	}
+	f.Seen.Since = clock.NotBeforeLastSet(f.Seen.Since) // No jump may use up a grace period.
 	return f
 }
 
@@ -84,9 +85,8 @@ type Search struct {
 	PVsFor string
 }
 
-// Live reads past the caches. A volume passes from an intent to a PV by the PV
-// being created first, so reading intents first cannot miss both. The named PV is
-// read last, since it is what the next call depends on most.
+// Live reads past the caches. It waits for a listing first, so that the other reads do not
+// age meanwhile. The named PV is read last, since it is what the next call depends on most.
 func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle string, seen standing.Seen, search Search) (standing.Facts, error) {
 	listing, err := o.listing(ctx, intent.Name, search.PVsFor)
 	if err != nil {

@@ -31,3 +31,18 @@ func TestOrphanOfANodeWhoseClockIsWrongIsDeleted(t *testing.T) {
 		})
 	}
 }
+
+func TestRivalsTermHoldsAnOrphanOfANodeWhoseClockIsSlow(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{})
+	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
+	api.ShiftClock(ledgerv1.Plural, time.Minute)
+	sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
+	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	w.OtherProvisioner().TakeLease()
+
+	sidecar.Restart()
+	w.WaitReason(claim, ledgerv1.ReasonStale)
+	w.Driver.WantKept(volume)
+}

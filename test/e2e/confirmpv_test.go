@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -118,6 +120,59 @@ func TestDeletionWaitsForTheWatchOfIntents(t *testing.T) {
 			s.Driver.WantData(s.volume, "data of "+s.volume)
 		})
 	}
+}
+
+func TestHoldWhileTheGateWaitsForItsWatchStopsTheCall(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.release(s.volume)
+	mark := s.api.Hold(proxy.After, isMark)
+	pause := s.api.PauseWatches(ledgerv1.Plural)
+	s.doom()
+	mark.Wait(1)
+	intent := &s.Intents()[0]
+	s.Update(intent, func() { intent.Spec.Hold = true })
+	mark.Release()
+	pause.Release()
+	s.Driver.WantKept(s.volume)
+}
+
+// Without this feature of client-go, a cache does not know its version.
+func TestGateNeedsNoAtomicFIFO(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{})
+	w.StartSidecarWith(harness.SidecarOptions{Env: []string{"KUBE_FEATURE_AtomicFIFO=false"}})
+	claim, _ := w.Claim("data", w.Class("standard").Create()).Bind()
+	w.Delete(claim)
+	w.WaitEmpty()
+}
+
+func TestPVMadeWhileItsVolumeWaitsInABatchKeepsIt(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.StartDriver(sampledriver.Config{})
+	s := &scene{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)}
+	volumes := []string{plantLeak(t, w), plantLeak(t, w)}
+	for _, volume := range volumes {
+		w.Driver.Fill(volume)
+		s.pv = w.CreateStaticPV(volume, volume, underDelete, releasedBy(w))
+		w.WaitFor(s.pv, "is Released", func() bool { return s.pv.Status.Phase == corev1.VolumeReleased })
+		s.dateRelease(-time.Hour)
+	}
+	call := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Count: 1})
+	w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: s.api.Kubeconfig, Flags: []string{"--worker-threads=1"}})
+	call.Wait(1)
+	first := w.Driver.Calls(sampledriver.DeleteVolume, "")[0].Request.(*csi.DeleteVolumeRequest).GetVolumeId()
+	second := volumes[1-slices.Index(volumes, first)]
+
+	s.api.PauseWatches("persistentvolumes")
+	w.CreateStaticPV("rescued", second)
+	w.Consistently("the second waits until the listing is old", cluster.MaxLag, func() error {
+		return harness.Expect(len(w.Driver.Calls(sampledriver.DeleteVolume, "")) == 1, "it was called for")
+	})
+	call.Release()
+	w.Driver.WantKept(second)
 }
 
 func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleAfterTheCheck(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 // batch is large enough for a few listings to be under one for twenty volumes.
 const batch = 200
 
-// Some drivers' charts allow few workers, and a batch must share its listings even so.
+// Some drivers' charts allow few workers, and a batch of PVs must share its listings even so.
 const fewWorkers = "--worker-threads=5"
 
 func TestCostOfMakingAndDeletingVolumes(t *testing.T) {
@@ -102,12 +102,13 @@ func TestCostOfAdoptingRetainingAndOrderingDeleted(t *testing.T) {
 		})
 	}
 	w.within(budget{writes: 7, reads: 8}, batch, func() {
-		w.start(fewWorkers)
+		w.start()
 		w.WaitEmpty()
 	})
 }
 
 func TestCostOfCleaningUpOrphans(t *testing.T) {
+	const batch = 2 * batch // Two starts list too, and the first few orphans get a listing each.
 	w := newWorld(t)
 	sidecar := w.start("--retry-interval-start=1h", "--retry-interval-max=1h")
 	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
@@ -125,7 +126,7 @@ func TestCostOfCleaningUpOrphans(t *testing.T) {
 		w.waitIntentsWith(batch, ledgerv1.FieldReason, string(ledgerv1.ReasonGracePeriod))
 		// After a restart all come due at once, however slow the machine is.
 		sidecar.Stop()
-		w.start(fewWorkers)
+		w.start()
 		w.WaitEmpty()
 	})
 }

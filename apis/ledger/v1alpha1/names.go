@@ -23,7 +23,7 @@ const (
 
 	// SourceFinalizer keeps the source claim of a clone while the call may be running.
 	SourceFinalizer = "volumeledger.io/source-protection"
-	// SourceAnnotation has the UID of the last intent that took hold of a source claim.
+	// SourceAnnotation gets a new value each time that intents take hold of a source claim.
 	// It comes and goes with SourceFinalizer.
 	SourceAnnotation = "volumeledger.io/source-of"
 

@@ -114,7 +114,7 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 	}
-	if r.Ledger.CleaningUp(claim.Namespace, class.UID) >= r.MaxOrphans {
+	if r.Ledger.CleaningUp(claim.Namespace, class.UID, r.Policy().Node) >= r.MaxOrphans {
 		return r.turnAway(claim, fmt.Errorf("this claim waits while its namespace has %d or more orphans of its class, from claims deleted in mid-creation, "+
 			"that are still being cleaned up; the limit is --orphan-max-per-namespace, and kubectl volumeledger status shows them", r.MaxOrphans), time.Second)
 	}

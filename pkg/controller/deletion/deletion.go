@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,9 +33,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// freshRelease allows for the time of a release being rounded down to the second.
-const freshRelease = 2 * time.Second
-
 type reconciler struct {
 	*controller.Env
 	gate   *deleter.Gate
@@ -43,6 +41,8 @@ type reconciler struct {
 	tries *cache.Expiring
 	// gone holds the UIDs of what this loop has removed, until the caches know.
 	gone *cache.Expiring
+	// pvDeletedAt is the last time of deletion that the watch has shown on a PV of the driver.
+	pvDeletedAt atomic.Pointer[metav1.Time]
 }
 
 // Setup adds the deletion loop, and the pruning of its records, to a manager.
@@ -58,7 +58,12 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 		return []reconcile.Request{controller.Named(volumeid.Of(pv).Key())}
 	}
 	watches := []source.Source{
-		controller.Watch(mgr, &corev1.PersistentVolume{}, ofPV),
+		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
+			if pv.DeletionTimestamp != nil && volumeid.Of(pv).Driver == r.Ledger.Driver() {
+				r.pvDeletedAt.Store(pv.DeletionTimestamp)
+			}
+			return ofPV(pv)
+		}),
 		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
 		}),
@@ -135,7 +140,7 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 	if retryAt := r.lastTry(f).retryAt; f.Now.Before(retryAt) {
 		return retryAt, nil
 	}
-	live, err := r.Live(ctx, intent, intent.Spec.VolumeHandle, f.Seen, search(f))
+	live, err := r.Live(ctx, intent, intent.Spec.VolumeHandle, f.Seen, r.search(f))
 	switch {
 	case errors.Is(err, observe.ErrAskAgain):
 		return f.Now, nil
@@ -152,26 +157,4 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 		step.Until = clock.Now().Add(r.Backoff.Max)
 	}
 	return r.act(ctx, live, step)
-}
-
-// search asks for a listing of PVs that starts once nothing else is in the way. Each
-// try marks the intent, and so the next needs another.
-func search(f standing.Facts) observe.Search {
-	if justReleased(f) {
-		return observe.Search{}
-	}
-	occasion := fmt.Sprint("deletion ", f.Intent.ResourceVersion, " ", f.Obstacle())
-	if pv := f.PV(); pv != nil {
-		occasion += pv.ResourceVersion
-	}
-	return observe.Search{PVsFor: occasion}
-}
-
-// justReleased reports whether the cache can stand in for a listing of all PVs.
-// A watch is ordered, so a cache that shows a PV Released shows every PV made
-// before, and one made moments after could not have counted on being in time.
-func justReleased(f standing.Facts) bool {
-	pv := f.PV()
-	return pv != nil && pv.Reclaimable() && !f.Intent.Spec.Discarded &&
-		pv.Status.LastPhaseTransitionTime != nil && f.Now.Sub(pv.Status.LastPhaseTransitionTime.Time).Abs() < freshRelease
 }

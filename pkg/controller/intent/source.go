@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -35,7 +36,10 @@ func (r *reconciler) holdSource(ctx context.Context, intent *standing.Intent) er
 
 func (r *reconciler) writeSource(ctx context.Context, intent *standing.Intent) error {
 	key, _ := ledger.SourceKey(intent)
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	// The sidecars of many nodes may be cloning one source.
+	backoff := retry.DefaultBackoff
+	backoff.Steps, backoff.Factor, backoff.Jitter = 10, 1.6, 1
+	return retry.RetryOnConflict(backoff, func() error {
 		claim, err := r.Cluster.LiveClaim(ctx, key)
 		if err != nil {
 			return err
@@ -47,7 +51,7 @@ func (r *reconciler) writeSource(ctx context.Context, intent *standing.Intent) e
 		if claim.DeletionTimestamp == nil {
 			controllerutil.AddFinalizer(claim, v1alpha1.SourceFinalizer)
 		}
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.SourceAnnotation, string(intent.UID))
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.SourceAnnotation, string(uuid.NewUUID()))
 		return r.Client.Update(ctx, claim)
 	})
 }

@@ -109,9 +109,10 @@ func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (recon
 }
 
 // clonesOf returns at least the intents that have taken hold of a source. A sidecar
-// takes hold only for one that it has cached, so only other nodes' need a listing.
+// takes hold only for one that it has cached, so only other nodes' need a listing. So does
+// a terminating source, which could not be held again if a paused ex-leader let it go.
 func (r reconciler) clonesOf(ctx context.Context, source *corev1.PersistentVolumeClaim) ([]*standing.Intent, error) {
-	if r.Policy().Node == "" {
+	if r.Policy().Node == "" && source.DeletionTimestamp == nil {
 		return r.Ledger.OfSource(client.ObjectKeyFromObject(source)), nil
 	}
 	return r.Ledger.Select(ctx, v1alpha1.FieldSourceUID, string(source.UID))
