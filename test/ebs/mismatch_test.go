@@ -101,6 +101,11 @@ func TestTheVolumeVanishesAfterAKill(t *testing.T) {
 		// Ours replays the orphan's request too, which makes a volume that it must then delete.
 		w.judge(outcomes{ours: {bound: 1}, upstream: {bound: 1}})
 		w.wantMismatches(map[provisioner]int{ours: 2, upstream: 1}[w.provisioner])
+		if w.provisioner == ours {
+			// To the sidecar this is no different from a first volume that still exists.
+			w.WaitReason(kept, ledgerv1.ReasonPossibleDuplicate)
+			w.WaitReason(abandoned, ledgerv1.ReasonPossibleDuplicate)
+		}
 	})
 }
 
