@@ -110,7 +110,7 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *obse
 		Client:     s.api.core,
 		Observer:   observe.New(reader, intents, passing),
 		Driver:     s.driver,
-		Builder:    &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: s.api.core},
+		Builder:    &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: cluster.Shared(s.api.core)},
 		Events:     s.events,
 		Metrics:    metrics.New(ctrlmetrics.Registry, name),
 		Notes:      controller.NewNotes(),
