@@ -282,6 +282,7 @@ const (
 )
 
 // ClaimReference identifies one PersistentVolumeClaim.
+// +structType=atomic
 type ClaimReference struct {
 	// namespace is the claim's namespace.
 	// +kubebuilder:validation:MaxLength=253
@@ -297,6 +298,7 @@ type ClaimReference struct {
 }
 
 // ClassReference identifies one StorageClass.
+// +structType=atomic
 type ClassReference struct {
 	// name is the class's name.
 	// +kubebuilder:validation:MaxLength=253
@@ -309,6 +311,7 @@ type ClassReference struct {
 }
 
 // SecretReference names a Secret.
+// +structType=atomic
 type SecretReference struct {
 	// namespace is the secret's namespace.
 	// +kubebuilder:validation:MaxLength=253

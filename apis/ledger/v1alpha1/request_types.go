@@ -8,6 +8,7 @@ import (
 // Request is a CreateVolume request, less the name, secret and source, which
 // outlive it in the spec. Each volume capability is one of accessModes with the
 // template's volumeMode, fsType and mountOptions.
+// +structType=atomic
 type Request struct {
 	// requiredBytes is the least size that the volume may have.
 	// +kubebuilder:validation:Minimum=0
@@ -78,6 +79,7 @@ const (
 )
 
 // Source is the content source of a volume.
+// +structType=atomic
 type Source struct {
 	// kind is PersistentVolumeClaim for a clone and VolumeSnapshot for a restore.
 	Kind SourceKind `json:"kind"`
@@ -97,6 +99,7 @@ type Source struct {
 }
 
 // Template is the part of a PersistentVolume that comes from claim and class.
+// +structType=atomic
 type Template struct {
 	// inTreePlugin is set for a class of a migrated in-tree plugin. The
 	// PersistentVolume is then stored in that plugin's form.

@@ -92,6 +92,7 @@ spec:
                 - name
                 - namespace
                 type: object
+                x-kubernetes-map-type: atomic
               deletedAt:
                 description: deletedAt is when the driver confirmed the deletion.
                 format: date-time

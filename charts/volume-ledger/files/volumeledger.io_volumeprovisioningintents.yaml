@@ -100,6 +100,7 @@ spec:
                 - name
                 - namespace
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: claim is immutable
                   rule: self == oldSelf
@@ -119,6 +120,7 @@ spec:
                 required:
                 - name
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: class is immutable
                   rule: self == oldSelf
@@ -157,6 +159,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   secretRef:
                     description: |-
                       secretRef names the secret for DeleteVolume. An empty name says that there
@@ -174,6 +177,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   storageClassName:
                     description: storageClassName is the PersistentVolume's class.
                     maxLength: 253
@@ -214,6 +218,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       controllerModifySecretRef:
                         description: controllerModifySecretRef names the secret for
                           modifying the volume.
@@ -230,6 +235,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       controllerPublishSecretRef:
                         description: controllerPublishSecretRef names the secret for
                           attaching the volume.
@@ -246,6 +252,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       fsType:
                         description: fsType is the file system asked for. Block volumes
                           have none.
@@ -278,6 +285,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       nodePublishSecretRef:
                         description: nodePublishSecretRef names the secret for mounting
                           the volume into a pod.
@@ -294,6 +302,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       nodeStageSecretRef:
                         description: nodeStageSecretRef names the secret for staging
                           the volume on a node.
@@ -310,6 +319,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       readOnly:
                         description: readOnly makes the volume be attached read-only.
                         type: boolean
@@ -323,6 +333,7 @@ spec:
                     - accessModes
                     - volumeMode
                     type: object
+                    x-kubernetes-map-type: atomic
                   volume:
                     description: volume has the attributes and the topology.
                     properties:
@@ -479,6 +490,7 @@ spec:
                         - name
                         - namespace
                         type: object
+                        x-kubernetes-map-type: atomic
                       fsType:
                         description: fsType replaces the template's.
                         maxLength: 253
@@ -522,6 +534,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   volumeHandle:
                     description: |-
                       volumeHandle is the volume's ID as the operator found it on the backend,
@@ -703,6 +716,7 @@ spec:
                 - accessModes
                 - requiredBytes
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: request is immutable
                   rule: self == oldSelf
@@ -723,6 +737,7 @@ spec:
                 - name
                 - namespace
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: secretRef is immutable
                   rule: self == oldSelf
@@ -780,6 +795,7 @@ spec:
                 - namespace
                 - uid
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: source is immutable
                   rule: self == oldSelf
@@ -830,6 +846,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   controllerModifySecretRef:
                     description: controllerModifySecretRef names the secret for modifying
                       the volume.
@@ -846,6 +863,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   controllerPublishSecretRef:
                     description: controllerPublishSecretRef names the secret for attaching
                       the volume.
@@ -862,6 +880,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   fsType:
                     description: fsType is the file system asked for. Block volumes
                       have none.
@@ -894,6 +913,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   nodePublishSecretRef:
                     description: nodePublishSecretRef names the secret for mounting
                       the volume into a pod.
@@ -910,6 +930,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   nodeStageSecretRef:
                     description: nodeStageSecretRef names the secret for staging the
                       volume on a node.
@@ -926,6 +947,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   readOnly:
                     description: readOnly makes the volume be attached read-only.
                     type: boolean
@@ -939,6 +961,7 @@ spec:
                 - accessModes
                 - volumeMode
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: template is immutable
                   rule: self == oldSelf
@@ -1282,6 +1305,7 @@ spec:
                     - name
                     - namespace
                     type: object
+                    x-kubernetes-map-type: atomic
                   deletedAt:
                     description: deletedAt is when the driver confirmed the deletion.
                     format: date-time
