@@ -138,7 +138,7 @@ func TestFewRequestsAreInFlightAndSlowOnesBlockNoOthers(t *testing.T) {
 		bounded := Transport(server, inFlight, time.Second)
 		for i := range requests {
 			request := httptest.NewRequestWithContext(As(t.Context(), fmt.Sprint(i)), http.MethodGet, "/", nil)
-			go func() { _, _ = bounded.RoundTrip(request) }()
+			go func() { _, _ = bounded.RoundTrip(request) }() //nolint:bodyclose // There is never a response.
 		}
 		for want := inFlight; want <= requests; want += inFlight {
 			if synctest.Wait(); len(server.arrived) != want {

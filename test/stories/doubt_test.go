@@ -126,7 +126,7 @@ func TestFirstVolumeIsShownWhenTheDriverMakesASecondAfterAlreadyExists(t *testin
 	s := startWith(t, sampledriver.Config{Name: "ebs.csi.aws.com"})
 	claim, fail := s.holdCreate(s.standard("data"), sampledriver.AfterEffect, codes.AlreadyExists)
 	first := s.Driver.WaitVolumeOf(claim)
-	s.check(s.Driver.Driver.ForgetNames())
+	s.check(s.Driver.ForgetNames())
 	fail()
 
 	second := s.WaitBound(claim).Spec.CSI.VolumeHandle
