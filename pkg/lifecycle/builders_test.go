@@ -45,7 +45,7 @@ func view(edits ...edit) lifecycle.View {
 			Spec: v1alpha1.IntentSpec{
 				Origin: v1alpha1.OriginProvisioned, ClusterID: "here", VolumeName: name, ReclaimPolicy: remove,
 				Driver: driverName, DataSharing: v1alpha1.DataSharingNever,
-				Claim: &v1alpha1.ClaimReference{Name: "data", UID: "claim"}, Request: &v1alpha1.Request{},
+				Claim: &v1alpha1.ClaimReference{Name: "data", UID: "claim"}, Class: &v1alpha1.ClassReference{Name: "standard"}, Request: &v1alpha1.Request{},
 			},
 			Status: v1alpha1.IntentStatus{Phase: v1alpha1.PhasePending},
 		},

@@ -18,6 +18,7 @@ func TestCallForWaitingClaim(t *testing.T) {
 	edited := func(v *lifecycle.View) { v.Memory.Edited = true }
 	decide(t, lifecycle.Next, prepared, []decision{
 		{"first call needs no read", all(certain, cached, recorded(0)), "Call"},
+		{"class recreated during the record", all(certain, cached, recorded(0), class(func(c *classpolicy.Terms) { c.ClassUID = "new" })), "Close"},
 		{"first call needs the secret", all(certain, func(v *lifecycle.View) { v.Memory.Prepared = false }), "Prepare"},
 		{"another process writes doubt first", all(), "Write doubt"},
 		{"repeat", inDoubt, "Call"},

@@ -36,7 +36,8 @@ func (v View) pending() Step {
 	switch outdated := v.Class == nil || v.Memory.Edited; {
 	case spec.VolumeHandle != "":
 		return v.confirmed(v.createPV(*spec))
-	case outdated && v.certain():
+	case v.certain() && (outdated || v.Class.ClassUID != spec.Class.UID):
+		// The first call has no Prepare, and the record may have waited long for its turn.
 		return closeIntent("the class changed before any call")
 	case v.Class == nil:
 		// The class that takes its place may say Retain, or encrypt.

@@ -23,6 +23,15 @@ func (s *story) createSafeClass() {
 	s.Class("standard").Parameter("encrypted", "true").Retain().MountOptions("noatime").Create()
 }
 
+// waitClassesSeen waits until the sidecar has seen every change to a class so far. Its watch
+// is ordered, so its refusal of a later class shows that.
+func (s *story) waitClassesSeen() {
+	s.t.Helper()
+	claim := s.Claim("refused", s.Class("refused").Parameter("csi.storage.k8s.io/typo", "x").Create()).Create()
+	s.WaitEvent(claim, "ProvisioningFailed")
+	s.DeleteAndWait(claim)
+}
+
 // wantSafeVolume waits until the claim is bound on the safe class's terms, and returns its volume, filled.
 func (s *story) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
 	s.t.Helper()
@@ -45,6 +54,7 @@ func TestClassThatIsRecreatedWhileTheDriverIsDownDecides(t *testing.T) {
 	s.WaitEvent(claim, "ProvisioningFailed")
 	s.DeleteAndWait(class)
 	s.createSafeClass()
+	s.waitClassesSeen()
 	s.Driver.Restart()
 
 	volume := s.wantSafeVolume(claim)
