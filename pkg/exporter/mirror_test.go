@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,12 +15,13 @@ import (
 // quietServer has no claims, and ends each watch after a while with no event.
 type quietServer struct {
 	lasts    time.Duration
-	lists    int
-	listedAt time.Time
+	lists    atomic.Int32
+	listedAt atomic.Pointer[time.Time]
 }
 
 func (s *quietServer) List(context.Context, metav1.ListOptions) (*corev1.PersistentVolumeClaimList, error) {
-	s.lists, s.listedAt = s.lists+1, time.Now()
+	s.lists.Add(1)
+	s.listedAt.Store(new(time.Now()))
 	return &corev1.PersistentVolumeClaimList{}, nil
 }
 
@@ -55,8 +57,9 @@ func TestAMirrorOutlivesItsListOnlyWhileItsWatchesWork(t *testing.T) {
 					time.Sleep(time.Second)
 					synctest.Wait()
 					_, trusted := m.snapshot()
-					if age := time.Since(server.listedAt); c.work && (!trusted || server.lists != 1) || !c.work && trusted && age > maxSilence {
-						t.Fatalf("trusted is %t, %s after list number %d: %v", trusted, age, server.lists, m.err())
+					lists, age := server.lists.Load(), time.Since(*server.listedAt.Load())
+					if c.work && (!trusted || lists != 1) || !c.work && trusted && age > maxSilence {
+						t.Fatalf("trusted is %t, %s after list number %d: %v", trusted, age, lists, m.err())
 					}
 				}
 			})
