@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -54,7 +55,8 @@ func Start(spec Spec) (*Process, error) {
 	}
 
 	cmd := exec.Command(spec.Path, spec.Args...)
-	cmd.Env = append(os.Environ(), spec.Env...)
+	// The parent's collector may be tuned for compiling. Memory and speed are judged as a pod would have them.
+	cmd.Env = slices.Concat(os.Environ(), []string{"GOGC=", "GOMEMLIMIT="}, spec.Env)
 	cmd.Stdout, cmd.Stderr = log, log
 	// A group of its own keeps Ctrl-C from the child, so the parent decides the order of shutdown.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
