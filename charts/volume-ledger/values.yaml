@@ -86,3 +86,7 @@ dashboard:
 viewers:
   # RBAC subjects that get the read-only ClusterRole volume-ledger-viewer.
   subjects: []
+
+operators:
+  # RBAC subjects that get volume-ledger-viewer and volume-ledger-operator, and so can pause, restore and delete volumes.
+  subjects: []

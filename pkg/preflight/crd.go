@@ -25,8 +25,8 @@ const (
 	crdName = v1alpha1.Plural + "." + v1alpha1.GroupName
 	// publishTimeout covers the lag between a CRD being served and its schema being published.
 	publishTimeout = 10 * time.Second
-	// kinds counts the intent and the deletion.
-	kinds = 2
+	// kinds counts the intent, the deletion and the pause.
+	kinds = 3
 )
 
 var statedRevision = regexp.MustCompile(`Schema revision (\d+)\.`)
@@ -50,7 +50,7 @@ func CheckCRD(ctx context.Context, cfg *rest.Config) error {
 	switch {
 	case !serves(v1alpha1.Plural):
 		return fmt.Errorf("the CRD %s (%s) is not installed; install the volume-ledger Helm chart, which carries it", crdName, v1alpha1.SchemeGroupVersion.Version)
-	case !serves(v1alpha1.DeletionPlural):
+	case !serves(v1alpha1.DeletionPlural) || !serves(v1alpha1.PausePlural):
 		return outdated
 	}
 

@@ -89,6 +89,7 @@ func (n Needs) Permissions() []Permission {
 	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural}, "get", "list", "watch", "create", "update", "delete")
 	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.Plural, Subresource: "status"}, "update")
 	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.DeletionPlural}, "get", "list", "create", "delete")
+	need(Permission{Ledger: true, Group: v1alpha1.GroupName, Resource: v1alpha1.PausePlural}, "get", "list", "watch")
 	need(Permission{Ledger: true, Resource: "events"}, "list")
 	need(Permission{Ledger: true, Resource: "persistentvolumeclaims"}, "get")
 	need(Permission{Ledger: true, Resource: "persistentvolumes"}, "get")

@@ -99,6 +99,6 @@ func (c *Cluster) InstallChart(t T, helmArgs ...string) {
 		"--set", fmt.Sprintf("sidecars.serviceAccounts[0].namespace=%s,sidecars.serviceAccounts[0].name=%s", SystemNamespace, SidecarAccount),
 	}, helmArgs...)...)
 	must(t, err)
-	must(t, c.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural, ledgerv1.DeletionPlural))
+	must(t, c.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural, ledgerv1.DeletionPlural, ledgerv1.PausePlural))
 	c.waitGranted(t, SidecarAccount, rule(ledgerv1.GroupName, ledgerv1.Plural, "create"))
 }

@@ -7,7 +7,7 @@ import (
 
 // VolumeDeletion records that a driver deleted a volume. It is named by the UID
 // of the volume's intent, and kept for 30 days, up to 10,000 for a driver.
-// Schema revision 2.
+// Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced

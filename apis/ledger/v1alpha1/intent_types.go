@@ -9,7 +9,7 @@ import (
 
 // VolumeProvisioningIntent records one CreateVolume request before it is sent,
 // and follows the volume for as long as that lives. Deleting an intent only
-// forgets it: no volume is touched. Schema revision 2.
+// forgets it: no volume is touched. Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -68,7 +68,7 @@ type VolumeProvisioningIntentList struct {
 // Values are guarded on their own fields, and only their presence here: each look
 // into so wide an object costs the API server dearly, on every write.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.volumeName) == has(oldSelf.volumeName) && has(self.node) == has(oldSelf.node) && has(self.claim) == has(oldSelf.claim) && has(self.class) == has(oldSelf.class) && has(self.selectedNode) == has(oldSelf.selectedNode) && has(self.source) == has(oldSelf.source) && has(self.secretRef) == has(oldSelf.secretRef) && has(self.template) == has(oldSelf.template) && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && has(self.dataSharing) == has(oldSelf.dataSharing)",message="volumeName, node, claim, class, selectedNode, source, secretRef, template, orphanPolicy and dataSharing are immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.volumeName) == has(oldSelf.volumeName) && has(self.node) == has(oldSelf.node) && has(self.claim) == has(oldSelf.claim) && has(self.class) == has(oldSelf.class) && has(self.selectedNode) == has(oldSelf.selectedNode) && has(self.source) == has(oldSelf.source) && has(self.secretRef) == has(oldSelf.secretRef) && has(self.template) == has(oldSelf.template) && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && (has(self.dataSharing) ? has(oldSelf.dataSharing) || has(self.published) : !has(oldSelf.dataSharing))",message="volumeName, node, claim, class, selectedNode, source, secretRef, template, orphanPolicy and dataSharing are immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.request) ? has(oldSelf.request) : has(self.published) || !has(oldSelf.request)",message="request is immutable, and is dropped only once published"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.volumeHandle) || has(self.volumeHandle) && has(self.volume) == has(oldSelf.volume)",message="volumeHandle and volume are written once"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy",message="reclaimPolicy changes only with the PersistentVolume's"
@@ -154,7 +154,8 @@ type IntentSpec struct {
 	OrphanPolicy OrphanPolicy `json:"orphanPolicy,omitempty"`
 
 	// dataSharing is Never if the request was shown to give the volume data of its
-	// own. With any other value, or none, the volume is not deleted as an orphan.
+	// own. With any other value, or none, the volume is not deleted as an orphan, nor
+	// after a wait. An adopted volume gets its class's when it gets a deletionDelay.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataSharing is immutable"
 	DataSharing DataSharing `json:"dataSharing,omitempty"`
@@ -214,6 +215,23 @@ type IntentSpec struct {
 	// +optional
 	Current *Current `json:"current,omitempty"`
 
+	// deletionDelay is what the class's volumeledger.io/deletion-delay annotation
+	// has said. It counts even once the annotation or the class is gone.
+	// +optional
+	DeletionDelay Delay `json:"deletionDelay,omitzero"`
+
+	// releasedAt is when the sidecar first saw the PersistentVolume Released. It is
+	// set only while that has no lastPhaseTransitionTime.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(Z|[+-][01][0-9]:[0-5][0-9])$`
+	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
+
+	// supersededAfter is the last error of a request that was given up in doubt.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	SupersededAfter string `json:"supersededAfter,omitempty"`
+
 	// probablyDeleted means that claim and PersistentVolume went, under the policy
 	// Delete, while no sidecar ran. That is how another provisioner deletes a volume.
 	// +optional
@@ -245,6 +263,19 @@ type IntentSpec struct {
 	// order is an operator's order, which the sidecar carries out or refuses.
 	// +optional
 	Order *Order `json:"order,omitempty"`
+}
+
+// Delay is how long a volume is kept once it is Released under the policy Delete.
+type Delay struct {
+	// seconds is the longest delay that was seen.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	Seconds int32 `json:"seconds,omitempty"`
+	// invalid means that the annotation was last seen with a value that is no
+	// duration. The volume is kept while that is so.
+	// +optional
+	Invalid bool `json:"invalid,omitempty"`
 }
 
 // Origin says how an intent came to be.

@@ -20,6 +20,9 @@ const (
 
 	// OrphanPolicyAnnotation sets the OrphanPolicy of a StorageClass.
 	OrphanPolicyAnnotation = "volumeledger.io/orphan-policy"
+	// DeletionDelayAnnotation, on a StorageClass or a PersistentVolume, is how long a volume
+	// is kept once it is Released under the policy Delete: "90m", "24h" or "7d".
+	DeletionDelayAnnotation = "volumeledger.io/deletion-delay"
 
 	// SourceFinalizer keeps the source claim of a clone while the call may be running.
 	SourceFinalizer = "volumeledger.io/source-protection"

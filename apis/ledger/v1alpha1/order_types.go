@@ -15,7 +15,8 @@ import (
 // +kubebuilder:validation:XValidation:rule="!has(self.volumeHandle) || self.action != 'Retry'",message="volumeHandle goes with the actions Delete and Restore"
 type Order struct {
 	// action is Delete (the backend volume), Retry (the pending call, with a new
-	// resolve timeout) or Restore (give the volume a PersistentVolume).
+	// resolve timeout) or Restore (give the volume a PersistentVolume, or reserve its
+	// Released one, for a claim).
 	Action Action `json:"action"`
 
 	// intentUID is the UID of the intent that the operator saw. On any other
@@ -24,6 +25,14 @@ type Order struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	IntentUID types.UID `json:"intentUID"`
+
+	// claimUID is the UID in the claimRef of the Released PersistentVolume that the
+	// operator saw. An order is refused for any other PersistentVolume, so it cannot
+	// reach a volume that has been used again since.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	ClaimUID types.UID `json:"claimUID,omitempty"`
 
 	// issuedAt is when the order was given.
 	// +kubebuilder:validation:Type=string
@@ -63,7 +72,7 @@ const (
 )
 
 // Restore shapes the PersistentVolume of a restored volume, which is named like
-// the intent and always has the reclaim policy Retain.
+// the intent and always has the reclaim policy Retain. A Released one takes only claim.
 type Restore struct {
 	// claim reserves the PersistentVolume for a claim, which need not exist yet.
 	// The default is the volume's last claim or, if it had none, a claim in the

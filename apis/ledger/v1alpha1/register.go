@@ -15,9 +15,11 @@ const (
 	Plural = "volumeprovisioningintents"
 	// DeletionPlural is the resource name of deletions.
 	DeletionPlural = "volumedeletions"
+	// PausePlural is the resource name of pauses.
+	PausePlural = "deletionpauses"
 	// SchemaRevision is stated in the description of each kind, where any client can
 	// read it. It goes up when a release stores what the last one's CRDs would not keep.
-	SchemaRevision = 2
+	SchemaRevision = 3
 )
 
 // SchemeGroupVersion identifies this version of the API.
@@ -30,7 +32,10 @@ func Resource(resource string) schema.GroupResource {
 
 // AddToScheme registers the ledger's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &VolumeProvisioningIntent{}, &VolumeProvisioningIntentList{}, &VolumeDeletion{}, &VolumeDeletionList{})
+	scheme.AddKnownTypes(SchemeGroupVersion,
+		&VolumeProvisioningIntent{}, &VolumeProvisioningIntentList{},
+		&VolumeDeletion{}, &VolumeDeletionList{},
+		&DeletionPause{}, &DeletionPauseList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -71,7 +71,8 @@ type IntentStatus struct {
 	// +optional
 	ResolveBy *metav1.Time `json:"resolveBy,omitempty"`
 
-	// deleteAfter is when the orphan is due for deletion. Held orphans have none.
+	// deleteAfter is when an orphan, or a volume with a deletion delay, is due for
+	// deletion. Held volumes have none.
 	// +optional
 	DeleteAfter *metav1.Time `json:"deleteAfter,omitempty"`
 
@@ -167,6 +168,27 @@ const (
 	ReasonSecretMissing Reason = "SecretMissing"
 )
 
+// Reasons of Bound intents, whose PersistentVolume no claim uses. One that is in use has
+// no reason. One that has waited for its deletion can be held as SharedData.
+const (
+	// ReasonReleased means that the claim is gone, and the reclaim policy keeps the volume.
+	ReasonReleased Reason = "Released"
+	// ReasonDeletionDelayed means that the volume is deleted at status.deleteAfter.
+	ReasonDeletionDelayed Reason = "DeletionDelayed"
+	// ReasonInvalidDeletionDelay means that the volume is kept because its delay is no duration.
+	ReasonInvalidDeletionDelay Reason = "InvalidDeletionDelay"
+	// ReasonDeletionPaused means that a DeletionPause keeps the volume. An orphan can have this reason too.
+	ReasonDeletionPaused Reason = "DeletionPaused"
+	// ReasonReleasedOnHold means that only an operator's hold keeps the volume.
+	ReasonReleasedOnHold Reason = "ReleasedOnHold"
+	// ReasonReclaimFailed means that the PersistentVolume is in the phase Failed, which no provisioner acts on.
+	ReasonReclaimFailed Reason = "ReclaimFailed"
+	// ReasonReserved means that the PersistentVolume waits for a claim of one name.
+	ReasonReserved Reason = "Reserved"
+	// ReasonAvailable means that any claim may bind the PersistentVolume.
+	ReasonAvailable Reason = "Available"
+)
+
 // Reasons of orphans that the sidecar deals with by itself.
 const (
 	// ReasonResolving means that the request is being replayed to learn the handle.
@@ -210,9 +232,21 @@ const (
 	ReasonDeletionUnconfirmed Reason = "DeletionUnconfirmed"
 )
 
-// ReasonUnreadable is in no status. The plugin and the exporter give it to an
-// intent, of any phase, that has a value which cannot be decoded.
-const ReasonUnreadable Reason = "Unreadable"
+// Reasons that are in no status. The plugin and the exporter work them out, since
+// they are of what no sidecar can report.
+const (
+	// ReasonUnreadable is an intent, of any phase, that has a value which cannot be decoded.
+	ReasonUnreadable Reason = "Unreadable"
+	// ReasonClaimGone and ReasonPersistentVolumeGone are losses that no sidecar has noticed.
+	ReasonClaimGone            Reason = "ClaimGone"
+	ReasonPersistentVolumeGone Reason = "PersistentVolumeGone"
+	// ReasonReleasedNotDeleted is a Released volume whose deletion is late.
+	ReasonReleasedNotDeleted Reason = "ReleasedNotDeleted"
+	// ReasonNodeGone is an unused volume that only the sidecar of a deleted node could reach.
+	ReasonNodeGone Reason = "NodeGone"
+	// ReasonRetained is how the plugin names the phase Retained, whose intents have no reason.
+	ReasonRetained Reason = "Retained"
+)
 
 // Held reports whether an orphan with this reason waits for an operator.
 func (r Reason) Held() bool {

@@ -5,4 +5,4 @@ sidecars:
   provisioner:
     image:
       repository: registry.example.com/volume-ledger
-      tag: "0.2.0"
+      tag: "0.3.0"

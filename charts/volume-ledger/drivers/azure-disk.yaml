@@ -3,4 +3,4 @@
 image:
   csiProvisioner:
     repository: registry.example.com/volume-ledger
-    tag: "0.2.0"
+    tag: "0.3.0"

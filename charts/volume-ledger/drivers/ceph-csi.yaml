@@ -4,4 +4,4 @@ provisioner:
   provisioner:
     image:
       repository: registry.example.com/volume-ledger
-      tag: "0.2.0"
+      tag: "0.3.0"

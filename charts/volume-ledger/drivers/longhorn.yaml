@@ -6,4 +6,4 @@ image:
     provisioner:
       registry: registry.example.com
       repository: volume-ledger
-      tag: "0.2.0"
+      tag: "0.3.0"

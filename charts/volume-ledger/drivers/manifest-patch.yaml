@@ -6,4 +6,4 @@ spec:
     spec:
       containers:
         - name: csi-provisioner
-          image: registry.example.com/volume-ledger:0.2.0
+          image: registry.example.com/volume-ledger:0.3.0

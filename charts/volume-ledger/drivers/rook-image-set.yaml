@@ -7,4 +7,4 @@ metadata:
   name: volume-ledger-image-set
   namespace: rook-ceph
 data:
-  provisioner: registry.example.com/volume-ledger:0.2.0
+  provisioner: registry.example.com/volume-ledger:0.3.0

@@ -2,4 +2,4 @@
 # Service account: topolvm-controller, if the release is named topolvm
 image:
   csi:
-    csiProvisioner: registry.example.com/volume-ledger:0.2.0
+    csiProvisioner: registry.example.com/volume-ledger:0.3.0

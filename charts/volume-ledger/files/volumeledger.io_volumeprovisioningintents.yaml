@@ -57,7 +57,7 @@ spec:
         description: |-
           VolumeProvisioningIntent records one CreateVolume request before it is sent,
           and follows the volume for as long as that lives. Deleting an intent only
-          forgets it: no volume is touched. Schema revision 2.
+          forgets it: no volume is touched. Schema revision 3.
         properties:
           apiVersion:
             description: |-
@@ -368,7 +368,8 @@ spec:
               dataSharing:
                 description: |-
                   dataSharing is Never if the request was shown to give the volume data of its
-                  own. With any other value, or none, the volume is not deleted as an orphan.
+                  own. With any other value, or none, the volume is not deleted as an orphan, nor
+                  after a wait. An adopted volume gets its class's when it gets a deletionDelay.
                 enum:
                 - Never
                 - Possible
@@ -383,6 +384,23 @@ spec:
                   Never.
                 maxLength: 1024
                 type: string
+              deletionDelay:
+                description: |-
+                  deletionDelay is what the class's volumeledger.io/deletion-delay annotation
+                  has said. It counts even once the annotation or the class is gone.
+                properties:
+                  invalid:
+                    description: |-
+                      invalid means that the annotation was last seen with a value that is no
+                      duration. The volume is kept while that is so.
+                    type: boolean
+                  seconds:
+                    description: seconds is the longest delay that was seen.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                type: object
               discarded:
                 description: discarded is the one-way mark that DeleteVolume may have
                   been sent.
@@ -427,11 +445,19 @@ spec:
                   action:
                     description: |-
                       action is Delete (the backend volume), Retry (the pending call, with a new
-                      resolve timeout) or Restore (give the volume a PersistentVolume).
+                      resolve timeout) or Restore (give the volume a PersistentVolume, or reserve its
+                      Released one, for a claim).
                     enum:
                     - Delete
                     - Retry
                     - Restore
+                    type: string
+                  claimUID:
+                    description: |-
+                      claimUID is the UID in the claimRef of the Released PersistentVolume that the
+                      operator saw. An order is refused for any other PersistentVolume, so it cannot
+                      reach a volume that has been used again since.
+                    maxLength: 128
                     type: string
                   intentUID:
                     description: |-
@@ -624,6 +650,13 @@ spec:
                 x-kubernetes-validations:
                 - message: recordedAt is immutable
                   rule: self == oldSelf
+              releasedAt:
+                description: |-
+                  releasedAt is when the sidecar first saw the PersistentVolume Released. It is
+                  set only while that has no lastPhaseTransitionTime.
+                format: date-time
+                pattern: ^[12][0-9-]{9}T[0-9:]{8}(Z|[+-][01][0-9]:[0-5][0-9])$
+                type: string
               request:
                 description: |-
                   request is the rest of the CreateVolume request. It is dropped when the
@@ -809,6 +842,11 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              supersededAfter:
+                description: supersededAfter is the last error of a request that was
+                  given up in doubt.
+                maxLength: 1024
+                type: string
               template:
                 description: |-
                   template is what it takes to build the PersistentVolume with no claim and
@@ -1029,13 +1067,13 @@ spec:
             x-kubernetes-validations:
             - message: volumeName, node, claim, class, selectedNode, source, secretRef,
                 template, orphanPolicy and dataSharing are immutable
-              rule: has(self.volumeName) == has(oldSelf.volumeName) && has(self.node)
+              rule: 'has(self.volumeName) == has(oldSelf.volumeName) && has(self.node)
                 == has(oldSelf.node) && has(self.claim) == has(oldSelf.claim) && has(self.class)
                 == has(oldSelf.class) && has(self.selectedNode) == has(oldSelf.selectedNode)
                 && has(self.source) == has(oldSelf.source) && has(self.secretRef)
                 == has(oldSelf.secretRef) && has(self.template) == has(oldSelf.template)
-                && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && has(self.dataSharing)
-                == has(oldSelf.dataSharing)
+                && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && (has(self.dataSharing)
+                ? has(oldSelf.dataSharing) || has(self.published) : !has(oldSelf.dataSharing))'
             - message: request is immutable, and is dropped only once published
               rule: 'has(self.request) ? has(oldSelf.request) : has(self.published)
                 || !has(oldSelf.request)'
@@ -1136,8 +1174,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deleteAfter:
-                description: deleteAfter is when the orphan is due for deletion. Held
-                  orphans have none.
+                description: |-
+                  deleteAfter is when an orphan, or a volume with a deletion delay, is due for
+                  deletion. Held volumes have none.
                 format: date-time
                 type: string
               firstError:

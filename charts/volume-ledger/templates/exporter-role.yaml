@@ -7,9 +7,12 @@ metadata:
     {{- include "volume-ledger.labels" . | nindent 4 }}
 rules:
   - apiGroups: [volumeledger.io]
-    resources: [volumeprovisioningintents]
+    resources: [volumeprovisioningintents, volumedeletions, deletionpauses]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
     verbs: [list, watch]
 {{- end }}

@@ -17,6 +17,9 @@ rules:
   - apiGroups: [volumeledger.io]
     resources: [volumedeletions]
     verbs: [get, list, create, delete]
+  - apiGroups: [volumeledger.io]
+    resources: [deletionpauses]
+    verbs: [get, list, watch]
   # Events show at start-up which volumes got a PersistentVolume while no sidecar ran.
   - apiGroups: [""]
     resources: [events]

@@ -1,4 +1,4 @@
-# Enough for `kubectl get volumeintents,volumedeletions`, and for the plugin's status and explain.
+# Enough for `kubectl get` of the ledger's kinds, and for the plugin's status, explain and history.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,7 +7,7 @@ metadata:
     {{- include "volume-ledger.labels" . | nindent 4 }}
 rules:
   - apiGroups: [volumeledger.io]
-    resources: [volumeprovisioningintents, volumedeletions]
+    resources: [volumeprovisioningintents, volumedeletions, deletionpauses]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
@@ -15,3 +15,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch]
+  # To tell that a node which ran its own sidecar is gone.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]

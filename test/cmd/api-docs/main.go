@@ -4,6 +4,7 @@ package main
 
 //go:generate go run . ../../../charts/volume-ledger/files/volumeledger.io_volumeprovisioningintents.yaml ../../../docs/reference/api.md
 //go:generate go run . ../../../charts/volume-ledger/files/volumeledger.io_volumedeletions.yaml ../../../docs/reference/deletions.md
+//go:generate go run . ../../../charts/volume-ledger/files/volumeledger.io_deletionpauses.yaml ../../../docs/reference/pauses.md
 
 import (
 	"fmt"

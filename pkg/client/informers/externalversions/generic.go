@@ -37,6 +37,8 @@ func (f *genericInformer) Lister() cache.GenericLister {
 func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource) (GenericInformer, error) {
 	switch resource {
 	// Group=volumeledger.io, Version=v1alpha1
+	case v1alpha1.SchemeGroupVersion.WithResource("deletionpauses"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Ledger().V1alpha1().DeletionPauses().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("volumedeletions"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Ledger().V1alpha1().VolumeDeletions().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("volumeprovisioningintents"):

@@ -2,6 +2,10 @@
 
 package v1alpha1
 
+// DeletionPauseListerExpansion allows custom methods to be added to
+// DeletionPauseLister.
+type DeletionPauseListerExpansion interface{}
+
 // VolumeDeletionListerExpansion allows custom methods to be added to
 // VolumeDeletionLister.
 type VolumeDeletionListerExpansion interface{}

@@ -8,6 +8,8 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
+	// DeletionPauses returns a DeletionPauseInformer.
+	DeletionPauses() TypedDeletionPauseInformer
 	// VolumeDeletions returns a VolumeDeletionInformer.
 	VolumeDeletions() TypedVolumeDeletionInformer
 	// VolumeProvisioningIntents returns a VolumeProvisioningIntentInformer.
@@ -23,6 +25,11 @@ type version struct {
 // New returns a new Interface.
 func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakListOptions internalinterfaces.TweakListOptionsFunc) Interface {
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
+}
+
+// DeletionPauses returns a TypedDeletionPauseInformer.
+func (v *version) DeletionPauses() TypedDeletionPauseInformer {
+	return &deletionPauseInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // VolumeDeletions returns a TypedVolumeDeletionInformer.

@@ -2,6 +2,8 @@
 
 package v1alpha1
 
+type DeletionPauseExpansion interface{}
+
 type VolumeDeletionExpansion interface{}
 
 type VolumeProvisioningIntentExpansion interface{}

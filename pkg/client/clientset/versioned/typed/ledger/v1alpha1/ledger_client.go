@@ -12,6 +12,7 @@ import (
 
 type LedgerV1alpha1Interface interface {
 	RESTClient() rest.Interface
+	DeletionPausesGetter
 	VolumeDeletionsGetter
 	VolumeProvisioningIntentsGetter
 }
@@ -19,6 +20,10 @@ type LedgerV1alpha1Interface interface {
 // LedgerV1alpha1Client is used to interact with features provided by the volumeledger.io group.
 type LedgerV1alpha1Client struct {
 	restClient rest.Interface
+}
+
+func (c *LedgerV1alpha1Client) DeletionPauses() DeletionPauseInterface {
+	return newDeletionPauses(c)
 }
 
 func (c *LedgerV1alpha1Client) VolumeDeletions() VolumeDeletionInterface {

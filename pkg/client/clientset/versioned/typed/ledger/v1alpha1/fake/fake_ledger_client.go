@@ -12,6 +12,10 @@ type FakeLedgerV1alpha1 struct {
 	*testing.Fake
 }
 
+func (c *FakeLedgerV1alpha1) DeletionPauses() v1alpha1.DeletionPauseInterface {
+	return newFakeDeletionPauses(c)
+}
+
 func (c *FakeLedgerV1alpha1) VolumeDeletions() v1alpha1.VolumeDeletionInterface {
 	return newFakeVolumeDeletions(c)
 }
