@@ -116,6 +116,9 @@ func TestUninstallLeavesSidecarsWorking(t *testing.T) {
 	intent := w.WaitIntent(before, ledgerv1.PhaseBound)
 	w.Driver.WriteData(pv.Spec.CSI.VolumeHandle, "precious")
 
+	pause := &ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: ledgerv1.PauseName(w.DriverName)}}
+	w.Create(pause)
+
 	helm(t, cluster, "uninstall", harness.Release)
 	w.WaitGone(
 		&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: exporterName}},
@@ -131,6 +134,9 @@ func TestUninstallLeavesSidecarsWorking(t *testing.T) {
 		t.Error("the first volume lost its intent or its PV")
 	}
 	w.Driver.WantData(pv.Spec.CSI.VolumeHandle, "precious")
+	if !w.Exists(pause) {
+		t.Error("the pause was lifted")
+	}
 }
 
 func TestExporterPodMeetsTheRestrictedStandard(t *testing.T) {
@@ -169,5 +175,26 @@ func TestViewersCanLookAndNotTouch(t *testing.T) {
 	}
 	if _, err := w.Cluster.Kubectl(t.Context(), "delete", crdName, intent.Name, "--as", "viewer"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
 		t.Errorf("the viewer deleting an intent: %v", err)
+	}
+}
+
+func TestOperatorsCanPauseAndOrderButNotDeletePersistentVolumes(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	objects := render(t, "operators: {subjects: [{kind: User, name: operator}]}")
+	w.Create(objects["ClusterRoleBinding/volume-ledger-operator"])
+	w.Create(objects["ClusterRoleBinding/volume-ledger-operator-viewer"])
+	may := func(verb, resource string) error {
+		_, err := w.Cluster.Kubectl(t.Context(), "auth", "can-i", verb, resource, "--as", "operator")
+		return err
+	}
+
+	for verb, resource := range map[string]string{"create": "deletionpauses", "delete": "deletionpauses", "patch": crdName, "list": "volumedeletions"} {
+		w.Eventually("the operator may "+verb+" "+resource, func() error { return may(verb, resource) })
+	}
+	for _, resource := range []string{"persistentvolumes", "volumedeletions"} {
+		if may("delete", resource) == nil {
+			t.Errorf("the operator may delete %s", resource)
+		}
 	}
 }

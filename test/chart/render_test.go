@@ -15,7 +15,8 @@ import (
 // kept is what running sidecars need.
 var kept = []string{
 	"ClusterRole/volume-ledger-lease", "ClusterRole/volume-ledger-sidecar", "ClusterRoleBinding/volume-ledger-sidecar",
-	"CustomResourceDefinition/volumedeletions.volumeledger.io", "CustomResourceDefinition/" + crdName,
+	"CustomResourceDefinition/deletionpauses.volumeledger.io", "CustomResourceDefinition/volumedeletions.volumeledger.io",
+	"CustomResourceDefinition/" + crdName,
 }
 
 func TestLint(t *testing.T) {
@@ -25,21 +26,29 @@ func TestLint(t *testing.T) {
 }
 
 func TestExactlyWhatSidecarsNeedIsSparedFromPruning(t *testing.T) {
-	var spared []string
-	for name, object := range render(t, "") {
-		if object.GetAnnotations()["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false" {
-			spared = append(spared, name)
+	objects := render(t, "{sidecars: {serviceAccounts: [{namespace: csi, name: controller}]}, operators: {subjects: [{kind: Group, name: sre}]}}")
+	want := append(slices.Clone(kept), "RoleBinding/volume-ledger-lease")
+	for annotation, value := range map[string]string{
+		"helm.sh/resource-policy":           "keep",
+		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+		"kustomize.toolkit.fluxcd.io/prune": "disabled",
+	} {
+		var spared []string
+		for name, object := range objects {
+			if object.GetAnnotations()[annotation] == value {
+				spared = append(spared, name)
+			}
 		}
-	}
-	slices.Sort(spared)
-	if diff := cmp.Diff(kept, spared); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+		slices.Sort(spared)
+		if diff := cmp.Diff(want, spared); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", annotation, diff)
+		}
 	}
 }
 
 func TestWithoutTheExporterNothingIsLeftThatNeedsIt(t *testing.T) {
 	objects := render(t, "{exporter: {enabled: false}, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}")
-	want := append([]string{"ClusterRole/volume-ledger-viewer"}, kept...)
+	want := append([]string{"ClusterRole/volume-ledger-operator", "ClusterRole/volume-ledger-viewer"}, kept...)
 	slices.Sort(want)
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(objects))); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -90,6 +99,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"image: {tag: 1.10}":                                            "tag",
 		"image: {repository: 'host/ledger:v1'}":                         "repository",
 		"exporter: {drivers: ['a, b']}":                                 "drivers",
+		"operators: {subjects: [{kind: Team, name: sre}]}":              "kind",
 		"serviceMonitor: {enabled: maybe}":                              "enabled",
 		"prometheusRule: {overrides: {VolumeOrphaned: {for: 1m}}}":      "VolumeOrphaned",
 		"prometheusRule: {overrides: {VolumeIntentHeld: {for: 1 day}}}": "for",

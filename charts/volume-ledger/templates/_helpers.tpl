@@ -12,12 +12,14 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 
 {{/*
-Annotations for what must outlive the release. Deleting the CRD would delete
-every intent, and a sidecar that loses its role stops provisioning.
+Annotations for what must outlive the release, for Helm, Argo CD and Flux. Deleting
+the CRDs would delete every intent, pause and record of a deletion, and a sidecar
+that loses its role stops provisioning.
 */}}
 {{- define "volume-ledger.keep" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
 {{- define "volume-ledger.exporterSelector" -}}
