@@ -21,6 +21,7 @@ type prometheus struct {
 	address string
 }
 
+// startPrometheus scrapes the target once with no cluster label, and as two replicas in the cluster "east".
 func startPrometheus(t *testing.T, w *harness.World, ruleFile, target string) prometheus {
 	t.Helper()
 	address, err := process.FreeAddress()
@@ -28,7 +29,12 @@ func startPrometheus(t *testing.T, w *harness.World, ruleFile, target string) pr
 	config := fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
-scrape_configs: [{job_name: exporter, static_configs: [{targets: [%q]}]}]
+scrape_configs:
+  - job_name: exporter
+    static_configs:
+      - {targets: [%[2]q]}
+      - {targets: [%[2]q], labels: {cluster: east, pod: a}}
+      - {targets: [%[2]q], labels: {cluster: east, pod: b}}
 `, write(t, ruleFile), target)
 	w.StartProcess(process.Spec{Path: program(t, "prometheus"), Args: []string{
 		"--config.file", write(t, config), "--storage.tsdb.path", filepath.Join(w.Dir, "tsdb"), "--web.listen-address", address,
@@ -77,16 +83,19 @@ func TestAnOverdueOrphanFiresAnAlertThatClearsWithTheCleanup(t *testing.T) {
 		orphan.Status.ClaimLostAt = &metav1.MicroTime{Time: lost}
 		orphan.Status.DeleteAfter = &metav1.Time{Time: lost.Add(10 * time.Minute)}
 	})
-	p.waitFor(`ALERTS{alertname="VolumeIntentOrphaned", alertstate="firing", driver="$driver", reason="GracePeriod"}`)
-	checkDashboard(t, p)
+	p.waitFor(`count(ALERTS{alertname="VolumeIntentOrphaned", alertstate="firing", driver="$driver", reason="GracePeriod"}) == 2`)
+	for selection, clusters := range map[string]int{".*": 2, "east": 1, "": 1} {
+		checkDashboard(t, p, selection, clusters)
+	}
 
 	w.StartSidecar() // It gives a full grace period again, but a short one.
 	w.WaitEmpty()
 	p.waitFor(`absent(ALERTS{driver="$driver"}) and on () volume_ledger_exporter_synced == 1`)
 }
 
-// checkDashboard runs every panel's queries while the driver has one orphan of a known handle, and nothing else.
-func checkDashboard(t *testing.T, p prometheus) {
+// checkDashboard runs every panel's queries while the driver has one orphan of a known handle, and nothing else,
+// in each of the clusters that the selection matches.
+func checkDashboard(t *testing.T, p prometheus, selection string, clusters int) {
 	t.Helper()
 	var dashboard struct {
 		Panels []struct {
@@ -95,13 +104,19 @@ func checkDashboard(t *testing.T, p prometheus) {
 		}
 	}
 	must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
-	figures := map[string]int{"Bound": 0, "Orphans": 1, "Held": 0, "Orphaned, confirmed": 1 << 30, "Orphaned, possible": 0, "Outside the ledger": 0}
+	figures := map[string]int{
+		"Waiting claims": 0, "Unused volumes": 1, "Unused, still billed": 1 << 30, "In deletion delay": 0, "Paused drivers": 0, "Deleted in the last hour": 0,
+		"Bound": 0, "Orphans": 1, "Held": 0, "Orphaned, confirmed": 1 << 30, "Orphaned, possible": 0, "Outside the ledger": 0,
+	}
 	empty := map[string]bool{"Oldest Pending intent": true, "Reclaimed per hour": true, "Failures per hour": true}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			query := target.Expr
+			if strings.Count(target.Expr, "volume_ledger_") != strings.Count(target.Expr, `{cluster=~"$cluster"`) {
+				t.Errorf("panel %q: %s ignores the chosen cluster", panel.Title, target.Expr)
+			}
+			query := strings.ReplaceAll(target.Expr, "$cluster", selection)
 			if figure, known := figures[panel.Title]; known {
-				query = fmt.Sprintf("(%s) == %d", query, figure)
+				query = fmt.Sprintf("(%s) == %d", query, figure*clusters)
 			}
 			if count, err := p.series(query); err != nil || (count == 0) != empty[panel.Title] {
 				t.Errorf("panel %q: %s gives %d series, error %v", panel.Title, query, count, err)
