@@ -1,14 +1,51 @@
 # A plain Prometheus rule file. The chart's PrometheusRule is made from it.
 #
 # Every exporter replica reports the whole cluster, so series are merged with
-# max before they are summed.
+# max before they are summed. Every rule keeps the label `cluster`, for a Prometheus
+# that holds several; grouping by a label that no series has changes nothing.
 groups:
   - name: volume-ledger
     rules:
+      # A claim that is sent back to the scheduler drops out of the gauge until it has a node
+      # again, so the age is taken over 3 minutes. `for` is longer than that, or one sample
+      # would fire the alert; a claim that waits less than 5 minutes never does.
+      # The time of the newest PersistentVolume goes back when that one is deleted.
+      - alert: VolumeProvisioningStalled
+        expr: |-
+          max by (cluster, driver) (max_over_time(volume_ledger_waiting_claim_oldest_age_seconds[3m])) >= 4 * 60
+          and
+          time() - max by (cluster, driver) (max_over_time(volume_ledger_last_provisioned_timestamp_seconds[10m])) >= 4 * 60
+        for: 4m
+        labels:
+          severity: critical
+        annotations:
+          summary: Claims are waiting, and their driver provisions nothing.
+          description: >-
+            A claim has waited {{ $value | humanizeDuration }} for {{ $labels.driver }}, which has stopped making volumes.
+            Run: kubectl volumeledger status --driver {{ $labels.driver }}
+          runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
+
+      # 8 minutes is the threshold of VolumeProvisioningStalled plus its `for`, so the two never
+      # fire together. With a lower limit, neither would for a driver that makes a volume every 6 minutes.
+      - alert: VolumeClaimsWaiting
+        expr: |-
+          max by (cluster, driver) (max_over_time(volume_ledger_waiting_claim_oldest_age_seconds[3m])) >= 4 * 60
+          and
+          time() - max by (cluster, driver) (max_over_time(volume_ledger_last_provisioned_timestamp_seconds[10m])) < 8 * 60
+        for: 4m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some claims get no volume, although their driver provisions others.
+          description: >-
+            A claim has waited {{ $value | humanizeDuration }} for {{ $labels.driver }}.
+            Run: kubectl volumeledger status --driver {{ $labels.driver }}
+          runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeclaimswaiting
+
       # A replay has to wait for the first call, and a clone or restore can be slow.
       - alert: VolumeIntentOrphaned
         expr: |-
-          max by (driver, reason) (
+          max by (cluster, driver, reason) (
             volume_ledger_orphan_overdue_seconds{reason!~"DeleteFailed|Resolving"} > 15 * 60
             or volume_ledger_orphan_overdue_seconds{reason="Resolving"} > 60 * 60
           )
@@ -24,21 +61,21 @@ groups:
 
       - alert: VolumeIntentHeld
         expr: |-
-          sum by (driver, reason) (
-            max by (driver, class, reason) (volume_ledger_intents{held="true", reason!="Untracked"})
+          sum by (cluster, driver, reason) (
+            max by (cluster, driver, class, phase, reason) (volume_ledger_intents{held="true", reason!="Untracked"})
           ) > 0
         for: 15m
         labels:
           severity: info
         annotations:
-          summary: Orphaned volumes wait for an operator.
+          summary: Unused volumes wait for an operator.
           description: >-
-            Orphans of {{ $labels.driver }} held as {{ $labels.reason }}: {{ $value }}.
+            Volumes of {{ $labels.driver }} held as {{ $labels.reason }}: {{ $value }}.
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeintentheld
 
       - alert: VolumeIntentPending
-        expr: max by (driver) (volume_ledger_intent_oldest_age_seconds{phase="Pending"}) > 30 * 60
+        expr: max by (cluster, driver) (volume_ledger_intent_oldest_age_seconds{phase="Pending"}) > 30 * 60
         for: 5m
         labels:
           severity: warning
@@ -51,7 +88,7 @@ groups:
 
       - alert: VolumeDeletionFailing
         expr: |-
-          max by (driver) (
+          max by (cluster, driver) (
             volume_ledger_orphan_overdue_seconds{reason="DeleteFailed"}
             or volume_ledger_released_oldest_age_seconds
           ) > 15 * 60
@@ -65,14 +102,64 @@ groups:
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumedeletionfailing
 
+      - alert: VolumeDeletionsPaused
+        expr: max by (cluster, driver) (volume_ledger_pause_age_seconds) > 4 * 60 * 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Deletions are still paused, so unused volumes pile up.
+          description: >-
+            Deletions of {{ $labels.driver }} have been paused for {{ $value | humanizeDuration }}.
+            Run: kubectl volumeledger status --driver {{ $labels.driver }}
+          runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumedeletionspaused
+
+      # Volumes that still wait count towards the week, since a long delay keeps them out of
+      # the records. The last line is explained at VolumeMassDeletionDone.
+      - alert: VolumeMassDeletionScheduled
+        expr: |-
+          (max by (cluster, driver) (volume_ledger_recently_released_volumes) >= 20)
+          > sum by (cluster, driver) (
+            max by (cluster, driver) (volume_ledger_recent_deletions{window="7d"})
+            or max by (cluster, driver, reason) (volume_ledger_unused_volumes{reason=~"DeletionDelayed|DeletionPaused"})
+          ) / 4
+          unless on (cluster, driver) max_over_time(volume_ledger_recent_deletions{window="7d"}[1h] offset 1h) >= 9000
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unusually many volumes are about to be deleted, and can still be saved.
+          description: >-
+            Volumes of {{ $labels.driver }} that were released in the last hour and wait for deletion: {{ $value }}.
+            Run: kubectl volumeledger status --driver {{ $labels.driver }}
+          runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumemassdeletionscheduled
+
+      # A share of the week, and not a multiple of the hourly average, lets a nightly job pass.
+      # At most 10,000 records are kept for a driver. If it was near that limit before this
+      # hour, they may cover far less than a week, and any hour would look unusual.
+      - alert: VolumeMassDeletionDone
+        expr: |-
+          (max by (cluster, driver) (volume_ledger_recent_deletions{window="1h"}) >= 20)
+          > max by (cluster, driver) (volume_ledger_recent_deletions{window="7d"}) / 4
+          unless on (cluster, driver) max_over_time(volume_ledger_recent_deletions{window="7d"}[1h] offset 1h) >= 9000
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unusually many volumes were deleted.
+          description: >-
+            Volumes of {{ $labels.driver }} that were deleted in the last hour: {{ $value }}.
+            Run: kubectl volumeledger history --driver {{ $labels.driver }} --since 1h
+          runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumemassdeletiondone
+
       # Only the sidecar knows of missing volumes, so that half needs it to be scraped.
       - alert: VolumeAuditFindings
         expr: |-
           label_replace(
-            sum by (driver) (max by (driver, class) (volume_ledger_intents{reason="Untracked"})) > 0,
+            sum by (cluster, driver) (max by (cluster, driver, class) (volume_ledger_intents{reason="Untracked"})) > 0,
             "finding", "untracked", "", ""
           ) or label_replace(
-            max by (driver) (volume_ledger_audit_missing_volumes) > 0,
+            max by (cluster, driver) (volume_ledger_audit_missing_volumes) > 0,
             "finding", "missing", "", ""
           )
         for: 15m
@@ -86,7 +173,7 @@ groups:
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeauditfindings
 
       - alert: VolumeProvisionedOutsideLedger
-        expr: max by (driver) (volume_ledger_outside_volumes) > 0
+        expr: max by (cluster, driver) (volume_ledger_outside_volumes) > 0
         for: 15m
         labels:
           severity: warning
@@ -97,8 +184,13 @@ groups:
             Run: kubectl volumeledger doctor
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisionedoutsideledger
 
+      # absent() cannot name a cluster, so those that reported in the last day are expected to go on.
       - alert: VolumeLedgerMetricsAbsent
-        expr: absent(volume_ledger_exporter_synced == 1)
+        expr: |-
+          (
+            group by (cluster) (max_over_time(volume_ledger_exporter_synced[1d]))
+            unless on (cluster) volume_ledger_exporter_synced == 1
+          ) or absent_over_time(volume_ledger_exporter_synced[1d])
         for: 15m
         labels:
           severity: warning
