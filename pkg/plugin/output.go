@@ -1,10 +1,10 @@
 package plugin
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/printers"
-	"sigs.k8s.io/yaml"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
@@ -25,22 +24,55 @@ const (
 	formatText format = ""
 	formatJSON format = "json"
 	formatYAML format = "yaml"
+	// These two are only for a report that is a table.
+	formatWide format = "wide"
+	formatCSV  format = "csv"
 )
 
-func (f *format) String() string { return string(*f) }
+// formatFlag takes only the formats that its command can print.
+type formatFlag struct {
+	value   *format
+	choices []format
+}
 
-func (f *format) Type() string { return "format" }
+func (f formatFlag) String() string { return string(*f.value) }
 
-func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatJSON && *f != formatYAML {
-		return errors.New("use json or yaml")
+func (f formatFlag) Type() string { return "format" }
+
+func (f formatFlag) Set(value string) error {
+	if !slices.Contains(f.choices, format(value)) {
+		return errors.New("use " + orList(f.choices))
 	}
+	*f.value = format(value)
 	return nil
 }
 
 func (f *format) addFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", "Print for scripts: json or yaml")
-	completeFlag(cmd, "output", oneOf(formatJSON, formatYAML))
+	f.addChoices(cmd, "Print for scripts: ", formatJSON, formatYAML)
+}
+
+// addTableFlag is addFlag for a command that prints with printTable.
+func (f *format) addTableFlag(cmd *cobra.Command) {
+	f.addChoices(cmd, "Print more columns, or for a spreadsheet or a script: ", formatWide, formatCSV, formatJSON, formatYAML)
+}
+
+func (f *format) addChoices(cmd *cobra.Command, usage string, choices ...format) {
+	cmd.Flags().VarP(formatFlag{f, choices}, "output", "o", usage+orList(choices))
+	completeFlag(cmd, "output", oneOf(choices...))
+}
+
+// orList gives "a, b or c".
+func orList[Word ~string](words []Word) string {
+	var list strings.Builder
+	for i, word := range words {
+		if i > 0 && i == len(words)-1 {
+			list.WriteString(" or ")
+		} else if i > 0 {
+			list.WriteString(", ")
+		}
+		list.WriteString(string(word))
+	}
+	return list.String()
 }
 
 // report is what a command found or did. Its JSON form is API for scripts.
@@ -48,16 +80,24 @@ type report interface {
 	writeText(out io.Writer)
 }
 
+// tableReport is a report with one row for each item.
+type tableReport interface {
+	report
+	writeWide(out io.Writer)
+	// csvRows starts with the heads of the columns, which are API too.
+	csvRows() [][]string
+}
+
 func (f format) print(out io.Writer, r report) error {
 	if f == formatText {
 		r.writeText(out)
 		return nil
 	}
-	encoded, err := json.MarshalIndent(r, "", "  ")
-	encoded = append(encoded, '\n')
-	if err == nil && f == formatYAML {
-		encoded, err = yaml.JSONToYAML(encoded)
+	encode := encodeJSON
+	if f == formatYAML {
+		encode = encodeYAML
 	}
+	encoded, err := encode(r)
 	if err == nil {
 		_, err = out.Write(encoded)
 	}
@@ -67,9 +107,21 @@ func (f format) print(out io.Writer, r report) error {
 	return nil
 }
 
+func (f format) printTable(out io.Writer, r tableReport) error {
+	switch f {
+	case formatWide:
+		r.writeWide(out)
+		return nil
+	case formatCSV:
+		return writeCSV(out, r.csvRows())
+	default:
+		return f.print(out, r)
+	}
+}
+
 // narration is where listings and progress go: beside a report for scripts, they are diagnostics.
 func (f format) narration(s *session) io.Writer {
-	if f == formatText {
+	if f == formatText || f == formatWide {
 		return s.Out
 	}
 	return s.ErrOut

@@ -89,7 +89,7 @@ func newRoot(s *session) *cobra.Command {
 	completeFlag(root, "context", s.completeContexts)
 	completeFlag(root, "namespace", s.completeNamespaces)
 
-	addGroup(root, "Look", newStatus(s), newExplain(s), newDoctor(s))
+	addGroup(root, "Look", newStatus(s), newExplain(s), newHistory(s), newDoctor(s))
 	addGroup(root, "Settle", newDelete(s), newRestore(s), newForget(s), newRetry(s), newHold(s), newRelease(s))
 	addGroup(root, "Leave", newEject(s))
 	return root

@@ -4,7 +4,6 @@ package text
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -14,7 +13,7 @@ const ellipsis = "..."
 func Line(s string, limit int) string {
 	var line strings.Builder
 	for _, r := range s {
-		if !unicode.IsPrint(r) {
+		if Unprintable(r) {
 			r = ' '
 		}
 		line.WriteRune(r)

@@ -43,6 +43,23 @@ func (id ID) Same(other ID) bool {
 	return id.InTree || other.InTree || place == "" || otherPlace == "" || strings.EqualFold(place, otherPlace)
 }
 
+// AnswersTo reports whether a person who types name may mean this volume: by any
+// spelling of its handle, or by the short ID that a cloud's console and bill show.
+// It is for searching. A short ID can be that of several volumes.
+func (id ID) AnswersTo(name string) bool {
+	if id.Same(ID{Driver: id.Driver, Handle: name}) {
+		return true
+	}
+	key, separators := id.Key(), "/"
+	switch id.Driver {
+	case plugins.AzureDiskDriverName, plugins.AzureFileDriverName:
+		name = strings.ToLower(name) // As the key is.
+	case efsDriver:
+		separators = "/:"
+	}
+	return name != "" && name == key[strings.LastIndexAny(key, separators)+1:]
+}
+
 // split returns the part of a handle that every spelling has, and the zone or
 // account that tells volumes of one key apart, if the handle gives one.
 func (id ID) split() (key, place string) {

@@ -85,3 +85,25 @@ func TestIDsInPathsAreThoseThatAHandleMayTurnOutToHave(t *testing.T) {
 		}
 	}
 }
+
+func TestAVolumeAnswersToItsShortID(t *testing.T) {
+	for _, c := range []struct {
+		driver, handle, name string
+		want                 bool
+	}{
+		{"disk.csi.azure.com", "/subscriptions/s/disks/Data", "DATA", true},
+		{"pd.csi.storage.gke.io", "projects/p/zones/a/disks/d", "d", true},
+		{"pd.csi.storage.gke.io", "projects/p/zones/a/disks/d", "projects/p/zones/b/disks/d", false},
+		{"ebs.csi.aws.com", "vol-1", "aws://zone/vol-1", true},
+		{"efs.csi.aws.com", "fs-1::fsap-2", "fsap-2", true},
+		{"efs.csi.aws.com", "fs-1::fsap-2", "fs-1", false},
+		{"other", "pool/vol-1", "vol-1", true},
+		{"other", "pool/vol-1", "1", false},
+		{"other", "pool/vol-1", "VOL-1", false},
+		{"other", "pool/", "", false},
+	} {
+		if got := (volumeid.ID{Driver: c.driver, Handle: c.handle}).AnswersTo(c.name); got != c.want {
+			t.Errorf("%s of %s answers to %q: got %t", c.handle, c.driver, c.name, got)
+		}
+	}
+}

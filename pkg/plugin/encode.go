@@ -1,0 +1,67 @@
+package plugin
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/volume-ledger/volume-ledger/pkg/text"
+)
+
+// encodeJSON is safe to show in a terminal, and decodes to the very strings of the value.
+func encodeJSON(value any) ([]byte, error) {
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	return text.Escape(append(encoded, '\n')), err
+}
+
+// encodeYAML is encodeJSON in kubectl's style of YAML. The usual JSONToYAML will not
+// do: it fails on some control characters, alters others, and prints direction marks raw.
+func encodeYAML(value any) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	var tree any
+	if err := utiljson.Unmarshal(encoded, &tree); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err = errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
+	// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
+	return text.Escape(out.Bytes()), err
+}
+
+// doubleQuoted is a string in the only style of YAML that has escapes.
+type doubleQuoted string
+
+func (s doubleQuoted) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(s)}, nil
+}
+
+func quoteUnprintable(tree any) any {
+	switch node := tree.(type) {
+	case string:
+		// As a key, a bare << would be an order to merge.
+		if strings.ContainsFunc(node, text.Unprintable) || node == "<<" {
+			return doubleQuoted(node)
+		}
+	case []any:
+		for i, item := range node {
+			node[i] = quoteUnprintable(item)
+		}
+	case map[string]any:
+		quoted := make(map[any]any, len(node))
+		for key, item := range node {
+			quoted[quoteUnprintable(key)] = quoteUnprintable(item)
+		}
+		return quoted
+	}
+	return tree
+}
