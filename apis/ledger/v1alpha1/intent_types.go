@@ -224,7 +224,7 @@ type IntentSpec struct {
 	// set only while that has no lastPhaseTransitionTime.
 	// +optional
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(Z|[+-][01][0-9]:[0-5][0-9])$`
+	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$`
 	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
 
 	// supersededAfter is the last error of a request that was given up in doubt.

@@ -655,7 +655,7 @@ spec:
                   releasedAt is when the sidecar first saw the PersistentVolume Released. It is
                   set only while that has no lastPhaseTransitionTime.
                 format: date-time
-                pattern: ^[12][0-9-]{9}T[0-9:]{8}(Z|[+-][01][0-9]:[0-5][0-9])$
+                pattern: ^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$
                 type: string
               request:
                 description: |-
