@@ -1,4 +1,4 @@
-// Package classpolicy says what a StorageClass means for its orphans.
+// Package classpolicy says what a StorageClass means for its orphans, and for Released volumes.
 //
 // Invariant: unknown means unsafe. A volume has data of its own only where the
 // table of drivers, a short list of parameters, or an admin says so.
@@ -10,10 +10,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/utils/ptr"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -42,6 +44,9 @@ type Terms struct {
 	Sharing v1alpha1.DataSharing
 	// Cause says why volumes may share data. It is set even if an admin vouches for the class.
 	Cause string
+	// Created is when the class was: an older volume may come of other parameters.
+	Created time.Time
+	Delay   v1alpha1.Delay
 }
 
 // Of returns the terms of a class, for a claim with some annotations or none.
@@ -54,6 +59,7 @@ func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[strin
 		}
 	}
 	row := rowOf(driver)
+	terms.Delay, terms.Created = DelayOf(class.Annotations), class.CreationTimestamp.Time
 	byClass := cmp.Or(row.checkName(flags), row.checkClass(input{class.Parameters, flags}))
 	// An admin vouches for the class, and cannot know what its claims ask for.
 	byClaim := row.checkClaim(claimAnnotations)
@@ -61,6 +67,17 @@ func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[strin
 		terms.Sharing = v1alpha1.DataSharingPossible
 	}
 	return terms
+}
+
+// DriverOf is empty for a class that no CSI driver serves.
+func DriverOf(class *storagev1.StorageClass) string {
+	if migrated, err := csitranslation.New().GetCSINameFromInTreeName(class.Provisioner); err == nil {
+		return migrated
+	}
+	if strings.Contains(class.Provisioner, "/") {
+		return "" // The name of a CSI driver has no slash.
+	}
+	return class.Provisioner
 }
 
 // Recorded returns the terms that were stored with a request.
@@ -74,6 +91,12 @@ func (t Terms) Shares() bool { return t.Sharing != v1alpha1.DataSharingNever && 
 // Retains reports whether the reclaim policy keeps orphans.
 func (t Terms) Retains() bool {
 	return t.Reclaim != corev1.PersistentVolumeReclaimDelete && t.Orphan != v1alpha1.OrphanPolicyDelete
+}
+
+// NeverShares reports whether a driver gives each volume data of its own, whatever the class.
+func NeverShares(driver string) bool {
+	row := rowOf(driver)
+	return !row.unknown && row.always == "" && len(row.parameters)+len(row.annotations) == 0
 }
 
 // MayCreateDespite reports whether a driver can make a volume and then answer

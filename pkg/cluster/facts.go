@@ -9,6 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -50,6 +51,10 @@ func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 	// An annotation alone does not make another driver's handle ours to delete.
 	facts.Owned = !facts.Foreign && r.settings.OwnsVolume(pv)
 	facts.Dynamic, facts.Ours = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
+	facts.Delay = classpolicy.DelayOf(pv.Annotations)
+	if class := r.Class(volumehelpers.GetPersistentVolumeClass(pv)); class != nil {
+		facts.Delay = classpolicy.Longest(facts.Delay, classpolicy.DelayOf(class.Annotations))
+	}
 	return facts
 }
 

@@ -31,11 +31,8 @@ func SetFinalizer(ctx context.Context, writer client.Writer, pv *corev1.Persiste
 	} else {
 		patch.Metadata.Drop = []string{pvspec.Finalizer}
 	}
-	body, err := json.Marshal(patch)
-	if err == nil {
-		err = writer.Patch(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: pv.Name}}, client.RawPatch(types.StrategicMergePatchType, body))
-	}
-	if err != nil {
+	body, _ := json.Marshal(patch) // Strings always encode.
+	if err := writer.Patch(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: pv.Name}}, client.RawPatch(types.StrategicMergePatchType, body)); err != nil {
 		return fmt.Errorf("patching the finalizer of PersistentVolume %s: %w", pv.Name, err)
 	}
 	return nil

@@ -45,6 +45,7 @@ type Reader struct {
 	classes     Store[*storagev1.StorageClass]
 	attachments Store[*storagev1.VolumeAttachment]
 	listings    *listings
+	classReads  Batch[*storagev1.StorageClass]
 }
 
 // NewReader asks the cache for the informers and indexes that the loops need.
@@ -122,6 +123,11 @@ func (r *Reader) Holders(id volumeid.ID) []standing.PV {
 	return slices.DeleteFunc(r.WithKey(id.Key()), func(pv standing.PV) bool { return !id.Same(volumeid.Of(pv.PersistentVolume)) })
 }
 
+// Released returns the cached PVs whose claim is gone.
+func (r *Reader) Released() []*corev1.PersistentVolume {
+	return slices.DeleteFunc(r.volumes.All(), func(pv *corev1.PersistentVolume) bool { return !(standing.PV{PersistentVolume: pv}).Released() })
+}
+
 // Class returns a cached class, or nil.
 func (r *Reader) Class(name string) *storagev1.StorageClass { return r.classes.Get(name) }
 
@@ -157,7 +163,9 @@ func (r *Reader) LiveClaim(ctx context.Context, key types.NamespacedName) (*core
 
 // LiveClass reads a class past the cache. It returns nil if there is none.
 func (r *Reader) LiveClass(ctx context.Context, name string) (*storagev1.StorageClass, error) {
-	return liveOrNil(ctx, r.live, "StorageClass", types.NamespacedName{Name: name}, &storagev1.StorageClass{})
+	return r.classReads.Do(name, func() (*storagev1.StorageClass, error) {
+		return liveOrNil(ctx, r.live, "StorageClass", types.NamespacedName{Name: name}, &storagev1.StorageClass{})
+	})
 }
 
 // LiveVolume reads a PV past the cache. It returns nil if there is none, or only a stand-in.

@@ -18,11 +18,12 @@ import (
 // EventReason is the reason of an event.
 type EventReason string
 
-// The first four are csi-provisioner's.
+// The first five are csi-provisioner's.
 const (
 	EventProvisioning          EventReason = "Provisioning"
 	EventProvisioningSucceeded EventReason = "ProvisioningSucceeded"
 	EventProvisioningFailed    EventReason = "ProvisioningFailed"
+	EventVolumeDelete          EventReason = "VolumeDelete"
 	EventVolumeFailedDelete    EventReason = "VolumeFailedDelete"
 
 	EventIntentUpdateFailed EventReason = "IntentUpdateFailed"

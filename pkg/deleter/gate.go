@@ -94,7 +94,7 @@ func (g *Gate) Delete(ctx context.Context, f standing.Facts, lastSecret map[stri
 
 func check(f standing.Facts) (v1alpha1.DeletionReason, bool) {
 	reason, at := f.Due()
-	return reason, reason != "" && !f.Now.Before(at) && f.Obstacle() == nil
+	return reason, reason != "" && !f.Now.Before(at) && !f.Paused && f.Obstacle() == nil
 }
 
 // mark writes even if the mark is there, so that any change since the check fails it.
@@ -133,13 +133,14 @@ func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1
 		return ErrChanged
 	}
 	cached := g.Cached(f.Intent, id.Handle, f.Seen)
-	f.Attached, f.Seen, f.Others = cached.Attached, cached.Seen, cached.Others
+	f.Attached, f.Paused, f.Seen, f.Others = cached.Attached, cached.Paused, cached.Seen, cached.Others
 	for _, pv := range cached.Holders {
 		// The reads have a newer word on those that they saw.
 		if !slices.ContainsFunc(slices.Concat(checked, f.Holders), func(seen standing.PV) bool { return seen.UID == pv.UID }) {
 			f.Holders = append(slices.Clip(f.Holders), pv)
 		}
 	}
+	f.Now = cached.Now
 	if still, allowed := check(f); !allowed || still != reason {
 		return ErrChanged
 	}

@@ -36,7 +36,7 @@ type Config struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
 	// Socket is the driver's. A sidecar that restarts beside it takes its Lease back at once.
 	Socket string
-	// Flags are published on the Lease, for FlagsOf.
+	// Flags are published on the Lease, for HolderOf.
 	Flags classpolicy.Flags
 	// Labels are put on the Lease by its holder.
 	Labels map[string]string

@@ -35,10 +35,17 @@ func HeldByLedger(lease *coordinationv1.Lease) bool {
 	return lease.Spec.RenewTime != nil && lease.Annotations[renewedAtAnnotation] == stamp(lease.Spec.RenewTime.Time)
 }
 
-// FlagsOf returns the flags of the sidecar that last held a Lease, if it is ours.
-func FlagsOf(lease *coordinationv1.Lease) (flags classpolicy.Flags, known bool) {
-	known = HeldByLedger(lease) && json.Unmarshal([]byte(lease.Annotations[flagsAnnotation]), &flags) == nil
-	return flags, known
+// Holder is what a sidecar says of itself on its Lease. It is one annotation, so that
+// an older sidecar replaces all of it.
+type Holder struct {
+	classpolicy.Flags
+	ObeysPause bool `json:"obeysPause"`
+}
+
+// HolderOf describes the sidecar that last held a Lease, if it is ours.
+func HolderOf(lease *coordinationv1.Lease) (holder Holder, known bool) {
+	known = HeldByLedger(lease) && json.Unmarshal([]byte(lease.Annotations[flagsAnnotation]), &holder) == nil
+	return holder, known
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(metav1.RFC3339Micro) }
@@ -140,7 +147,7 @@ func (l *lock) fill(lease *coordinationv1.Lease, record resourcelock.LeaderElect
 		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
 	}
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, renewedAtAnnotation, stamp(record.RenewTime.Time))
-	flags, _ := json.Marshal(l.flags) // Strings and numbers always encode.
+	flags, _ := json.Marshal(Holder{Flags: l.flags, ObeysPause: true}) // Strings and numbers always encode.
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, flagsAnnotation, string(flags))
 	if !rival.IsZero() {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, rivalUntilAnnotation, stamp(rival))

@@ -1,5 +1,5 @@
-// Package ledger reads and writes the intents of one driver, and the records of
-// its deletions.
+// Package ledger reads and writes the intents of one driver and the records of
+// its deletions, and reads its pauses.
 //
 // Every write of an intent is conditional on the version that the caller
 // decided on, and is validated strictly, so that no field is silently dropped.
@@ -52,11 +52,15 @@ type Ledger struct {
 	cached    cluster.Store[*standing.Intent]
 	driver    string
 	clusterID types.UID
+
+	pauses       typed.DeletionPauseInterface
+	cachedPauses cluster.Store[*v1alpha1.DeletionPause]
+	pauseReads   cluster.Batch[bool]
 }
 
 // New must be called before the cache is started.
 func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha1Interface, driver string, clusterID types.UID) (*Ledger, error) {
-	l := &Ledger{api: api.VolumeProvisioningIntents(), deletions: api.VolumeDeletions(), driver: driver, clusterID: clusterID}
+	l := &Ledger{api: api.VolumeProvisioningIntents(), deletions: api.VolumeDeletions(), pauses: api.DeletionPauses(), driver: driver, clusterID: clusterID}
 	// A published intent is found by its name or handle, or not needed. Leaving those
 	// out keeps the other indexes as small as the work in hand.
 	unpublished := func(value func(*standing.Intent) string) func(*standing.Intent) []string {
@@ -68,6 +72,9 @@ func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha
 		}
 	}
 	var err error
+	if l.cachedPauses, err = cluster.NewStore(ctx, informers, &v1alpha1.DeletionPause{}, nil); err != nil {
+		return nil, err
+	}
 	l.cached, err = cluster.NewStore(ctx, informers, &standing.Intent{}, cluster.Indexes[*standing.Intent]{
 		byHandle: func(intent *standing.Intent) []string { return []string{pvspec.ID(&intent.Spec).Key()} },
 		byWord:   standing.Words,

@@ -87,6 +87,8 @@ func (g group) VolumeProvisioningIntents() typed.VolumeProvisioningIntentInterfa
 
 func (group) VolumeDeletions() typed.VolumeDeletionInterface { return nil }
 
+func (group) DeletionPauses() typed.DeletionPauseInterface { return nil }
+
 // oneInformer is a cache that is filled by hand.
 type oneInformer struct {
 	cache.Informers

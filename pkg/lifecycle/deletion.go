@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -20,12 +21,15 @@ func NextDeletion(facts standing.Facts) Step {
 		return v.confirmed(Step{Action: FinishDeletion})
 	case spec.Discarded && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
 		return Step{Action: Confirm} // It may have its record.
+	case v.Intent.UID == "" && v.PV() != nil && HasIntent(*v.PV(), v.Others):
+		return Step{Action: Rest} // The PV has an intent after all, which wakes this loop.
 	case reason == "":
 		return v.notDue()
 	case v.Now.Before(at):
-		return Step{Action: Rest, Until: at}
-	case v.Intent.UID == "" && HasIntent(*v.PV(), v.Others):
-		return Step{Action: Rest} // The PV has an intent after all, which wakes this loop.
+		return v.wait(Step{Action: Postpone, Until: at, Why: "its deletion delay ends at " + at.UTC().Format(time.RFC3339) +
+			"; to get it back, run: kubectl volumeledger restore " + v.Intent.Name})
+	case v.Paused:
+		return v.wait(Step{Action: Postpone, Why: "deletions are paused"})
 	}
 
 	switch obstacle := v.Obstacle(); {
@@ -35,10 +39,12 @@ func NextDeletion(facts standing.Facts) Step {
 		return v.refuse("The volume is kept: " + obstacle.Why + " too. Forget one of the two first.")
 	case reason == v1alpha1.DeletionOrdered:
 		return v.refuse("The volume is kept: " + obstacle.Why + ".")
-	case obstacle.Kind == standing.HeldOrAttached:
+	case obstacle.Kind == standing.Attached:
 		return Step{Action: Postpone, Why: obstacle.Why}
+	case obstacle.Kind == standing.Held:
+		return Step{Action: Warn, Why: obstacle.Why}
 	case obstacle.Kind == standing.Claimed:
-		return v.confirmed(Step{Action: Postpone, Why: obstacle.Why, Until: v.Now.Add(recheck)})
+		return v.confirmed(Step{Action: Warn, Why: obstacle.Why, Until: v.Now.Add(recheck)})
 	case reason != v1alpha1.DeletionReleased:
 		return v.confirmed(closeIntent(obstacle.Why))
 	case obstacle.Kind == standing.OtherPV:
@@ -51,6 +57,13 @@ func NextDeletion(facts standing.Facts) Step {
 // notDue stores what only the reads before a deletion have shown.
 func (v View) notDue() Step {
 	spec := &v.Intent.Spec
+	switch {
+	case standing.Ordered(v.Intent, v1alpha1.ActionRestore):
+	case v.Delay().Invalid && v.PV() != nil:
+		return v.wait(Step{Action: Warn, Why: "the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d"})
+	case v.HeldAfterWait():
+		return v.wait(Step{Action: Warn, Why: "it may share data with another volume, and is held; run: kubectl volumeledger explain " + v.Intent.Name})
+	}
 	if !v.Confirmed || v.Intent.UID == "" {
 		return Step{Action: Rest}
 	}
@@ -63,10 +76,14 @@ func (v View) notDue() Step {
 	return Step{Action: Rest}
 }
 
-// AfterFailedDeletion returns the status of an intent that has no PV, and whose deletion has just failed.
+// AfterFailedDeletion returns the status of an intent whose deletion has just failed.
 func AfterFailedDeletion(facts standing.Facts, failure v1alpha1.Failure) v1alpha1.IntentStatus {
 	v := View{Facts: facts, Memory: Memory{Setback: &Setback{Failure: failure}}}
-	status := v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleteFailed, "The deletion will be tried again: "+failure.Message)
+	phase := v1alpha1.PhaseOrphaned
+	if v.PV() != nil {
+		phase = v1alpha1.PhaseBound
+	}
+	status := v.status(phase, v1alpha1.ReasonDeleteFailed, "The deletion will be tried again: "+failure.Message)
 	status.DeleteAfter = cmp.Or(v.Intent.Status.DeleteAfter, stamp(v.Now))
 	return status
 }

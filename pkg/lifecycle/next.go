@@ -103,7 +103,13 @@ func (v View) foreign() Step {
 }
 
 func (v View) setAside(why string) Step {
-	return v.confirmed(Step{Action: SetAside, Spec: Aside(&v.Intent.Spec), Why: why})
+	aside := Aside(&v.Intent.Spec)
+	if setback := v.Memory.Setback; setback != nil {
+		aside.SupersededAfter = setback.Failure.Message
+	} else if failure := v.Intent.Status.LastError; failure != nil {
+		aside.SupersededAfter = failure.Message
+	}
+	return v.confirmed(Step{Action: SetAside, Spec: aside, Why: why})
 }
 
 // Aside returns the spec under which a request is kept once it has to give up

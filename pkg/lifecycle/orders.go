@@ -18,10 +18,13 @@ func (v View) obey() (Step, bool) {
 		return Step{}, false
 	}
 	restoring := standing.Ordered(v.Intent, v1alpha1.ActionRestore)
-	if restoring && spec.VolumeHandle != "" && !spec.Discarded && v.NamedIsHolder() && !v.Named.ReleasedUnderDelete() {
-		restored := pvspec.Follow(*spec, v.Named.PersistentVolume)
-		restored.Order, restored.Hold = nil, false
-		return v.confirmed(Step{Action: Write, Spec: &restored, Why: "restored"}), true
+	if restoring && spec.VolumeHandle != "" && !spec.Discarded {
+		if pv := v.PV(); pv != nil && order.ClaimUID != "" {
+			return v.reserve(*pv)
+		}
+		if v.NamedIsHolder() && !v.Named.ReleasedUnderDelete() {
+			return v.restored(*v.Named), true
+		}
 	}
 	switch objection := v.objection(); {
 	case objection != "":
@@ -35,11 +38,19 @@ func (v View) obey() (Step, bool) {
 	}
 }
 
+// restored ends an order to restore, and any hold.
+func (v View) restored(pv standing.PV) Step {
+	spec := pvspec.Follow(v.Intent.Spec, pv.PersistentVolume)
+	spec.Order, spec.Hold = nil, false
+	return v.confirmed(Step{Action: Write, Spec: &spec, Why: "restored"})
+}
+
 // objection returns why the order cannot be carried out, or nothing. The gate has
 // its own checks for an order to delete.
 func (v View) objection() string {
 	spec := &v.Intent.Spec
 	order, restoring := spec.Order, spec.Order.Action == v1alpha1.ActionRestore
+	pv := v.PV()
 	switch {
 	case order.IntentUID != v.Intent.UID:
 		return "The order was given for another object of this name. Look at this one, and order again."
@@ -50,7 +61,9 @@ func (v View) objection() string {
 		return ""
 	case restoring && spec.Discarded:
 		return "The deletion of this volume has begun, so it cannot be restored."
-	case len(v.Holders) > 0:
+	case pv != nil && order.ClaimUID != "" && !standing.OrderCovers(v.Intent, *pv):
+		return changedSinceOrder(*pv)
+	case len(v.Holders) > 0 && (pv == nil || order.ClaimUID == ""):
 		return fmt.Sprintf("PersistentVolume %s has this volume. Deal with that instead.", v.Holders[0].Name)
 	case !restoring && v.MentionedBy != "":
 		return fmt.Sprintf("PersistentVolume %s has this volume's name or ID, and may lead to its data. Delete that first, or forget the intent.", v.MentionedBy)
@@ -58,6 +71,8 @@ func (v View) objection() string {
 		return "The claim still waits, and may get this volume. Order again once it is bound or deleted."
 	case !restoring && spec.Hold:
 		return "The intent is on hold. Release it first."
+	case !restoring && v.Paused && !v.HasOwnData() && (!spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed):
+		return "Deletions are paused, and by the time they go on, another volume may be sharing this one's data. Order again then."
 	case order.VolumeHandle != "" && spec.VolumeHandle != "" && order.VolumeHandle != spec.VolumeHandle:
 		return "The intent has another handle than the order."
 	case restoring && v.Named != nil:

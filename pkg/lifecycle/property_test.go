@@ -91,6 +91,7 @@ var moves = map[string]func(*story){
 			s.Memory, s.Seen = lifecycle.Memory{}, standing.Seen{Since: s.Now}
 		}
 	},
+	"an operator pauses or resumes": func(s *story) { s.Paused = !s.Paused },
 	"an operator holds or releases": func(s *story) { s.Intent.Spec.Hold = !s.Intent.Spec.Hold },
 	"an operator gives an order": func(s *story) {
 		action := rapid.SampledFrom([]v1alpha1.Action{v1alpha1.ActionDelete, v1alpha1.ActionRetry}).Draw(s.t, "order")
@@ -137,7 +138,7 @@ func (s *story) settle(driverAnswers bool) {
 			continue
 		}
 		switch step.Action {
-		case lifecycle.Rest, lifecycle.Postpone:
+		case lifecycle.Rest, lifecycle.Postpone, lifecycle.Warn:
 			return
 		case lifecycle.Write:
 			s.Intent.Spec, s.Memory.Made = *step.Spec, nil
@@ -188,6 +189,8 @@ func (s *story) judgeDeletion() {
 	switch {
 	case s.Intent.Spec.Hold:
 		s.t.Fatal("deleted on hold")
+	case s.Paused:
+		s.t.Fatal("deleted during a pause")
 	case asked || standing.Ordered(s.Intent, v1alpha1.ActionDelete):
 	case s.used:
 		s.t.Fatal("data is lost")

@@ -4,10 +4,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
@@ -21,7 +19,7 @@ func (v View) published() Step {
 		if spec.Discarded && pv.Terminating() {
 			return Step{Action: Rest} // The intent goes next, or is held once the PV has gone.
 		}
-		return v.rest(v.status(v1alpha1.PhaseBound, "", ""))
+		return v.bound()
 	}
 	if step, ok := v.followNext(); ok {
 		return step
@@ -58,15 +56,6 @@ func (v View) wentUnseen() bool {
 	published := v.Intent.Spec.Published
 	return v.Policy.AtStart.PVGone.Has(published.UID) && v.Intent.Status.Phase != v1alpha1.PhaseOrphaned &&
 		len(v.Holders) == 0 && (v.Claim == nil || v.Claim.VolumeName != published.Name)
-}
-
-// follow returns the step that brings the intent up to date with a PV, unless it is.
-func (v View) follow(pv standing.PV) (Step, bool) {
-	spec := pvspec.Follow(v.Intent.Spec, pv.PersistentVolume)
-	if equality.Semantic.DeepEqual(spec, v.Intent.Spec) {
-		return Step{}, false
-	}
-	return v.confirmed(Step{Action: Write, Spec: &spec, Why: "following PersistentVolume " + pv.Name}), true
 }
 
 // followNext hands a volume that has no PV to the next one that is Bound. One that

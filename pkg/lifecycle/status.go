@@ -38,7 +38,7 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 			status.FirstError = setback.Failure.DeepCopy()
 		}
 	}
-	if phase == v1alpha1.PhaseBound {
+	if phase == v1alpha1.PhaseBound && reason != v1alpha1.ReasonDeleteFailed {
 		status.LastError, status.ClaimLostAt, status.Replays = nil, nil, nil
 		if first := status.FirstError; first != nil {
 			first.Message = text.Line(first.Message, boundErrorLength)
@@ -68,7 +68,7 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 }
 
 func (v View) held(reason v1alpha1.Reason) v1alpha1.IntentStatus {
-	return v.status(v1alpha1.PhaseOrphaned, reason, standing.Meaning(&v.Intent.Spec, reason)+" Run: kubectl volumeledger explain "+v.Intent.Name)
+	return v.status(v1alpha1.PhaseOrphaned, reason, v.Meaning(reason)+standing.ExplainHint+v.Intent.Name)
 }
 
 // due returns the status of a volume that has no PV and is due for deletion.
@@ -80,10 +80,13 @@ func (v View) due() v1alpha1.IntentStatus {
 		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, "An operator has ordered the volume deleted.")
 		at = v.Intent.Spec.Order.IssuedAt.Time
 	case v1alpha1.DeletionUnusable:
-		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, fmt.Sprintf("The driver's volume is unusable (%s) and is deleted.", v.Intent.Spec.Volume.Defect))
+		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeleting, fmt.Sprintf("The driver's volume is unusable (%s) and is deleted.", standing.Defect(&v.Intent.Spec)))
 		at = status.PhaseChangedAt.Time
 	default:
 		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonGracePeriod, "The claim is gone. The volume is deleted when the grace period is over.")
+	}
+	if v.Paused {
+		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeletionPaused, v.Meaning(v1alpha1.ReasonDeletionPaused))
 	}
 	status.DeleteAfter = stamp(at)
 	return status

@@ -31,6 +31,8 @@ const (
 	Publish Action = "Publish"
 	// Restore creates the PV that an operator has ordered.
 	Restore Action = "Restore"
+	// Reserve does so with the Released PV that the volume still has.
+	Reserve Action = "Reserve"
 	// Refuse drops the order, and says Why.
 	Refuse Action = "Refuse"
 	// SetAside copies Spec to a suffixed intent and then deletes this one.
@@ -44,8 +46,11 @@ const (
 	DeleteVolume Action = "DeleteVolume"
 	// FinishDeletion removes what is left of a volume that the driver has deleted.
 	FinishDeletion Action = "FinishDeletion"
-	// Postpone says Why a Released PV's volume is not deleted yet.
+	// Postpone says Why a Released PV's volume is not deleted yet, and Warn does if that needs a person.
 	Postpone Action = "Postpone"
+	Warn     Action = "Warn"
+	// ProtectPV gives the finalizer to a Released PV that has to wait.
+	ProtectPV Action = "ProtectPV"
 	// RemovePV removes a Released PV without its volume, and RemovePVAndIntent its intent too.
 	RemovePV          Action = "RemovePV"
 	RemovePVAndIntent Action = "RemovePVAndIntent"

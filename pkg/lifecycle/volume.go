@@ -81,10 +81,12 @@ func (v VolumeView) hasYetToNote(intent *standing.Intent) bool {
 }
 
 // needsIntent is false for most PVs made by hand, which are their makers' affair.
-// One that is about to be deleted gets its intent from the gate.
+// One that is about to be deleted gets its intent from the gate, and one that the gate
+// has just removed must not get another.
 func (v VolumeView) needsIntent() bool {
 	id := volumeid.Of(v.PV.PersistentVolume)
-	return !v.PV.Elsewhere && (v.PV.Dynamic || v.MayBeUnanswered) && !v.PV.ReleasedUnderDelete() &&
+	going := v.PV.ReleasedUnderDelete() || v.PV.Released() && v.PV.Terminating() && !v.PV.Finalized()
+	return !v.PV.Elsewhere && (v.PV.Dynamic || v.MayBeUnanswered) && !going &&
 		!slices.ContainsFunc(v.Intents, func(intent *standing.Intent) bool {
 			return id.Same(pvspec.ID(&intent.Spec)) && standing.SameNode(intent, v.Node)
 		})

@@ -13,7 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
@@ -58,13 +60,12 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 		Holders:  o.Cluster.Holders(id),
 		Others:   others(o.Ledger.WithHandle(id), intent, policy.Node),
 		Attached: o.Cluster.Attached(standing.PVName(intent)),
+		Paused:   o.Ledger.Paused(),
 	}
-	if standing.Open(intent) {
-		if f.ClaimState() == standing.ClaimGone {
-			claim = nil
-		}
-		f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
+	if !standing.Open(intent) || f.ClaimState() == standing.ClaimGone {
+		claim = nil
 	}
+	f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
 	if f.Seen.Since.IsZero() {
 		f.Seen.Since = f.Now
 	}
@@ -83,10 +84,12 @@ type Search struct {
 	// PVsFor, unless empty, is an occasion, such as an order. The PVs are from a listing
 	// that started after this intent first had that occasion.
 	PVsFor string
+	// Deletion reads the class and the pauses too.
+	Deletion bool
 }
 
 // Live reads past the caches. It waits for a listing first, so that the other reads do not
-// age meanwhile. The named PV is read last, since it is what the next call depends on most.
+// age meanwhile. The named PV and the pauses are read last: the next call depends on them most.
 func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle string, seen standing.Seen, search Search) (standing.Facts, error) {
 	listing, err := o.listing(ctx, intent.Name, search.PVsFor)
 	if err != nil {
@@ -119,11 +122,31 @@ func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle stri
 		}
 		f.Claim = cluster.ClaimFacts(claim)
 	}
+	if search.Deletion || listing != nil {
+		if f.Class, err = o.liveClass(ctx, f); err != nil {
+			return standing.Facts{}, err
+		}
+	}
 	if err := o.readPVs(ctx, &f, id, listing); err != nil {
 		return standing.Facts{}, err
 	}
+	if search.Deletion {
+		if f.Paused, err = o.Ledger.LivePaused(ctx); err != nil {
+			return standing.Facts{}, err
+		}
+	}
 	f.Now, f.Confirmed = clock.Now(), true
 	return f, nil
+}
+
+// liveClass goes by the PV's class, which the intent may not have followed yet.
+func (o Observer) liveClass(ctx context.Context, f standing.Facts) (*classpolicy.Terms, error) {
+	name := cluster.ClassName(&f.Intent.Spec)
+	if pv := f.PV(); pv != nil {
+		name = volumehelpers.GetPersistentVolumeClass(pv.PersistentVolume)
+	}
+	class, err := o.Cluster.LiveClass(ctx, name)
+	return o.Cluster.ClassFacts(class, nil), err
 }
 
 // listing returns nil if there is no occasion.
@@ -162,11 +185,6 @@ func (o Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID
 		names.Insert(listing.Holders[id.Key()]...)
 	}
 	if spec := &f.Intent.Spec; listing != nil && standing.Open(f.Intent) {
-		class, err := o.Cluster.LiveClass(ctx, cluster.ClassName(spec))
-		if err != nil {
-			return err
-		}
-		f.Class = o.Cluster.ClassFacts(class, nil)
 		f.Seen.StaticPV = f.Seen.StaticPV || listing.Rescued.Has(cluster.ClaimKey(spec))
 		for _, word := range standing.Words(f.Intent) {
 			f.MentionedBy = cmp.Or(f.MentionedBy, listing.Mentions[word])

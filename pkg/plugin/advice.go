@@ -15,7 +15,7 @@ import (
 func meaningOf(r record) string {
 	switch reason := r.reason(); {
 	case reason != "":
-		return cmp.Or(standing.Meaning(&r.Spec, reason), meanings[reason], r.Status.Message)
+		return cmp.Or(standing.Facts{Intent: r.intent}.Meaning(reason), meanings[reason], r.Status.Message)
 	case !r.bound():
 		return "The request is recorded, and the volume may or may not exist yet."
 	case released(r.pv):

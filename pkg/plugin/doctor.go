@@ -242,8 +242,8 @@ func (f *findings) checkCoverage(d *driverFacts, now time.Time) {
 // flags are the sidecar's as its Lease gives them, and otherwise the defaults.
 func (d *driverFacts) flags() (_ classpolicy.Flags, known bool) {
 	if len(d.leases) > 0 {
-		if flags, known := election.FlagsOf(d.leases[0].Lease); known {
-			return flags, true
+		if holder, known := election.HolderOf(d.leases[0].Lease); known {
+			return holder.Flags, true
 		}
 	}
 	return classpolicy.Flags{OrphanPolicy: ledgerv1.OrphanPolicyDelete, VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1}, false

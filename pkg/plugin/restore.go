@@ -159,7 +159,7 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 		planned.note = fmt.Sprintf("; it is reserved for claim %s, which `restore %s%s` creates", nameOf(ref), r.Name, claimFlags(ref))
 	}
 	if r.Spec.ProbablyDeleted {
-		planned.note += ". WARNING: " + standing.Meaning(&r.Spec, ledgerv1.ReasonPersistentVolumeLost)
+		planned.note += ". WARNING: " + standing.Facts{Intent: r.intent}.Meaning(ledgerv1.ReasonPersistentVolumeLost)
 	}
 	planned.effect += replacing(r, ledgerv1.ActionRestore)
 	planned.write = ordering(r, order, false)

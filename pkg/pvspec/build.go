@@ -125,8 +125,8 @@ func csiVolume(name string, spec *v1alpha1.IntentSpec, last v1alpha1.Current, id
 			}},
 		},
 	}
-	if claim := last.Claim; claim != nil {
-		pv.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+	if last.Claim != nil {
+		pv.Spec.ClaimRef = claimRef(last.Claim)
 	}
 	if template.AttributesClassName != "" {
 		pv.Spec.VolumeAttributesClassName = &template.AttributesClassName
@@ -137,6 +137,10 @@ func csiVolume(name string, spec *v1alpha1.IntentSpec, last v1alpha1.Current, id
 		}
 	}
 	return pv
+}
+
+func claimRef(claim *v1alpha1.ClaimReference) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 }
 
 // inTreeForm returns a copy of a CSI PersistentVolume as the plugin would have made it.

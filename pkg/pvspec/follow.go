@@ -39,7 +39,7 @@ func Last(spec *v1alpha1.IntentSpec) v1alpha1.Current {
 func Follow(spec v1alpha1.IntentSpec, pv *corev1.PersistentVolume) v1alpha1.IntentSpec {
 	if spec.Published == nil || spec.Published.UID != pv.UID {
 		spec.Published = &v1alpha1.Publication{Name: pv.Name, UID: pv.UID}
-		spec.Request, spec.InDoubt, spec.HeldAs, spec.StaticIDs, spec.ProbablyDeleted = nil, false, "", nil, false
+		spec.Request, spec.InDoubt, spec.HeldAs, spec.StaticIDs, spec.ProbablyDeleted, spec.ReleasedAt = nil, false, "", nil, false, nil
 	}
 	spec.ReclaimPolicy, spec.Size = pv.Spec.PersistentVolumeReclaimPolicy, pv.Spec.Capacity.Storage().DeepCopy()
 

@@ -22,8 +22,7 @@ func Restored(intent *v1alpha1.VolumeProvisioningIntent, identity string) (*core
 	spec.ReclaimPolicy, spec.Size = corev1.PersistentVolumeReclaimRetain, ptr.Deref(restore.Size, spec.Size)
 
 	last := Last(spec)
-	former := ptr.Deref(last.Claim, v1alpha1.ClaimReference{Namespace: metav1.NamespaceDefault, Name: intent.Name})
-	last.Claim = cmp.Or(restore.Claim, &v1alpha1.ClaimReference{Namespace: former.Namespace, Name: former.Name})
+	last.Claim = ReservedFor(intent)
 	last.StorageClassName = cmp.Or(restore.StorageClassName, last.StorageClassName)
 	last.SecretRef = cmp.Or(order.SecretRef, last.SecretRef)
 	last.Template = override(cmp.Or(last.Template, &v1alpha1.Template{}), restore)
@@ -43,6 +42,22 @@ func Restored(intent *v1alpha1.VolumeProvisioningIntent, identity string) (*core
 		}
 	}
 	return pv, nil
+}
+
+// ReservedFor returns the claim for which an order to restore reserves the volume.
+func ReservedFor(intent *v1alpha1.VolumeProvisioningIntent) *v1alpha1.ClaimReference {
+	if order := intent.Spec.Order; order != nil && order.Restore != nil && order.Restore.Claim != nil {
+		return order.Restore.Claim
+	}
+	former := ptr.Deref(Last(&intent.Spec).Claim, v1alpha1.ClaimReference{Namespace: metav1.NamespaceDefault, Name: intent.Name})
+	return &v1alpha1.ClaimReference{Namespace: former.Namespace, Name: former.Name}
+}
+
+// Reserved returns a copy of a Released PersistentVolume as an order to restore leaves it.
+func Reserved(released *corev1.PersistentVolume, intent *v1alpha1.VolumeProvisioningIntent) *corev1.PersistentVolume {
+	pv := released.DeepCopy()
+	pv.Spec.PersistentVolumeReclaimPolicy, pv.Spec.ClaimRef = corev1.PersistentVolumeReclaimRetain, claimRef(ReservedFor(intent))
+	return pv
 }
 
 func override(template *v1alpha1.Template, restore v1alpha1.Restore) *v1alpha1.Template {

@@ -103,6 +103,7 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	}
 	terms := b.Terms(class, claim)
 	spec.ReclaimPolicy, spec.OrphanPolicy, spec.DataSharing = terms.Reclaim, terms.Orphan, terms.Sharing
+	spec.DeletionDelay = terms.Delay
 	if terms.Shares() {
 		spec.DataSharingCause = terms.Cause
 	}

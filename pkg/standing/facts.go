@@ -1,5 +1,6 @@
 // Package standing judges a volume: whether it is due for deletion, what keeps
-// it, and whether it can hold data. proof.go says when a volume is deleted.
+// it, and whether it can hold data. proof.go says when a volume is deleted, and
+// state.go what everyone is told of it.
 //
 // Invariant: every function is pure. None does I/O or reads a clock.
 package standing
@@ -41,6 +42,10 @@ type Facts struct {
 	Attached bool
 	// Recorded means that the intent has its VolumeDeletion. Only confirmed facts say.
 	Recorded bool
+	// Paused means that a DeletionPause covers the driver.
+	Paused bool
+	// NodeGone means that the intent's node does not exist. Only a snapshot says.
+	NodeGone bool
 }
 
 // Policy is what a sidecar knows of itself.
@@ -100,6 +105,22 @@ type PV struct {
 	Owned, Dynamic bool
 	// Ours means that a Volume Ledger sidecar created it.
 	Ours bool
+	// Delay is the longer of its own deletion delay and its class's.
+	Delay v1alpha1.Delay
+}
+
+// Released reports whether the PV's claim is gone. The phase Failed follows Released
+// when the controller manager finds nobody to reclaim the PV.
+func (pv PV) Released() bool {
+	return pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
+}
+
+// ClaimUID is empty for a PV that has no claim, or is reserved for one by name.
+func (pv PV) ClaimUID() types.UID {
+	if pv.Spec.ClaimRef == nil {
+		return ""
+	}
+	return pv.Spec.ClaimRef.UID
 }
 
 // ReleasedUnderDelete reports whether the PV asks for its volume's deletion.

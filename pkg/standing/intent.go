@@ -2,9 +2,11 @@ package standing
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -71,8 +73,31 @@ func Ordered(intent *Intent, action v1alpha1.Action) bool {
 	return order != nil && order.Action == action && order.IntentUID == intent.UID
 }
 
+// OpenOrder returns the order to delete or restore that the sidecar has yet to finish, or nil.
+func OpenOrder(intent *Intent) *v1alpha1.Order {
+	if Ordered(intent, v1alpha1.ActionDelete) || Ordered(intent, v1alpha1.ActionRestore) {
+		return intent.Spec.Order
+	}
+	return nil
+}
+
+// OrderCovers reports whether an intent's order was given for a PV as it is now: Released
+// by the claim that the operator saw.
+func OrderCovers(intent *Intent, pv PV) bool {
+	order := OpenOrder(intent)
+	return order != nil && Follows(intent, pv) && !pv.Elsewhere && pv.Released() && order.ClaimUID != "" && order.ClaimUID == pv.ClaimUID()
+}
+
 // Unusable reports whether the driver's volume cannot serve its claim.
 func Unusable(spec *v1alpha1.IntentSpec) bool { return spec.Volume != nil && spec.Volume.Defect != "" }
+
+// Defect says what makes a volume unusable.
+func Defect(spec *v1alpha1.IntentSpec) string {
+	if spec.Volume.Defect == v1alpha1.DefectTooSmall && spec.Request != nil {
+		return fmt.Sprintf("%s: it has %s, and the claim asked for %s", spec.Volume.Defect, &spec.Size, resource.NewQuantity(spec.Request.RequiredBytes, resource.BinarySI))
+	}
+	return string(spec.Volume.Defect)
+}
 
 // Exists reports whether an intent's volume is known to exist. One that
 // was marked and then held may have been deleted just before.
@@ -101,7 +126,9 @@ func Words(intent *Intent) []string {
 }
 
 // CleaningUp reports whether an intent is an orphan that is still replayed, or is to be deleted.
+// One that a pause keeps is not, or the pause would come to stop new claims.
 func CleaningUp(intent *Intent) bool {
 	status := &intent.Status
-	return Open(intent) && status.Phase == v1alpha1.PhaseOrphaned && (!status.Reason.Held() || status.ResolveBy != nil)
+	return Open(intent) && status.Phase == v1alpha1.PhaseOrphaned && status.Reason != v1alpha1.ReasonDeletionPaused &&
+		(!status.Reason.Held() || status.ResolveBy != nil)
 }

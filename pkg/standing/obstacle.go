@@ -20,7 +20,8 @@ type ObstacleKind int
 
 // The kinds of obstacle.
 const (
-	HeldOrAttached ObstacleKind = iota
+	Held ObstacleKind = iota
+	Attached
 	Claimed
 	OtherPV
 	OtherIntent
@@ -31,30 +32,36 @@ const (
 func (f Facts) Obstacle() *Obstacle {
 	for _, other := range f.Others {
 		if other.Unreadable != "" {
-			return &Obstacle{HeldOrAttached, other.Unreadable}
+			return &Obstacle{Held, other.Unreadable}
 		}
 	}
 	own := f.PV()
 	switch {
 	case f.Intent.Spec.Hold:
-		return &Obstacle{HeldOrAttached, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
+		return &Obstacle{Held, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
 	case f.Attached && !f.nameIsAnothers():
-		return &Obstacle{HeldOrAttached, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
+		return &Obstacle{Attached, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
 	case f.claimHasIt():
 		claim := pvspec.Last(&f.Intent.Spec).Claim
 		return &Obstacle{Claimed, fmt.Sprintf("claim %s/%s still names the volume, or waits for it; delete the claim first", claim.Namespace, claim.Name)}
 	case f.MentionedBy != "":
 		return &Obstacle{OtherPV, "PersistentVolume " + f.MentionedBy + " has the volume's name or ID, and may lead to its data"}
 	}
+	ordered := own != nil && OrderCovers(f.Intent, *own)
 	for _, pv := range f.Holders {
-		// Released PVs do not keep each other's volume, and any PV keeps one that has none.
-		if own == nil || !own.Reclaimable() || !pv.ReleasedUnderDelete() {
+		// PVs that are Released under Delete do not keep each other's volume. An order is for one PV alone.
+		dueToo := own != nil && own.Reclaimable() && pv.ReleasedUnderDelete()
+		if ordered {
+			dueToo = pv.UID == own.UID
+		}
+		if !dueToo {
 			return &Obstacle{OtherPV, "PersistentVolume " + pv.Name + " has the volume"}
 		}
 	}
 	for _, other := range f.Others {
 		// By now each PV is due, and with it the intent that follows it.
-		dueToo := Ordered(other, v1alpha1.ActionDelete) || slices.ContainsFunc(f.Holders, func(pv PV) bool { return Follows(other, pv) })
+		follows := slices.ContainsFunc(f.Holders, func(pv PV) bool { return Follows(other, pv) })
+		dueToo := Ordered(other, v1alpha1.ActionDelete) || follows && other.Spec.HeldAs != v1alpha1.ReasonSharedData && !Ordered(other, v1alpha1.ActionRestore)
 		if other.Spec.Hold || Tracked(other) && !dueToo {
 			return &Obstacle{OtherIntent, "intent " + other.Name + " has the volume"}
 		}

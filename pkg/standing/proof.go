@@ -9,23 +9,23 @@ import (
 
 // Due says why, and from when, a volume is to be deleted. There are three ways:
 //
-//   - its PersistentVolume is Released under the policy Delete;
 //   - an operator has ordered it;
+//   - its PersistentVolume is Released under the policy Delete, and its delay is over;
 //   - it is an orphan, and Hold finds no reason to keep it.
 //
 // Any other volume is kept, and the reason is then empty. One that is due is still
-// not deleted while there is an Obstacle.
+// not deleted during a pause, or while there is an Obstacle.
 func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
-	spec, lostAt := &f.Intent.Spec, f.Intent.Status.ClaimLostAt
-	if pv := f.PV(); pv != nil && pv.Reclaimable() {
-		return v1alpha1.DeletionReleased, f.Now
-	}
+	spec, lostAt, pv := &f.Intent.Spec, f.Intent.Status.ClaimLostAt, f.PV()
+	mayGo := spec.VolumeHandle != "" && spec.Node == f.Policy.Node && !spec.Hold
 	switch {
-	case spec.VolumeHandle == "" || spec.Node != f.Policy.Node || spec.Hold:
+	case Ordered(f.Intent, v1alpha1.ActionRestore):
 		return "", time.Time{}
-	case Ordered(f.Intent, v1alpha1.ActionDelete):
+	case Ordered(f.Intent, v1alpha1.ActionDelete) && mayGo && (pv == nil || OrderCovers(f.Intent, *pv)):
 		return v1alpha1.DeletionOrdered, f.Now
-	case Ordered(f.Intent, v1alpha1.ActionRestore) || f.Hold() != "":
+	case pv != nil && pv.Reclaimable() && !f.Delay().Invalid && !f.HeldAfterWait():
+		return v1alpha1.DeletionReleased, f.delayEnds()
+	case !mayGo || f.Hold() != "":
 		return "", time.Time{}
 	case Unusable(spec):
 		// Its claim's next try has to wait for this, so there is no grace period.

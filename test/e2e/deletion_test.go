@@ -133,7 +133,9 @@ func TestAttachedVolumeIsNotDeleted(t *testing.T) {
 	// A pod's attachment is long known by the time its claim goes.
 	sidecar.Restart()
 	w.Delete(claim)
-	w.WaitEvent(pv, "VolumeFailedDelete", "attached")
+	if event := w.WaitEvent(pv, "VolumeDelete", "attached"); event.Type != corev1.EventTypeNormal {
+		t.Errorf("the wait for a detach is a %s event", event.Type)
+	}
 	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
 
 	w.Delete(attachment)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
@@ -30,10 +31,12 @@ func (r *reconciler) act(ctx context.Context, f standing.Facts, step lifecycle.S
 	}
 	switch step.Action {
 	case lifecycle.Rest:
-	case lifecycle.Postpone:
-		r.warn(ctx, f, "The deletion waits: "+step.Why+".")
+	case lifecycle.Postpone, lifecycle.Warn:
+		r.tellOfWait(f, step)
+	case lifecycle.ProtectPV:
+		err = cluster.SetFinalizer(ctx, r.Client, f.PV().PersistentVolume, f.PV().ResourceVersion, true)
 	case lifecycle.Write:
-		_, err = r.Ledger.Write(ctx, f.Intent, step.Spec)
+		err = r.write(ctx, f.Intent, step.Spec)
 	case lifecycle.Refuse:
 		if _, err = r.Ledger.Refuse(ctx, f.Intent, step.Why); err == nil {
 			r.Events.Warning(f.Intent, controller.EventOrderRefused, step.Why)
@@ -55,6 +58,15 @@ func (r *reconciler) act(ctx context.Context, f standing.Facts, step lifecycle.S
 	return step.Until, err
 }
 
+// write also stores the intent of a Released PV that had none.
+func (r *reconciler) write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) error {
+	if intent.UID == "" {
+		return client.IgnoreAlreadyExists(r.Ledger.Record(ctx, intent.Name, *spec))
+	}
+	_, err := r.Ledger.Write(ctx, intent, spec)
+	return err
+}
+
 // keepVolume removes a Released PV whose volume something else has. The intent goes
 // first: left without its PV, it would be held.
 func (r *reconciler) keepVolume(ctx context.Context, f standing.Facts, step lifecycle.Step) error {
@@ -74,11 +86,11 @@ func (r *reconciler) deleteVolume(ctx context.Context, f standing.Facts) (time.T
 	spec, pv := &result.Intent.Spec, f.PV()
 	switch {
 	case result.Record != nil:
-		klog.FromContext(ctx).Info("Deleted a volume", "handle", spec.VolumeHandle, "claim", cluster.ClaimKey(spec), "reason", result.Record.Reason)
+		klog.FromContext(ctx).Info("Deleted a volume", "handle", spec.VolumeHandle, "claim", cluster.ClaimKey(spec), "reason", result.Record.Reason, "orderedBy", result.Record.OrderedBy)
 		r.pruner.added.Add(1)
 		if pv == nil {
 			r.Metrics.Reclaimed(spec.Size.Value())
-			r.Events.Normal(result.Intent, controller.EventOrphanDeleted, fmt.Sprintf("Deleted volume %s (%s)", spec.VolumeHandle, result.Record.Reason))
+			r.Events.Normal(result.Intent, controller.EventOrphanDeleted, describe(result.Record))
 		}
 		if err == nil {
 			r.markGone(result.Facts)
@@ -132,17 +144,12 @@ func (r *reconciler) backOff(ctx context.Context, f standing.Facts, cause error)
 	if f.PV() != nil {
 		r.Metrics.DeleteFailed(cluster.ClassName(&f.Intent.Spec))
 		r.warn(ctx, f, "Deleting the volume: "+failure.Message)
-		return next.retryAt, nil
+		if !standing.Ordered(f.Intent, v1alpha1.ActionDelete) {
+			return next.retryAt, nil // An operator who waits for an order reads the intent.
+		}
 	}
 	_, err := r.Ledger.Report(ctx, f.Intent, new(lifecycle.AfterFailedDeletion(f, failure)))
 	return next.retryAt, err
-}
-
-// warn tells a Released PV what is in the way.
-func (r *reconciler) warn(ctx context.Context, f standing.Facts, message string) {
-	if pv := f.PV(); pv != nil && pv.Reclaimable() && ctx.Err() == nil {
-		r.Events.Warning(pv.PersistentVolume, controller.EventVolumeFailedDelete, message)
-	}
 }
 
 // markGone spares the API server the checks that stale events would cause.

@@ -16,10 +16,12 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
@@ -41,6 +43,8 @@ type reconciler struct {
 	tries *cache.Expiring
 	// gone holds the UIDs of what this loop has removed, until the caches know.
 	gone *cache.Expiring
+	// told holds, for the UID of a PV, the reason for its wait that it was last told.
+	told *cache.Expiring
 	// pvDeletedAt is the last time of deletion that the watch has shown on a PV of the driver.
 	pvDeletedAt atomic.Pointer[metav1.Time]
 }
@@ -48,14 +52,8 @@ type reconciler struct {
 // Setup adds the deletion loop, and the pruning of its records, to a manager.
 func Setup(mgr manager.Manager, env *controller.Env) error {
 	r := &reconciler{
-		Env: env, pruner: &pruner{ledger: env.Ledger}, tries: cache.NewExpiring(), gone: cache.NewExpiring(),
+		Env: env, pruner: &pruner{ledger: env.Ledger}, tries: cache.NewExpiring(), gone: cache.NewExpiring(), told: cache.NewExpiring(),
 		gate: &deleter.Gate{Observer: env.Observer, Client: env.Client, Driver: env.Driver, Settings: env.Builder.Settings, Identity: env.Identity},
-	}
-	ofPV := func(pv *corev1.PersistentVolume) []reconcile.Request {
-		if pv == nil {
-			return nil
-		}
-		return []reconcile.Request{controller.Named(volumeid.Of(pv).Key())}
 	}
 	watches := []source.Source{
 		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
@@ -64,8 +62,15 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			}
 			return ofPV(pv)
 		}),
-		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
-			return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
+		controller.Watch(mgr, &standing.Intent{}, ofIntent),
+		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
+			if !metav1.HasAnnotation(class.ObjectMeta, v1alpha1.DeletionDelayAnnotation) {
+				return nil
+			}
+			return each(r.Cluster.Released(), ofPV)
+		}),
+		controller.Watch(mgr, &v1alpha1.DeletionPause{}, func(*v1alpha1.DeletionPause) []reconcile.Request {
+			return append(each(r.Cluster.Released(), ofPV), each(r.Ledger.All(), ofIntent)...)
 		}),
 	}
 	if env.Driver.Info().Capabilities.Publish {
@@ -76,6 +81,24 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	// The name is that of csi-provisioner's queue of deletions.
 	loop := controller.Loop{Name: "volumes", Workers: env.Workers, FirstRetry: env.APIRetry(), Owner: r.owner}
 	return errors.Join(mgr.Add(r.pruner), env.Add(mgr, loop, r, watches...))
+}
+
+func ofPV(pv *corev1.PersistentVolume) []reconcile.Request {
+	if pv == nil {
+		return nil
+	}
+	return []reconcile.Request{controller.Named(volumeid.Of(pv).Key())}
+}
+
+func ofIntent(intent *standing.Intent) []reconcile.Request {
+	return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
+}
+
+func each[T client.Object](objects []T, of func(T) []reconcile.Request) (requests []reconcile.Request) {
+	for _, object := range objects {
+		requests = append(requests, of(object)...)
+	}
+	return requests
 }
 
 func (r *reconciler) owner(req reconcile.Request) fair.Owner {
@@ -151,7 +174,8 @@ func (r *reconciler) settle(ctx context.Context, intent *standing.Intent) (time.
 		return time.Time{}, err
 	}
 	step = lifecycle.NextDeletion(live)
-	if reason, _ := f.Due(); reason != "" && step.Action == lifecycle.Rest && step.Until.IsZero() {
+	waits := slices.Contains([]lifecycle.Action{lifecycle.Rest, lifecycle.Postpone, lifecycle.Warn}, step.Action)
+	if reason, _ := f.Due(); reason != "" && waits && step.Until.IsZero() {
 		// The caches say due and the API server does not. Should the caches be right
 		// again later, no event need say so.
 		step.Until = clock.Now().Add(r.Backoff.Max)

@@ -14,13 +14,13 @@ import (
 // try marks the intent, and so the next needs another.
 func (r *reconciler) search(f standing.Facts) observe.Search {
 	if r.cacheWillDo(f) {
-		return observe.Search{}
+		return observe.Search{Deletion: true}
 	}
 	occasion := fmt.Sprint("deletion ", f.Intent.ResourceVersion, " ", f.Obstacle())
 	if pv := f.PV(); pv != nil {
 		occasion += pv.ResourceVersion
 	}
-	return observe.Search{PVsFor: occasion}
+	return observe.Search{Deletion: true, PVsFor: occasion}
 }
 
 // cacheWillDo reports whether the first try for a Released PV needs no listing. A watch is

@@ -39,6 +39,8 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 		return p.publish(ctx)
 	case lifecycle.Restore:
 		return p.restore(ctx)
+	case lifecycle.Reserve:
+		return p.reserve(ctx)
 	case lifecycle.Refuse:
 		return p.refuse(ctx, step.Why)
 	case lifecycle.SetAside:

@@ -98,7 +98,7 @@ func (p *pass) call(ctx context.Context) error {
 	klog.FromContext(ctx).V(2).Info("The driver has the volume", "handle", made.VolumeHandle)
 	if standing.Unusable(&made) && p.view.ClaimWaits() {
 		p.rebuff(&lifecycle.Setback{}, result.TooLarge)
-		defect := cmp.Or(result.TooLarge, errors.New(string(made.Volume.Defect)))
+		defect := cmp.Or(result.TooLarge, errors.New(standing.Defect(&made)))
 		p.tellClaim(fmt.Sprintf("The driver returned an unusable volume (%v). It is deleted or held before any other try.", defect))
 	}
 	if cached := p.Ledger.Cached(p.Latest.Name); cached == nil || cached.UID != p.Latest.UID {

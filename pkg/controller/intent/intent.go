@@ -7,12 +7,13 @@ package intent
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -37,7 +38,7 @@ type reconciler struct {
 	reports *controller.Backlog
 	start   sync.Once
 	// sourceWrites is keyed by the UID of a source claim.
-	sourceWrites singleflight.Group
+	sourceWrites cluster.Batch[struct{}]
 }
 
 // Setup adds the intent loop to a manager.
@@ -64,7 +65,14 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			return controller.Requests(append(r.Ledger.Of(pv), r.Passing.PV(pv)...))
 		}),
 		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
-			return controller.Requests(r.Ledger.OfClass(class.Name))
+			if !metav1.HasAnnotation(class.ObjectMeta, v1alpha1.DeletionDelayAnnotation) {
+				return controller.Requests(r.Ledger.OfClass(class.Name))
+			}
+			// Volumes in use keep their class's delay, too.
+			return controller.Requests(slices.DeleteFunc(r.Ledger.All(), func(intent *standing.Intent) bool { return cluster.ClassName(&intent.Spec) != class.Name }))
+		}),
+		controller.Watch(mgr, &v1alpha1.DeletionPause{}, func(*v1alpha1.DeletionPause) []reconcile.Request {
+			return controller.Requests(r.Ledger.All())
 		}),
 	)
 }

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,8 +46,8 @@ func (p *pass) confirm(ctx context.Context) error {
 	// An order that is new to us has not been searched for.
 	facts.Confirmed = equality.Semantic.DeepEqual(order, facts.Intent.Spec.Order)
 	p.Latest, p.livePV, p.unlisted = facts.Intent, nil, nil
-	if facts.Named != nil {
-		p.livePV = facts.Named.PersistentVolume
+	if pv := cmp.Or(facts.PV(), facts.Named); pv != nil {
+		p.livePV = pv.PersistentVolume
 	}
 	if p.Cluster.Claim(cluster.ClaimKey(&p.Latest.Spec)) == nil {
 		p.unlisted = facts.Claim

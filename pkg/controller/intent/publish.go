@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
@@ -78,6 +79,17 @@ func (p *pass) restore(ctx context.Context) error {
 	default:
 		return fmt.Errorf("creating PersistentVolume %s: %w", pv.Name, err)
 	}
+}
+
+// reserve is one write, on the version that was read, so that no other claim gets a moment in which to bind.
+func (p *pass) reserve(ctx context.Context) error {
+	released := p.view.PV().PersistentVolume
+	pv := pvspec.Reserved(released, p.Latest)
+	if err := p.Client.Patch(ctx, pv, client.MergeFromWithOptions(released, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("reserving PersistentVolume %s: %w", pv.Name, err)
+	}
+	p.livePV = pv
+	return nil
 }
 
 // restoredPV takes the secrets of a volume that nothing is known of from the order's class.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -23,15 +22,8 @@ var errSourceGone = errors.New("the source claim is gone or being deleted")
 // the finalizer is there: a release decided before this intent existed must then
 // fail on the claim's version. One write serves all clones that waited when it began.
 func (r *reconciler) holdSource(ctx context.Context, intent *standing.Intent) error {
-	for asked := time.Now(); ; {
-		began, err, _ := r.sourceWrites.Do(string(intent.Spec.Source.UID), func() (any, error) {
-			began := time.Now()
-			return began, r.writeSource(ctx, intent)
-		})
-		if !began.(time.Time).Before(asked) {
-			return err
-		}
-	}
+	_, err := r.sourceWrites.Do(string(intent.Spec.Source.UID), func() (struct{}, error) { return struct{}{}, r.writeSource(ctx, intent) })
+	return err
 }
 
 func (r *reconciler) writeSource(ctx context.Context, intent *standing.Intent) error {

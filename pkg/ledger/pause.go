@@ -1,0 +1,28 @@
+package ledger
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
+)
+
+// Paused reports whether the cache has a pause of the driver's deletions.
+func (l *Ledger) Paused() bool {
+	names := v1alpha1.PauseNames(l.driver)
+	return l.cachedPauses.Get(names[0]) != nil || l.cachedPauses.Get(names[1]) != nil
+}
+
+// LivePaused asks the API server. It reads by name, since a listing may wait for the server's own cache.
+func (l *Ledger) LivePaused(ctx context.Context) (bool, error) {
+	return l.pauseReads.Do(l.driver, func() (bool, error) {
+		for _, name := range v1alpha1.PauseNames(l.driver) {
+			if _, err := l.pauses.Get(ctx, name, metav1.GetOptions{}); !cluster.Absent(err) {
+				return true, explain("reading DeletionPause "+name, err)
+			}
+		}
+		return false, nil
+	})
+}

@@ -1,0 +1,193 @@
+package standing
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+)
+
+// State is what the sidecar, the exporter and the plugin all say of a volume.
+type State struct {
+	Phase  v1alpha1.Phase
+	Reason v1alpha1.Reason
+	// Since is when the volume came to this, or zero if nobody has seen when. One that
+	// was in use for a year and lost its claim a minute ago is one minute old.
+	Since time.Time
+	// DueAt is when the volume is, or was, to be deleted. It is zero for one that is kept.
+	DueAt time.Time
+	// Exists is false for a volume that may never have been made, or may have been deleted.
+	Exists bool
+	// NeedsPerson means that it will not settle by itself, or is late in doing so.
+	NeedsPerson bool
+	// Held means that nothing is wrong with the sidecar, which waits for a decision.
+	Held bool
+	Data Data
+}
+
+// Unused reports a volume that no claim has, or waits for.
+func (s State) Unused() bool {
+	if s.Reason == v1alpha1.ReasonUnreadable || s.Reason == v1alpha1.ReasonNodeGone {
+		return s.Phase == v1alpha1.PhaseOrphaned || s.Phase == v1alpha1.PhaseRetained
+	}
+	return s.Phase != v1alpha1.PhasePending && (s.Phase != v1alpha1.PhaseBound || s.Reason != "")
+}
+
+// Age is how long the state has lasted, as far as anyone can tell.
+func (s State) Age(now time.Time) time.Duration { return max(now.Sub(cmp.Or(s.Since, now)), 0) }
+
+// Judge is the one judgement. It goes by the intent's status only where the claim and
+// the PVs do not show that to be out of date, as it is when no sidecar runs.
+func (f Facts) Judge() State {
+	s := f.locate()
+	s.Data = f.data(s)
+	// A PV that went unseen may have gone with its volume, by another provisioner's hand.
+	s.Exists = Exists(&f.Intent.Spec) && s.Reason != v1alpha1.ReasonPersistentVolumeGone || f.ServedBy() != nil && !f.Intent.Spec.Discarded
+	if f.NodeGone && s.Reason != v1alpha1.ReasonUnreadable {
+		s.Reason, s.DueAt = v1alpha1.ReasonNodeGone, time.Time{}
+	}
+
+	from := cmp.Or(s.DueAt, timeOf(f.Intent.Status.ResolveBy), s.Since, f.Now)
+	if inUse := s.Phase == v1alpha1.PhaseBound && s.Reason == ""; !inUse {
+		s.NeedsPerson = max(f.Now.Sub(from), 0) >= reasons[cmp.Or(s.Reason, v1alpha1.ReasonCreating)].needsPerson
+	}
+	s.Held = s.Reason.Held() || s.NeedsPerson && slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonUnreadable, v1alpha1.ReasonInvalidDeletionDelay, v1alpha1.ReasonReclaimFailed, v1alpha1.ReasonReserved,
+	}, s.Reason)
+	return s
+}
+
+// heldByOrigin are the holds that need no sidecar to be known.
+var heldByOrigin = map[v1alpha1.Origin]v1alpha1.Reason{
+	v1alpha1.OriginAudit: v1alpha1.ReasonUntracked, v1alpha1.OriginSuperseded: v1alpha1.ReasonPossibleDuplicate,
+}
+
+func (f Facts) locate() State {
+	spec, status, created := &f.Intent.Spec, &f.Intent.Status, f.Intent.CreationTimestamp.Time
+	reported := State{Phase: cmp.Or(status.Phase, v1alpha1.PhasePending), Reason: status.Reason, Since: created}
+	if reported.Phase != v1alpha1.PhasePending {
+		reported.Since = cmp.Or(timeOf(status.PhaseChangedAt), created)
+	}
+	switch pv, claim := f.ServedBy(), f.ClaimState(); {
+	case f.Intent.Unreadable != "":
+		return State{Phase: reported.Phase, Reason: v1alpha1.ReasonUnreadable, Since: reported.Since}
+	case pv != nil:
+		return f.following(*pv).stateOfPV(*pv)
+	case reported.Phase == v1alpha1.PhaseOrphaned || reported.Phase == v1alpha1.PhaseRetained:
+		return f.stateWithoutPV(reported)
+	case spec.Published != nil && spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain && !spec.Discarded:
+		return f.stateWithoutPV(State{Phase: v1alpha1.PhaseRetained})
+	case spec.Published != nil:
+		return State{Phase: v1alpha1.PhaseOrphaned, Reason: v1alpha1.ReasonPersistentVolumeGone}
+	case heldByOrigin[spec.Origin] != "":
+		return State{Phase: v1alpha1.PhaseOrphaned, Reason: heldByOrigin[spec.Origin], Since: created}
+	case claim == ClaimGone || claim == ClaimBoundElsewhere:
+		return State{Phase: v1alpha1.PhaseOrphaned, Reason: v1alpha1.ReasonClaimGone}
+	default:
+		return reported
+	}
+}
+
+// ServedBy returns the PV that the intent follows or, if its status is behind, is about to.
+func (f Facts) ServedBy() *PV {
+	spec, status := &f.Intent.Spec, &f.Intent.Status
+	if pv := f.PV(); pv != nil || status.Phase == v1alpha1.PhaseOrphaned || status.Phase == v1alpha1.PhaseRetained {
+		return pv
+	}
+	if len(f.Holders) > 0 {
+		return &f.Holders[0]
+	}
+	// The PV is written before the handle.
+	if pv := f.Named; pv != nil && !pv.Foreign && Open(f.Intent) && spec.VolumeHandle == "" && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
+		return pv
+	}
+	return nil
+}
+
+// following returns the facts as they will be once the intent follows a PV.
+func (f Facts) following(pv PV) Facts {
+	if !Follows(f.Intent, pv) {
+		f.Intent = new(*f.Intent)
+		f.Intent.Spec.Published = &v1alpha1.Publication{Name: pv.Name, UID: pv.UID}
+		f.Holders = append([]PV{pv}, f.Holders...)
+	}
+	return f
+}
+
+func (f Facts) stateOfPV(pv PV) State {
+	s := State{Phase: v1alpha1.PhaseBound, Since: cmp.Or(timeOf(pv.Status.LastPhaseTransitionTime), pv.CreationTimestamp.Time)}
+	switch reserved := pv.Spec.ClaimRef != nil && pv.ClaimUID() == ""; {
+	case pv.Status.Phase == corev1.VolumeBound:
+	case pv.Released() && (reserved && !pv.ReleasedUnderDelete() || Ordered(f.Intent, v1alpha1.ActionRestore)):
+		s.Reason, s.Since = v1alpha1.ReasonReserved, time.Time{} // It is being restored.
+	case pv.Released():
+		s.Since = f.releasedAt()
+		s.Reason, s.DueAt = f.afterRelease(pv)
+	case reserved:
+		s.Reason = v1alpha1.ReasonReserved
+	case pv.Spec.ClaimRef == nil:
+		s.Reason = v1alpha1.ReasonAvailable
+	}
+	return s
+}
+
+// afterRelease puts a name to what Due says of a PV whose claim is gone.
+func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
+	spec := &f.Intent.Spec
+	why, at := f.Due()
+	switch {
+	case why == v1alpha1.DeletionOrdered:
+		at = spec.Order.IssuedAt.Time
+	case why == "" && spec.HeldAs == v1alpha1.ReasonDeletionUnconfirmed:
+		return spec.HeldAs, time.Time{}
+	case pv.Status.Phase == corev1.VolumeFailed:
+		return v1alpha1.ReasonReclaimFailed, time.Time{}
+	case !pv.ReleasedUnderDelete():
+		return v1alpha1.ReasonReleased, time.Time{}
+	case spec.Hold || slices.ContainsFunc(f.Others, func(other *Intent) bool { return other.Spec.Hold }):
+		return v1alpha1.ReasonReleasedOnHold, time.Time{}
+	case f.Delay().Invalid:
+		return v1alpha1.ReasonInvalidDeletionDelay, time.Time{}
+	case f.HeldAfterWait():
+		return v1alpha1.ReasonSharedData, time.Time{}
+	case f.Now.Before(at):
+		return v1alpha1.ReasonDeletionDelayed, at
+	case why == "" || f.Delay().Seconds == 0:
+		at = cmp.Or(f.releasedAt(), pv.CreationTimestamp.Time)
+	}
+	switch {
+	case f.Paused:
+		return v1alpha1.ReasonDeletionPaused, at
+	case why != v1alpha1.DeletionOrdered && f.Now.Sub(at) >= whenLate:
+		return v1alpha1.ReasonReleasedNotDeleted, at
+	default:
+		return v1alpha1.ReasonDeleting, at
+	}
+}
+
+// stateWithoutPV adds what no status may show yet: a pause, or its end. Whether an
+// orphan is due depends on flags and on what was seen, so that is the sidecar's word.
+func (f Facts) stateWithoutPV(s State) State {
+	spec, status := &f.Intent.Spec, &f.Intent.Status
+	s.DueAt = timeOf(status.DeleteAfter)
+	due := !spec.Hold && status.UnrecordedDeletion == nil && !Ordered(f.Intent, v1alpha1.ActionRestore) &&
+		(status.DeleteAfter != nil || Ordered(f.Intent, v1alpha1.ActionDelete))
+	switch {
+	case due && f.Paused:
+		s.Phase, s.Reason = v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeletionPaused
+	case s.Phase == v1alpha1.PhaseRetained:
+		s.Reason = v1alpha1.ReasonRetained
+	case s.Reason == v1alpha1.ReasonDeletionPaused && spec.Hold:
+		s.Reason, s.DueAt = v1alpha1.ReasonPolicyHold, time.Time{}
+	case s.Reason == v1alpha1.ReasonDeletionPaused:
+		s.Reason = v1alpha1.ReasonDeleting
+	}
+	return s
+}
+
+func timeOf(t *metav1.Time) time.Time { return ptr.Deref(t, metav1.Time{}).Time }
