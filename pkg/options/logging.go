@@ -3,12 +3,15 @@ package options
 import (
 	"flag"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // For --logging-format=json.
 	"k8s.io/klog/v2"
+
+	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
 // alphaLoggingFlags need a gate that csi-provisioner does not have either.
@@ -20,7 +23,8 @@ var alphaLoggingFlags = []string{
 // It can be called only once.
 func (o *Options) ApplyLogging() error {
 	logsapi.SetRecommendedLoggingConfiguration(&o.logging)
-	if err := logsapi.ValidateAndApply(&o.logging, nil); err != nil {
+	log := text.LogWriter{Out: os.Stderr}
+	if err := logsapi.ValidateAndApplyWithOptions(&o.logging, &logsapi.LoggingOptions{ErrorStream: log, InfoStream: log}, nil); err != nil {
 		return fmt.Errorf("set up logging: %w", err)
 	}
 	for _, warning := range o.Warnings {
@@ -69,8 +73,8 @@ func (c *commandLine) resolveLogging() {
 		f := c.flags.Lookup(name)
 		c.require(f.Value.String() == f.DefValue, name, "the log is one unbuffered stream, so drop the flag")
 	}
-	text := c.logging.Format == logsapi.DefaultLogFormat
-	c.require(text || c.logging.Format == logsapi.JSONLogFormat, "logging-format", "give text or json")
-	c.require(text || len(c.logging.VModule) == 0, "vmodule", "it needs --logging-format=text; use -v instead")
+	isText := c.logging.Format == logsapi.DefaultLogFormat
+	c.require(isText || c.logging.Format == logsapi.JSONLogFormat, "logging-format", "give text or json")
+	c.require(isText || len(c.logging.VModule) == 0, "vmodule", "it needs --logging-format=text; use -v instead")
 	c.requirePositive(c.logging.FlushFrequency.Duration.Duration > 0, "log-flush-frequency")
 }

@@ -27,6 +27,9 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
+	if os.Getenv(childIsHostile) != "" {
+		logHostileText()
+	}
 	klog.Background().V(3).Info("Shown")
 	klog.Background().V(4).Info("Hidden")
 	klog.Flush()
