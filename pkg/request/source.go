@@ -129,22 +129,25 @@ func (b *Builder) resolveClone(ctx context.Context, source *v1alpha1.Source, cla
 	if err := b.Live.Get(ctx, client.ObjectKey{Namespace: source.Namespace, Name: source.Name}, &original); err != nil {
 		return err
 	}
-	switch size := original.Spec.Resources.Requests.Storage(); {
+	switch {
 	case original.DeletionTimestamp != nil && !outlastsClone(&original, claim):
 		return errors.New("it is being deleted; use another source")
 	case original.Status.Phase != corev1.ClaimBound || original.Spec.VolumeName == "":
 		return errors.New("it is not Bound; the clone starts once it is")
-	case original.Spec.StorageClassName == nil || claim.Spec.StorageClassName == nil:
-		return errors.New("both claims must set spec.storageClassName")
-	case requestedBytes(claim) < size.Value():
-		return fmt.Errorf("it requests %s, which is more than this claim does; recreate this claim with at least that size", size)
 	}
 	var pv corev1.PersistentVolume
 	if err := b.Live.Get(ctx, client.ObjectKey{Name: original.Spec.VolumeName}, &pv); err != nil {
 		return fmt.Errorf("reading its PersistentVolume: %w", err)
 	}
-	switch bound := pv.Spec.ClaimRef; {
-	case pv.Spec.CSI == nil || pv.Spec.CSI.Driver != class.Provisioner:
+	switch bound, size := pv.Spec.ClaimRef, original.Spec.Resources.Requests.Storage(); {
+	// This comes first, since no change to the claim or its class would help.
+	case pv.Spec.CSI == nil:
+		return fmt.Errorf("PersistentVolume %s is an in-tree volume, and only CSI volumes can be cloned; recreate this claim with no data source, and copy the data with a pod that mounts both", pv.Name)
+	case original.Spec.StorageClassName == nil || claim.Spec.StorageClassName == nil:
+		return errors.New("both claims must set spec.storageClassName")
+	case requestedBytes(claim) < size.Value():
+		return fmt.Errorf("it requests %s, which is more than this claim does; recreate this claim with at least that size", size)
+	case pv.Spec.CSI.Driver != class.Provisioner:
 		return fmt.Errorf("its PersistentVolume is not a CSI volume of %s; use a StorageClass of the source's CSI driver", class.Provisioner)
 	case pv.Status.Phase != corev1.VolumeBound || bound == nil || !refersTo(bound, &original):
 		return fmt.Errorf("PersistentVolume %s is not bound to it; the clone starts once it is", pv.Name)

@@ -63,6 +63,7 @@ func TestClone(t *testing.T) {
 		"no class":          {func(c clone) { c.source.Spec.StorageClassName = nil }, "storageClassName"},
 		"larger":            {func(c clone) { c.source.Spec.Resources.Requests = storage("2Gi") }, "requests 2Gi"},
 		"another driver":    {func(c clone) { c.pv.Spec.CSI.Driver = "another" }, "not a CSI volume of"},
+		"in-tree, no class": {func(c clone) { c.pv.Spec.CSI, c.source.Spec.StorageClassName = nil, nil }, "only CSI volumes can be cloned"},
 		"another claim's":   {func(c clone) { c.pv.Spec.ClaimRef.UID = "origin-0" }, "not bound to it"},
 		"another mode":      {func(c clone) { block(c.world) }, "volume mode is Filesystem"},
 		"granted":           {func(c clone) { c.crossNamespace("test", claims) }, ""},
