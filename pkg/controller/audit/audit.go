@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/csi-translation-lib/plugins"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -139,9 +140,18 @@ func (a *auditor) reportMissing(ctx context.Context, listed listing, before, aft
 }
 
 // answersFor reports whether this driver's listing should have the PV's volume.
-// Where each node lists its own, a PV with no affinity could be any node's.
 func (a *auditor) answersFor(pv *corev1.PersistentVolume) bool {
-	return a.Node == "" || pv.Spec.NodeAffinity != nil && a.Reaches(pv)
+	switch driver := a.Driver.Info().Name; {
+	case driver == plugins.VSphereDriverName:
+		// It lists only attached volumes, so one that is gone looks like one that is idle.
+		return false
+	case driver == plugins.AzureDiskDriverName && pv.Spec.CSI == nil:
+		// It lists only the disks of PVs that have a CSI source.
+		return false
+	default:
+		// Where each node lists its own, a PV with no affinity could be any node's.
+		return a.Node == "" || pv.Spec.NodeAffinity != nil && a.Reaches(pv)
+	}
 }
 
 func (a *auditor) cachedInventory(ctx context.Context) (*inventory, error) {
