@@ -7,6 +7,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,25 +31,44 @@ func (c *cluster) sidecarAccounts(ctx context.Context) ([]types.NamespacedName, 
 	return accounts, err
 }
 
+// checkAccounts fails a check that could not run, since scripts take exit status 0 for a pass.
 func (f *findings) checkAccounts(ctx context.Context, c *cluster, accounts []types.NamespacedName) {
+	ifMissing := "check the namespace and name given to --service-account"
 	if len(accounts) == 0 {
+		ifMissing = "check the namespace and name in the chart's value sidecars.serviceAccounts"
 		var err error
 		if accounts, err = c.sidecarAccounts(ctx); err != nil {
-			f.add(topicRBAC, sidecarRole, severityWarning, "not checked; name an account with --service-account: %v", err)
+			f.add(topicRBAC, sidecarRole, severityFailed, "not checked: %v; this step is skipped if you name an account with --service-account", withRoleAdvice(err))
 		} else if len(accounts) == 0 {
 			f.add(topicRBAC, sidecarRole, severityWarning, "no service account is bound to this role; set the chart's value sidecars.serviceAccounts, or name one with --service-account")
 		}
 	}
 	for _, account := range accounts {
-		if err := f.checkAccount(ctx, c, account); err != nil {
-			f.add(topicRBAC, account.String(), severityWarning, "not checked: %v", err)
+		if err := f.checkAccount(ctx, c, account, ifMissing); err != nil {
+			f.add(topicRBAC, account.String(), severityFailed, "not checked: %v", withRoleAdvice(err))
 		}
 	}
 }
 
+func withRoleAdvice(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; the chart's role volume-ledger-operator has that right", err)
+	}
+	return err
+}
+
 // checkAccount fails an account for a right that every sidecar needs. Which of
 // the others it needs depends on its flags and its driver, which cannot be seen from here.
-func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.NamespacedName) error {
+func (f *findings) checkAccount(ctx context.Context, c *cluster, account types.NamespacedName, ifMissing string) error {
+	// RBAC answers for any name, so a misspelt account would seem only to lack rights.
+	switch _, err := c.kube.CoreV1().ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		f.add(topicRBAC, account.String(), severityFailed, "there is no such service account; %s, which should be those of the driver's controller pods", ifMissing)
+		return nil
+	case err != nil:
+		return fmt.Errorf("get the service account: %w", err)
+	}
+
 	required := preflight.Needs{LeaseNamespace: account.Namespace}.Permissions()
 	missing, err := c.denied(ctx, account, required)
 	if err != nil {

@@ -58,6 +58,7 @@ func TestDoctorFindsMissingRightsUncoveredDriversAndSharedData(t *testing.T) {
 
 	o.run("doctor", "--driver", o.DriverName).
 		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "vouches for it", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")
+	o.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "nobody"}})
 	o.run("doctor", "--driver", o.DriverName, "--service-account", "nobody").
 		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes", "leases")
 }
@@ -178,6 +179,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	o.run("doctor", "--driver", o.DriverName, with("doctor",
 		may("storage.k8s.io", "storageclasses", "list"), may("coordination.k8s.io", "leases", "list"),
 		may(rbacv1.GroupName, "clusterrolebindings", "list"), may("authorization.k8s.io", "subjectaccessreviews", "create"),
+		may("", "serviceaccounts", "get"),
 	)).want(0).without("not checked")
 
 	holder := with("holder", intents("get", "patch"))
