@@ -19,15 +19,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	ledgerclient "github.com/volume-ledger/volume-ledger/pkg/client/clientset/versioned/typed/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/paging"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 const (
@@ -37,14 +39,27 @@ const (
 )
 
 type exporter struct {
-	drivers []string
-	intents *mirror[*ledgerv1.VolumeProvisioningIntent, intent]
-	volumes *mirror[*corev1.PersistentVolume, volume]
-	claims  *mirror[*corev1.PersistentVolumeClaim, claim]
+	drivers   []string
+	intents   *mirror[*standing.Intent, standing.Intent]
+	volumes   *mirror[*corev1.PersistentVolume, corev1.PersistentVolume]
+	claims    *mirror[*corev1.PersistentVolumeClaim, standing.NamedClaim]
+	classes   *mirror[*storagev1.StorageClass, storagev1.StorageClass]
+	pauses    *mirror[*ledgerv1.DeletionPause, ledgerv1.DeletionPause]
+	deletions *mirror[*ledgerv1.VolumeDeletion, deletion]
 
 	// mu lets one scrape at a time carry noticed forward.
 	mu      sync.Mutex
 	noticed map[types.UID]time.Time
+}
+
+// follower is any of the mirrors.
+type follower interface {
+	run(context.Context)
+	err() error
+}
+
+func (e *exporter) mirrors() []follower {
+	return []follower{e.intents, e.volumes, e.claims, e.classes, e.pauses, e.deletions}
 }
 
 // Options configures an exporter.
@@ -70,9 +85,9 @@ func Run(ctx context.Context, config *rest.Config, listener net.Listener, option
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	running.Go(func() { e.intents.run(ctx) })
-	running.Go(func() { e.volumes.run(ctx) })
-	running.Go(func() { e.claims.run(ctx) })
+	for _, m := range e.mirrors() {
+		running.Go(func() { m.run(ctx) })
+	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -94,20 +109,19 @@ func newExporter(config *rest.Config, options Options) (*exporter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("build the client for volumes and claims: %w", err)
 	}
-	return &exporter{
-		drivers: options.Drivers,
-		intents: newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), readIntent, options.MaxSilence),
-		volumes: newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume, options.MaxSilence),
-		claims:  newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), trimClaim, options.MaxSilence),
-	}, nil
-}
-
-// readIntent names an unreadable intent in the log, since no label may.
-func readIntent(object *ledgerv1.VolumeProvisioningIntent) *intent {
-	if err := object.ReadError(); err != nil {
-		klog.ErrorS(err, "Counting an intent as held", "reason", ledgerv1.ReasonUnreadable)
+	storage, err := storagev1client.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("build the client for classes: %w", err)
 	}
-	return trimIntent(object)
+	return &exporter{
+		drivers:   options.Drivers,
+		intents:   newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), trimIntent, options.MaxSilence),
+		volumes:   newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume, options.MaxSilence),
+		claims:    newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), standing.NameClaim, options.MaxSilence),
+		classes:   newMirror("storageclasses", storage.StorageClasses(), trimClass, options.MaxSilence),
+		pauses:    newMirror(ledgerv1.PausePlural, ledger.DeletionPauses(), trimPause, options.MaxSilence),
+		deletions: newMirror(ledgerv1.DeletionPlural, ledger.VolumeDeletions(), trimDeletion, options.MaxSilence),
+	}, nil
 }
 
 func (e *exporter) handler() http.Handler {
@@ -119,7 +133,11 @@ func (e *exporter) handler() http.Handler {
 	// A restart mends nothing that the mirrors do not mend themselves, so liveness ignores them.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := errors.Join(e.intents.err(), e.volumes.err(), e.claims.err()); err != nil {
+		var err error
+		for _, m := range e.mirrors() {
+			err = errors.Join(err, m.err())
+		}
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -140,17 +158,16 @@ func (e *exporter) Collect(metrics chan<- prometheus.Metric) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 
-	intents, haveIntents := e.intents.snapshot()
-	volumes, haveVolumes := e.volumes.snapshot()
-	claims, haveClaims := e.claims.snapshot()
-	if !haveIntents || !haveVolumes || !haveClaims {
+	synced := true
+	v := view{drivers: e.drivers, noticed: e.noticed, deletions: e.deletions.snapshot(&synced), Snapshot: standing.Snapshot{
+		Now: time.Now(), Intents: e.intents.snapshot(&synced), PVs: e.volumes.snapshot(&synced), Claims: e.claims.snapshot(&synced),
+		Classes: e.classes.snapshot(&synced), Pauses: e.pauses.snapshot(&synced),
+	}}
+	if !synced {
 		metrics <- syncedGauge.sample(0)
 		return
 	}
-	c := takeCensus(view{
-		now: time.Now(), drivers: e.drivers, noticed: e.noticed,
-		intents: intents, volumes: volumes, claims: claims,
-	})
+	c := count(v)
 	e.noticed = c.noticed
 	metrics <- syncedGauge.sample(1)
 	c.collect(metrics)

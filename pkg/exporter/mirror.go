@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -77,10 +78,12 @@ func (m *mirror[O, R]) err() error {
 	return m.blind
 }
 
-func (m *mirror[O, R]) snapshot() (_ map[types.UID]*R, current bool) {
+// snapshot clears synced if the records cannot be trusted.
+func (m *mirror[O, R]) snapshot(synced *bool) []*R {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return maps.Clone(m.records), m.blind == nil
+	*synced = *synced && m.blind == nil
+	return slices.Collect(maps.Values(m.records))
 }
 
 func (m *mirror[O, R]) run(ctx context.Context) {

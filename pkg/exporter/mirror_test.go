@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // quietServer has no claims, and ends each watch after a while with no event.
@@ -51,12 +53,13 @@ func TestAMirrorOutlivesItsListOnlyWhileItsWatchesWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server := &quietServer{lasts: c.lasts}
-				m := newMirror("claims", server, trimClaim, maxSilence)
+				m := newMirror("claims", server, standing.NameClaim, maxSilence)
 				go m.run(t.Context())
 				for range 1000 {
 					time.Sleep(time.Second)
 					synctest.Wait()
-					_, trusted := m.snapshot()
+					trusted := true
+					m.snapshot(&trusted)
 					lists, age := server.lists.Load(), time.Since(*server.listedAt.Load())
 					if c.work && (!trusted || lists != 1) || !c.work && trusted && age > maxSilence {
 						t.Fatalf("trusted is %t, %s after list number %d: %v", trusted, age, lists, m.err())

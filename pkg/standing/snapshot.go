@@ -30,6 +30,33 @@ type Snapshot struct {
 	Nodes sets.Set[string]
 }
 
+// TrimPV returns a copy with what a snapshot needs of a PV, and nothing that can be large.
+func TrimPV(object *corev1.PersistentVolume) *corev1.PersistentVolume {
+	pv := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: object.Name, UID: object.UID, ResourceVersion: object.ResourceVersion, Finalizers: object.Finalizers,
+			CreationTimestamp: object.CreationTimestamp, DeletionTimestamp: object.DeletionTimestamp,
+		},
+		Spec:   object.Spec,
+		Status: corev1.PersistentVolumeStatus{Phase: object.Status.Phase, LastPhaseTransitionTime: object.Status.LastPhaseTransitionTime},
+	}
+	pv.Spec.StorageClassName, pv.Spec.NodeAffinity, pv.Spec.MountOptions = volumehelpers.GetPersistentVolumeClass(object), nil, nil
+	if source := object.Spec.CSI; source != nil {
+		pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: source.Driver, VolumeHandle: source.VolumeHandle}
+	} else {
+		pv.Labels, pv.Spec.NodeAffinity = object.Labels, object.Spec.NodeAffinity // An in-tree volume's ID can have its zone.
+	}
+	if pvspec.IsStandIn(object) {
+		pv.Labels = object.Labels
+	}
+	for _, key := range []string{pvspec.ProvisionedByAnnotation, v1alpha1.DeletionDelayAnnotation} {
+		if value, found := object.Annotations[key]; found {
+			metav1.SetMetaDataAnnotation(&pv.ObjectMeta, key, value)
+		}
+	}
+	return pv
+}
+
 // Volume is one volume of a snapshot, judged.
 type Volume struct {
 	Facts

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 const driver = "ebs.csi.aws.com"
@@ -26,9 +29,9 @@ type (
 func ago(d time.Duration) *metav1.Time { return &metav1.Time{Time: now.Add(-d)} }
 
 // newIntent is an hour old and Pending, for the claim with the UID "claim".
-func newIntent(edits ...intentEdit) *intent {
+func newIntent(edits ...intentEdit) *standing.Intent {
 	object := &ledgerv1.VolumeProvisioningIntent{
-		ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *ago(time.Hour)},
+		ObjectMeta: metav1.ObjectMeta{Name: "pvc-claim", UID: uuid.NewUUID(), CreationTimestamp: *ago(time.Hour)},
 		Spec: ledgerv1.IntentSpec{
 			Driver: driver, Origin: ledgerv1.OriginProvisioned, VolumeName: "pvc-claim", Size: resource.MustParse("1Ki"),
 			Claim: &ledgerv1.ClaimReference{UID: "claim"}, Class: &ledgerv1.ClassReference{Name: "fast"},
@@ -55,10 +58,10 @@ func orphaned(reason ledgerv1.Reason, deleteAfter *metav1.Time) intentEdit {
 }
 
 // newVolume is a minute old, and is what newIntent asks for.
-func newVolume(edits ...volumeEdit) *volume {
+func newVolume(edits ...volumeEdit) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: "pvc-claim", CreationTimestamp: *ago(time.Minute),
+			Name: "pvc-claim", UID: "pv", CreationTimestamp: *ago(time.Minute),
 			Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": driver},
 		},
 		Spec: corev1.PersistentVolumeSpec{
@@ -85,14 +88,16 @@ func released(pv *corev1.PersistentVolume) {
 	pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumeReleased, LastPhaseTransitionTime: ago(time.Second)}
 }
 
-func byUID[R any](records ...*R) map[types.UID]*R {
-	indexed := map[types.UID]*R{}
-	for i, record := range records {
-		if record != nil {
-			indexed[types.UID(fmt.Sprint(i))] = record
-		}
-	}
-	return indexed
+func present[R any](records ...*R) []*R {
+	return slices.DeleteFunc(records, func(record *R) bool { return record == nil })
+}
+
+func claimOf(volume string) *standing.NamedClaim {
+	return &standing.NamedClaim{Claim: standing.Claim{UID: "claim", VolumeName: volume}}
+}
+
+func of(intents ...*standing.Intent) view {
+	return view{Snapshot: standing.Snapshot{Now: now, Intents: present(intents...)}}
 }
 
 func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
@@ -104,28 +109,30 @@ func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
 	}
 	superseded := func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.Origin = ledgerv1.OriginSuperseded }
 	for name, test := range map[string]struct {
-		intent *intent
-		claim  *claim
-		volume *volume
+		intent *standing.Intent
+		claim  *standing.NamedClaim
+		volume *corev1.PersistentVolume
 		want   string
 	}{
-		"the claim waits":                 {newIntent(), &claim{}, nil, pending},
-		"the claim is ahead of the PV":    {newIntent(), &claim{volumeName: "pvc-claim"}, nil, pending},
-		"an unrelated PV has the name":    {newIntent(), &claim{}, newVolume(unrelated), pending},
+		"the claim waits":                 {newIntent(), claimOf(""), nil, pending},
+		"the claim is ahead of the PV":    {newIntent(), claimOf("pvc-claim"), nil, pending},
+		"an unrelated PV has the name":    {newIntent(), claimOf(""), newVolume(unrelated), pending},
 		"the claim is gone":               {newIntent(), nil, nil, claimGone},
-		"the claim is bound elsewhere":    {newIntent(withHandle), &claim{volumeName: "static"}, nil, claimGone},
-		"the request was given up":        {newIntent(superseded), &claim{}, nil, "Orphaned/PossibleDuplicate"},
+		"the claim is bound elsewhere":    {newIntent(withHandle), claimOf("static"), nil, claimGone},
+		"the request was given up":        {newIntent(superseded), claimOf(""), nil, "Orphaned/PossibleDuplicate"},
 		"the audit has just found it":     {newIntent(audited, withHandle), nil, nil, "Orphaned/Untracked"},
 		"a Bound one has lost its PV":     {newIntent(published, wasBound), nil, nil, "Orphaned/PersistentVolumeGone"},
 		"the lost PV was to be retained":  {newIntent(published, wasBound, retains), nil, nil, "Retained/"},
-		"the PV came and went":            {newIntent(published), &claim{volumeName: "pvc-claim"}, nil, "Orphaned/PersistentVolumeGone"},
+		"the PV came and went":            {newIntent(published), claimOf("pvc-claim"), nil, "Orphaned/PersistentVolumeGone"},
 		"the PV is ahead of the handle":   {newIntent(), nil, newVolume(), bound},
-		"the PV is ahead of the status":   {newIntent(published), &claim{}, newVolume(), bound},
+		"the PV is ahead of the status":   {newIntent(published), claimOf(""), newVolume(), bound},
 		"the PV is a stand-in":            {newIntent(withHandle), nil, newVolume(standIn), claimGone},
 		"the PV has some other handle":    {newIntent(withHandle), nil, newVolume(func(pv *corev1.PersistentVolume) { pv.Spec.CSI.VolumeHandle = "vol-2" }), claimGone},
 		"the sidecar's verdict is let be": {newIntent(orphaned(ledgerv1.ReasonResolving, nil)), nil, nil, "Orphaned/Resolving"},
 	} {
-		c := takeCensus(view{now: now, intents: byUID(test.intent), volumes: byUID(test.volume), claims: map[types.UID]*claim{"claim": test.claim}})
+		v := of(test.intent)
+		v.PVs, v.Claims = present(test.volume), present(test.claim)
+		c := count(v)
 		var got []string
 		for g := range c.groups {
 			got = append(got, fmt.Sprintf("%s/%s", g.phase, g.reason))
@@ -139,9 +146,9 @@ func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
 func TestConfirmedBytesAreKeptApartFromPossibleOnes(t *testing.T) {
 	hold := orphaned(ledgerv1.ReasonPolicyHold, nil)
 	probablyDeleted := func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.ProbablyDeleted = true }
-	c := takeCensus(view{now: now, intents: byUID(newIntent(hold), newIntent(hold, published, probablyDeleted), newIntent(hold, withHandle))})
+	c := count(of(newIntent(hold), newIntent(hold, published, probablyDeleted), newIntent(hold, withHandle)))
 	want := map[group]*tally{
-		{driver, "fast", ledgerv1.PhaseOrphaned, ledgerv1.ReasonPolicyHold}: {count: 3, confirmedBytes: 1024, possibleBytes: 2048, oldest: 10 * time.Minute},
+		{driver, "fast", ledgerv1.PhaseOrphaned, ledgerv1.ReasonPolicyHold, true}: {count: 3, confirmedBytes: 1024, possibleBytes: 2048, oldest: 10 * time.Minute},
 	}
 	if diff := cmp.Diff(want, c.groups, cmp.AllowUnexported(tally{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -149,20 +156,20 @@ func TestConfirmedBytesAreKeptApartFromPossibleOnes(t *testing.T) {
 }
 
 func TestAVolumeWhosePVWentUnseenIsNotConfirmed(t *testing.T) {
-	c := takeCensus(view{now: now, intents: byUID(newIntent(published))})
-	if got := c.groups[group{driver, "fast", ledgerv1.PhaseOrphaned, reasonVolumeGone}]; got == nil || got.confirmedBytes != 0 || got.possibleBytes != 1024 {
+	c := count(of(newIntent(published)))
+	if got := c.groups[group{driver, "fast", ledgerv1.PhaseOrphaned, ledgerv1.ReasonPersistentVolumeGone, false}]; got == nil || got.confirmedBytes != 0 || got.possibleBytes != 1024 {
 		t.Errorf("got %+v, want possible bytes only", got)
 	}
 }
 
 func TestOverdue(t *testing.T) {
-	c := takeCensus(view{now: now, intents: byUID(
+	c := count(of(
 		newIntent(orphaned(ledgerv1.ReasonGracePeriod, ago(-24*time.Hour))),
 		newIntent(orphaned(ledgerv1.ReasonDeleteFailed, ago(time.Minute))),
 		newIntent(orphaned(ledgerv1.ReasonDeleteFailed, ago(2*time.Minute))),
 		newIntent(orphaned(ledgerv1.ReasonResolving, nil)),
 		newIntent(orphaned(ledgerv1.ReasonUnresolved, nil)),
-	)})
+	))
 	want := map[ledgerv1.Reason]time.Duration{
 		ledgerv1.ReasonGracePeriod: 0, ledgerv1.ReasonDeleteFailed: 2 * time.Minute, ledgerv1.ReasonResolving: 10 * time.Minute,
 	}
@@ -177,8 +184,10 @@ func TestEachUnnoticedOrphanHasItsOwnClock(t *testing.T) {
 		uid  types.UID
 		want time.Duration
 	}{{"a", 0}, {"a", time.Minute}, {"a", 2 * time.Minute}, {"b", 0}, {"a", 0}} {
-		c := takeCensus(view{now: now.Add(time.Duration(minute) * time.Minute), intents: map[types.UID]*intent{step.uid: newIntent()}, noticed: since})
-		if got := c.drivers[driver].overdue[reasonClaimGone]; got != step.want {
+		v := of(newIntent())
+		v.Now, v.noticed, v.Intents[0].UID = now.Add(time.Duration(minute)*time.Minute), since, step.uid
+		c := count(v)
+		if got := c.drivers[driver].overdue[ledgerv1.ReasonClaimGone]; got != step.want {
 			t.Errorf("minute %d: overdue by %s, want %s", minute, got, step.want)
 		}
 		since = c.noticed
@@ -186,7 +195,7 @@ func TestEachUnnoticedOrphanHasItsOwnClock(t *testing.T) {
 }
 
 func TestVolumesWithNoIntent(t *testing.T) {
-	type counts struct{ Outside, Unadopted, Released int }
+	type figures struct{ Outside, Unadopted, Released int }
 	old := func(pv *corev1.PersistentVolume) { pv.CreationTimestamp = *ago(2 * time.Hour) }
 	static := func(pv *corev1.PersistentVolume) { pv.Annotations = nil }
 	ours := func(pv *corev1.PersistentVolume) {
@@ -201,31 +210,60 @@ func TestVolumesWithNoIntent(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		named  []string
-		intent *intent
-		volume *volume
-		want   *counts
+		intent *standing.Intent
+		volume *corev1.PersistentVolume
+		want   *figures
 	}{
 		"of a driver that is not covered":  {nil, nil, newVolume(released), nil},
-		"of a named driver with no intent": {[]string{driver}, nil, newVolume(old), &counts{Outside: 1}},
-		"none, of a named driver":          {[]string{driver}, nil, nil, &counts{}},
-		"newer than the ledger":            {nil, newIntent(published), newVolume(unrelated), &counts{Outside: 1}},
-		"older than the ledger":            {[]string{driver}, newIntent(published), newVolume(unrelated, old), &counts{Unadopted: 1}},
-		"whose intent was deleted by hand": {nil, newIntent(published), newVolume(unrelated, ours), &counts{Unadopted: 1}},
-		"static":                           {nil, newIntent(published), newVolume(unrelated, static), &counts{}},
-		"released and on hold":             {nil, newIntent(published, func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.Hold = true }), newVolume(released), &counts{}},
-		"a stand-in":                       {nil, newIntent(published), newVolume(unrelated, standIn, released), &counts{}},
-		"being deleted":                    {nil, newIntent(published), newVolume(unrelated, released), &counts{Released: 1}},
-		"released and retained":            {nil, newIntent(published), newVolume(released, retain), &counts{}},
-		"whose intent has no handle yet":   {nil, newIntent(), newVolume(), &counts{}},
-		"in-tree, with an intent":          {nil, newIntent(published), newVolume(inTree), &counts{}},
-		"in-tree, with none":               {[]string{driver}, nil, newVolume(inTree), &counts{Outside: 1}},
+		"of a named driver with no intent": {[]string{driver}, nil, newVolume(old), &figures{Outside: 1}},
+		"none, of a named driver":          {[]string{driver}, nil, nil, &figures{}},
+		"newer than the ledger":            {nil, newIntent(published), newVolume(unrelated), &figures{Outside: 1}},
+		"older than the ledger":            {[]string{driver}, newIntent(published), newVolume(unrelated, old), &figures{Unadopted: 1}},
+		"whose intent was deleted by hand": {nil, newIntent(published), newVolume(unrelated, ours), &figures{Unadopted: 1}},
+		"static":                           {nil, newIntent(published), newVolume(unrelated, static), &figures{}},
+		"released and on hold":             {nil, newIntent(published, func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.Hold = true }), newVolume(released), &figures{}},
+		"a stand-in":                       {nil, newIntent(published), newVolume(unrelated, standIn, released), &figures{}},
+		"being deleted":                    {nil, newIntent(published), newVolume(unrelated, released), &figures{Released: 1}},
+		"released and retained":            {nil, newIntent(published), newVolume(released, retain), &figures{}},
+		"whose intent has no handle yet":   {nil, newIntent(), newVolume(), &figures{}},
+		"in-tree, with an intent":          {nil, newIntent(published), newVolume(inTree), &figures{}},
+		"in-tree, with none":               {[]string{driver}, nil, newVolume(inTree), &figures{Outside: 1}},
 	} {
-		var got *counts
-		if d := takeCensus(view{now: now, drivers: test.named, intents: byUID(test.intent), volumes: byUID(test.volume)}).drivers[driver]; d != nil {
-			got = &counts{d.outside, d.unadopted, d.released}
+		var got *figures
+		v := of(test.intent)
+		v.drivers, v.PVs = test.named, present(test.volume)
+		if d := count(v).drivers[driver]; d != nil {
+			got = &figures{d.outside, d.unadopted, d.released.count}
 		}
 		if diff := cmp.Diff(test.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestAVolumeThatWaitsIsUnusedAndNotLate(t *testing.T) {
+	delayed := func(pv *corev1.PersistentVolume) { pv.Annotations[ledgerv1.DeletionDelayAnnotation] = "1h" }
+	pause := &ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: ledgerv1.PauseAll, CreationTimestamp: *ago(time.Minute)}}
+	for reason, test := range map[ledgerv1.Reason]struct {
+		volume *corev1.PersistentVolume
+		pause  *ledgerv1.DeletionPause
+	}{
+		ledgerv1.ReasonDeletionDelayed: {newVolume(released, delayed), nil},
+		ledgerv1.ReasonDeletionPaused:  {newVolume(released), pause},
+	} {
+		v := of(newIntent(published))
+		v.PVs, v.Pauses = present(test.volume), present(test.pause)
+		d := count(v).drivers[driver]
+		if unused := d.unused[reason]; unused == nil || unused.confirmedBytes != 1024 || d.justReleased != 1 || d.released.count != 0 || (d.pausedFor != nil) != (test.pause != nil) {
+			t.Errorf("%s: got %+v", reason, d)
+		}
+	}
+}
+
+func TestDeletionsAreCountedOnceTheLastVolumeIsGone(t *testing.T) {
+	v := of()
+	v.deletions = []*deletion{{driver, ago(time.Minute).Time}, {driver, ago(2 * time.Hour).Time}, {driver, ago(2 * week).Time}}
+	if got := count(v).deleted[driver]; got == nil || *got != (deletionTally{inHour: 1, inWeek: 2}) {
+		t.Errorf("got %+v", got)
 	}
 }
