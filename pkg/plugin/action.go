@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 const defaultTimeout = 2 * time.Minute
@@ -29,6 +30,10 @@ type action struct {
 	destroys bool
 	// sparesHeld means that no filter selects what an operator has put on hold.
 	sparesHeld bool
+	// byNamespace means that -n alone is a filter, for the volumes that have had a PersistentVolume.
+	byNamespace bool
+	// clash, if set, refuses a selected step because of the others. It is given them all first.
+	clash func([]item) func(item) error
 	// orders means that a sidecar does the work, and can be waited for.
 	orders bool
 	// oneOnly are flags that describe a single volume.
@@ -43,10 +48,12 @@ type step struct {
 	effect string
 	// note follows the effect, and the report of success.
 	note string
+	// reserves is the claim that a restored volume goes to.
+	reserves string
 	// onlyIfAsked keeps the step out of a selection by driver or age alone.
 	onlyIfAsked bool
 	// data replaces the record's own verdict, if set.
-	data *dataRisk
+	data *standing.Data
 	// write changes the intent. It is nil where there is nothing to change, and
 	// returns no intent where it deletes it.
 	write func(context.Context, *cluster) (*intent, error)
@@ -66,11 +73,11 @@ type item struct {
 	step
 }
 
-func (i item) risk() dataRisk {
+func (i item) risk() standing.Data {
 	if i.step.data != nil {
 		return *i.step.data
 	}
-	return i.record.data()
+	return i.Data
 }
 
 // consent holds the flags by which an operator agrees to a change, or only looks at it.
@@ -102,7 +109,9 @@ func (a action) attach(s *session, cmd *cobra.Command) *cobra.Command {
 		cmd.Flags().DurationVar(&run.timeout, "timeout", defaultTimeout, "How long to wait for the sidecar; 0 leaves the order and returns")
 	}
 	cmd.Use = a.verb + " (NAME | pvc/NAME)... | [--driver DRIVER] [--reason REASON] [--older-than AGE]"
-	cmd.ValidArgsFunction = s.completeTargets(func(r record) bool { return r.phase() != ledgerv1.PhaseBound || r.Spec.Hold || a.verb == "hold" })
+	cmd.ValidArgsFunction = s.completeTargets(func(r record) bool {
+		return r.Phase != ledgerv1.PhaseBound || r.Reason != "" || r.Spec.Hold || a.verb == "hold"
+	})
 	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
 		if err := run.checkUsage(cmd, targets); err != nil {
 			return err
@@ -114,7 +123,9 @@ func (a action) attach(s *session, cmd *cobra.Command) *cobra.Command {
 
 func (a *actionRun) checkUsage(cmd *cobra.Command, targets []string) error {
 	switch {
-	case len(targets) == 0 && !a.filter.isSet():
+	case len(targets) == 0 && !a.filter.isSet() && a.byNamespace && *a.flags.Namespace == "":
+		return fmt.Errorf("say what to %s: give names, or at least one of -n, --driver, --reason and --older-than", a.verb)
+	case len(targets) == 0 && !a.filter.isSet() && !a.byNamespace:
 		return fmt.Errorf("say what to %s: give names, or at least one of --driver, --reason and --older-than", a.verb)
 	case len(targets) > 0 && a.filter.isSet():
 		return errors.New("give names or filters, not both")
@@ -145,7 +156,7 @@ func (a *actionRun) run(ctx context.Context, targets []string) error {
 		return err
 	}
 	if len(items) > 0 {
-		a.list(log.out, items, found.now)
+		a.list(log.out, items)
 		if err := a.proceed(ctx, c, items, log); err != nil {
 			return err
 		}
@@ -162,6 +173,9 @@ func (a *actionRun) proceed(ctx context.Context, c *cluster, items []item, log *
 			log.record(i.outcome(resultPlanned, i.effect))
 		}
 		return nil
+	}
+	if err := c.mayChange(ctx, a.verb, items); err != nil {
+		return err
 	}
 	if !a.yes {
 		question, answers := fmt.Sprintf("Go ahead and %s %s? [y/N]", a.verb, count(len(items), "intent")), []string{"y", "yes"}
@@ -182,7 +196,7 @@ func (a *actionRun) proceed(ctx context.Context, c *cluster, items []item, log *
 	return nil
 }
 
-func canHoldData(i item) bool { return i.risk().Verdict != dataNo }
+func canHoldData(i item) bool { return i.risk().Verdict != standing.DataNo }
 
 // choose plans each selected intent. A refusal is a failure where the operator
 // asked for that intent by name or by reason, and otherwise only leaves it out.
@@ -193,9 +207,13 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 	}
 	var items []item
 	for _, r := range records {
-		asked := len(targets) > 0 || a.filter.namesReason(r.reason())
+		byNamespace := len(targets) == 0 && !a.filter.isSet()
+		if byNamespace && (!r.Unused() || r.Data.Verdict != standing.DataYes) {
+			continue
+		}
+		asked := len(targets) > 0 || byNamespace || a.filter.namesReason(r.Reason)
 		if a.sparesHeld && r.Spec.Hold && len(targets) == 0 {
-			log.add(item{record: r}.outcome(resultSkipped, "an operator holds it; name it, or `release` it first"))
+			log.add(item{record: r}.outcome(resultSkipped, "an operator holds it, so no filter selects it"))
 			continue
 		}
 		planned, err := step{}, r.ReadError()
@@ -218,17 +236,35 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 				log.add(i.outcome(resultUnchanged, planned.done))
 			}
 		case a.destroys && !asked && canHoldData(i):
-			log.add(i.outcome(resultSkipped, fmt.Sprintf("it can hold data, as %s; name it, or select it with --reason %s", i.risk().Why, r.reason())))
+			log.add(i.outcome(resultSkipped, fmt.Sprintf("it can hold data, as %s; name it, or select it with --reason %s", i.risk().Why, r.Reason)))
 		default:
 			items = append(items, i)
 		}
+	}
+	if a.clash != nil {
+		refusal := a.clash(items)
+		items = slices.DeleteFunc(items, func(i item) bool {
+			err := refusal(i)
+			if err != nil {
+				log.add(i.outcome(resultFailed, err.Error()))
+			}
+			return err != nil
+		})
 	}
 	return items, nil
 }
 
 func (a *actionRun) selectRecords(found *survey, targets []string, namespace string, log *outcomes) ([]record, error) {
 	if len(targets) == 0 {
-		return a.filter.apply(found, *a.flags.Namespace)
+		if err := a.filter.check(found); err != nil {
+			return nil, err
+		}
+		for _, r := range a.filter.apply(found.unfollowed, *a.flags.Namespace) {
+			if r.Unused() {
+				log.add(outcome{Name: "pv/" + r.Name, Result: resultSkipped, Message: "no intent follows it: it was made by hand, or no sidecar of ours has seen it"})
+			}
+		}
+		return a.filter.apply(found.records, *a.flags.Namespace), nil
 	}
 	var records []record
 	selected := sets.New[record]()
@@ -246,25 +282,36 @@ func (a *actionRun) selectRecords(found *survey, targets []string, namespace str
 
 var holdCell = map[bool]string{true: "true"}
 
-func (a *actionRun) list(out io.Writer, items []item, now time.Time) {
+func listItems(out io.Writer, items []item) {
 	rows := [][]string{{"NAME", "DRIVER", "REASON", "CLAIM", "SIZE", "AGE", "HOLD", "HOLDS DATA", "EFFECT"}}
-	var risky int
 	for _, i := range items {
 		rows = append(rows, []string{
-			i.Name, i.Spec.Driver, string(i.reason()), i.claimName(), byteSize(i.Spec.Size.Value()),
-			age(i.since(), now), holdCell[i.Spec.Hold], string(i.risk().Verdict), i.effect + i.note,
+			i.Name, i.Spec.Driver, string(i.Reason), i.claimName(), byteSize(i.Spec.Size.Value()),
+			age(i.since(), i.facts.Now), holdCell[i.Spec.Hold], string(i.risk().Verdict), i.effect + i.note,
 		})
-		if canHoldData(i) {
-			risky++
-		}
 	}
 	writeTable(out, rows)
-	if a.destroys && risky > 0 {
-		say(out, "WARNING: %d of %s CAN HOLD DATA, which cannot be brought back:", risky, count(len(items), "volume"))
-		for _, i := range items {
-			if canHoldData(i) {
-				say(out, "  %s: %s. %s", i.Name, i.risk().Why, meaningOf(i.record))
+}
+
+func (a *actionRun) list(out io.Writer, items []item) {
+	listItems(out, items)
+	if risky := slices.DeleteFunc(slices.Clone(items), func(i item) bool { return !canHoldData(i) }); a.destroys && len(risky) > 0 {
+		say(out, "WARNING: %d of %s CAN HOLD DATA, which cannot be brought back:", len(risky), count(len(items), "volume"))
+		// Those with the same story share a line, so that hundreds do not bury the one that differs.
+		var stories []string
+		names := map[string][]string{}
+		for _, i := range risky {
+			story := i.risk().Why + ". " + meaningOf(i.record)
+			if names[story] = append(names[story], i.Name); len(names[story]) == 1 {
+				stories = append(stories, story)
 			}
+		}
+		for _, story := range stories {
+			who := names[story][0]
+			if more := len(names[story]) - 1; more > 0 {
+				who += fmt.Sprintf(" and %d more", more)
+			}
+			say(out, "  %s: %s", who, story)
 		}
 	}
 	if a.caution != "" {

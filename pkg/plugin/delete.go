@@ -9,22 +9,27 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func newDelete(s *session) *cobra.Command {
 	var given volumeFlags
 	cmd := &cobra.Command{
 		Short: "Order volumes deleted from the backend",
-		Long: `Order the sidecar to delete orphaned or retained volumes from the backend, and wait
-until it has. The order lifts any hold and skips the grace period. A volume that a
-PersistentVolume or a claim names, or that is attached to a node, is never deleted.
+		Long: `Order the sidecar to delete Released, orphaned or retained volumes from the backend, and
+wait until it has. A Released PersistentVolume goes with its volume. The order ends a deletion
+delay, a grace period and the sidecar's own holds. A volume that is on hold, that a claim
+has, or that is attached to a node, is never deleted.
 
-Filters skip what is on hold, and select a volume that can hold data only if --reason
-gives its reason.`,
-		Example: `  # Delete one orphan
+Filters select a volume that can hold data only if --reason gives its reason.`,
+		Example: `  # Clear up PersistentVolumes that have been Released for 90 days
+  kubectl volumeledger delete --reason Released --older-than 90d
+
+  # Delete one orphan
   kubectl volumeledger delete pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47
 
   # Delete a volume that you found on the backend, where the ledger never learnt its ID
@@ -72,21 +77,33 @@ func planDelete(r record, found *survey, given volumeFlags) (step, error) {
 	if err := checkDetached(r, found, handle); err != nil {
 		return step{}, err
 	}
-	if r.stranded {
+	switch {
+	case r.facts.ClaimNamesLostPV():
 		return step{}, fmt.Errorf("claim %s still names the volume, and a pod may be using it; `restore` gives it back, or delete the claim first", r.claimName())
+	case r.Spec.Hold:
+		return step{}, errors.New("an operator holds it; `release` it first")
+	case r.facts.Paused && !r.facts.HasOwnData():
+		return step{}, errors.New("deletions are paused, and by the time they go on, another volume may be sharing this one's data; order it after `resume`")
 	}
 	order := ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: given.secret}
-	planned := step{effect: "delete volume " + r.Spec.VolumeHandle, judge: judgeDelete}
-	if r.Spec.VolumeHandle == "" {
+	planned := step{effect: "delete volume " + r.id().Handle, judge: judgeDelete}
+	if r.facts.Paused {
+		planned.judge = func(*intent, sighting) verdict {
+			return verdict{resultUnfinished, "deletions are paused; the order stays, and is carried out on `resume` unless `hold` withdraws it"}
+		}
+	}
+	if r.released() {
+		order.ClaimUID, planned.effect = r.pv.ClaimUID(), planned.effect+" and its PersistentVolume"
+	} else if r.Spec.VolumeHandle == "" {
 		// Ordering again must not drop the handle that the open order supplies.
-		if open := r.pendingOrder(); open != nil && open.Action == ledgerv1.ActionDelete {
+		if open := standing.OpenOrder(r.intent); open != nil && open.Action == ledgerv1.ActionDelete {
 			handle = cmp.Or(handle, open.VolumeHandle)
 		}
 		switch {
 		case handle != "":
 			order.VolumeHandle, planned.effect = handle, "delete volume "+handle
-			if r.data().Verdict == dataNo {
-				planned.data = &dataRisk{dataUnknown, "the ledger cannot check that this handle is the volume that it asked for"}
+			if r.Data.Verdict == standing.DataNo {
+				planned.data = &standing.Data{Verdict: standing.DataUnknown, Why: "the ledger cannot check that this handle is the volume that it asked for"}
 			}
 		case r.needsHandle():
 			return step{}, fmt.Errorf("its handle is unknown, and asking the driver could name a volume that is in use; look for %q on the backend and pass --handle, or `forget` it", r.Spec.VolumeName)
@@ -95,7 +112,7 @@ func planDelete(r record, found *survey, given volumeFlags) (step, error) {
 		}
 	}
 	planned.effect += replacing(r, ledgerv1.ActionDelete)
-	planned.write = ordering(r, order, true)
+	planned.write = ordering(r, order)
 	return planned, nil
 }
 
@@ -103,32 +120,47 @@ func planDelete(r record, found *survey, given volumeFlags) (step, error) {
 // sidecar checks again before it acts; this spares the operator the wait.
 func checkDetached(r record, found *survey, handle string) error {
 	switch {
-	case r.pv != nil:
-		return fmt.Errorf("PersistentVolume %s names its volume, so that object's claim and reclaim policy decide its fate", r.pv.Name)
+	case r.Reason == ledgerv1.ReasonNodeGone:
+		return fmt.Errorf("node %s is gone, and only its sidecar could reach the volume; `explain` says how to drop the record", r.Spec.Node)
+	case len(r.facts.Holders) > 1:
+		return fmt.Errorf("PersistentVolumes %s and %s both name its volume; set the one that is not wanted to Retain, and delete it", r.facts.Holders[0].Name, r.facts.Holders[1].Name)
+	case r.pv != nil && !r.released():
+		return errors.New(stillHasPV(r))
 	case r.inService():
 		return fmt.Errorf("claim %s still waits for this volume; delete the claim if the volume is not wanted", r.claimName())
-	case r.reason() == reasonPVGone:
+	case r.Reason == ledgerv1.ReasonPersistentVolumeGone:
 		return errors.New("its PersistentVolume is gone, but no sidecar has recorded that yet; `doctor` says whether one runs")
-	case handle == "" || handle == r.Spec.VolumeHandle:
+	case handle == "" || handle == r.id().Handle:
 		return nil
-	case r.Spec.VolumeHandle != "":
-		return fmt.Errorf("its volume is %s, not %s; leave --handle out", r.Spec.VolumeHandle, handle)
+	case r.id().Handle != "":
+		return fmt.Errorf("its volume is %s, not %s; leave --handle out", r.id().Handle, handle)
 	}
-	id := pvspec.IDWith(&r.Spec, handle)
-	if pv := found.holder(id); pv != nil {
-		return fmt.Errorf("%s is the volume of PersistentVolume %s; check the handle", handle, pv.Name)
-	}
-	for _, other := range found.intentsOf(id) {
-		if other.reason() != ledgerv1.ReasonUntracked {
+	for _, other := range found.recordsOf(pvspec.IDWith(&r.Spec, handle)) {
+		if other.pv != nil {
+			return fmt.Errorf("%s is the volume of PersistentVolume %s; check the handle", handle, other.pv.Name)
+		} else if other.Reason != ledgerv1.ReasonUntracked {
 			return fmt.Errorf("%s is the volume of intent %s; check the handle", handle, other.Name)
 		}
 	}
 	return nil
 }
 
+// stillHasPV says what to type before a volume can be deleted whose PersistentVolume is not Released.
+func stillHasPV(r record) string {
+	claim := r.lastClaim()
+	if !r.bound() || r.Unused() || claim == nil {
+		return fmt.Sprintf("PersistentVolume %s names its volume; if that is not wanted, run `kubectl delete pv %[1]s`, and then this command again", r.pv.Name)
+	}
+	message := fmt.Sprintf("PersistentVolume %s names its volume, and is bound to claim %s; to delete the volume, run `kubectl delete pvc %s -n %s`", r.pv.Name, nameOf(claim), claim.Name, claim.Namespace)
+	if r.pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete || r.facts.Delay() != (ledgerv1.Delay{}) {
+		message += ", and then this command again"
+	}
+	return message
+}
+
 // replacing warns that an order takes the place of an open one of another kind.
 func replacing(r record, action ledgerv1.Action) string {
-	if open := r.pendingOrder(); open != nil && open.Action != action {
+	if open := standing.OpenOrder(r.intent); open != nil && open.Action != action {
 		return fmt.Sprintf(", in place of the open %s order", open.Action)
 	}
 	return ""
@@ -142,6 +174,8 @@ func judgeDelete(written *intent, seen sighting) verdict {
 		return verdict{resultFailed, "the intent is gone, and no deletion is on record: someone has forgotten it, another intent has its volume, or no call had made one"}
 	case seen.Spec.Hold && seen.Spec.Order == nil:
 		return verdict{resultFailed, "a hold has withdrawn the order"}
+	case seen.Status.Reason == ledgerv1.ReasonDeletionPaused && seen.Status.Reason != written.Status.Reason:
+		return verdict{message: "deletions have been paused"}
 	case seen.Status.UnrecordedDeletion != nil:
 		return verdict{message: "the driver has deleted the volume, and the sidecar is still trying to record that"}
 	default:

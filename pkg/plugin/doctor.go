@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/pkg/preflight"
-	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 func newDoctor(s *session) *cobra.Command {
@@ -32,9 +30,9 @@ func newDoctor(s *session) *cobra.Command {
 		Short: "Check the CRDs, the sidecars' rights and leases, and what becomes of each class's orphans",
 		Long: `Check that the CRD is installed and current, that the sidecars' service accounts have
 the rights they need, who holds each driver's Lease, which drivers the ledger does not
-cover, and for each class whether its orphans are deleted or held, and why.
+cover, and for each class its deletion delay, and whether its orphans are deleted or held.
 
-It changes nothing, and exits with 1 if a check fails. Warnings do not change the exit status.`,
+It changes nothing, and exits with 1 if a check fails or cannot run. Warnings do not change the exit status.`,
 		Example: `  kubectl volumeledger doctor
 
   # Before swapping the image: has the driver's account all that the sidecar needs?
@@ -83,6 +81,8 @@ const (
 	topicLease    topic = "Lease"
 	topicCoverage topic = "Coverage"
 	topicClass    topic = "Class"
+	topicDelay    topic = "Delay"
+	topicPause    topic = "Pause"
 	topicIntent   topic = "Intent"
 )
 
@@ -117,30 +117,13 @@ func (f *findings) err() error {
 	return nil
 }
 
-// driverFacts is what the cluster shows of one CSI driver.
-type driverFacts struct {
-	name                string
-	classes             []*storagev1.StorageClass
-	intents, unrecorded int
-	unreadable          []record
-	perNode             bool
-	leases              []lease
-}
-
 func examine(ctx context.Context, c *cluster, only string, accounts []types.NamespacedName, invocation string) (*findings, error) {
 	found, err := c.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	classes, err := c.listClasses(ctx)
-	if err != nil {
+	if err := found.checkDriver(only); err != nil {
 		return nil, err
-	}
-	drivers := gatherDrivers(found, classes)
-	if only != "" {
-		if drivers = slices.DeleteFunc(drivers, func(d *driverFacts) bool { return d.name != only }); len(drivers) == 0 {
-			return nil, unknownDriver(only)
-		}
 	}
 
 	f := &findings{}
@@ -150,55 +133,24 @@ func examine(ctx context.Context, c *cluster, only string, accounts []types.Name
 	} else {
 		f.add(topicCRD, crd, severityOK, "installed, and as new as this release")
 	}
-	for _, d := range drivers {
-		if d.leases, err = c.leasesOf(ctx, d.name); err != nil {
-			f.add(topicLease, d.name, severityWarning, "not checked: %v", err)
-		} else {
+	for _, d := range gatherDrivers(found, only) {
+		if d.readLeases(ctx, c) {
 			f.checkLease(d, time.Now())
+			f.checkCoverage(d, time.Now())
+		} else {
+			f.add(topicLease, d.name, severityFailed, "not checked: %v", d.leaseErr)
 		}
-		f.checkCoverage(d, time.Now())
 		for _, r := range d.unreadable {
 			f.add(topicIntent, r.Name, severityFailed, "%s", r.Unreadable)
 		}
 		for _, class := range d.classes {
 			f.checkClass(d, class, invocation)
+			f.checkDelay(d, class, invocation)
 		}
 	}
+	f.checkControls(found, invocation)
 	f.checkAccounts(ctx, c, accounts)
 	return f, ctx.Err()
-}
-
-func gatherDrivers(found *survey, classes []*storagev1.StorageClass) []*driverFacts {
-	byName := map[string]*driverFacts{}
-	of := func(name string) *driverFacts {
-		if byName[name] == nil {
-			byName[name] = &driverFacts{name: name}
-		}
-		return byName[name]
-	}
-	for _, class := range classes {
-		if name := driverOf(class); name != "" {
-			of(name).classes = append(of(name).classes, class)
-		}
-	}
-	for _, r := range found.records {
-		d := of(r.Spec.Driver)
-		d.intents++
-		if r.unreadable() {
-			d.unreadable = append(d.unreadable, r)
-		}
-		d.perNode = d.perNode || r.Spec.Node != ""
-	}
-	for _, pv := range found.volumes {
-		if found.unrecorded(pv) {
-			of(volumeid.Of(pv).Driver).unrecorded++
-		}
-	}
-	var drivers []*driverFacts
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		drivers = append(drivers, byName[name])
-	}
-	return drivers
 }
 
 func (f *findings) checkLease(d *driverFacts, now time.Time) {

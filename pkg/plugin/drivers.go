@@ -1,52 +1,89 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/utils/ptr"
 
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/election"
 )
 
 // clockSlack allows for the operator's clock being ahead of the sidecar's.
 const clockSlack = 5 * time.Second
 
-// driverOf is empty for a class that no CSI driver serves.
-func driverOf(class *storagev1.StorageClass) string {
-	if migrated, err := csitranslation.New().GetCSINameFromInTreeName(class.Provisioner); err == nil {
-		return migrated
-	}
-	if strings.Contains(class.Provisioner, "/") {
-		return "" // The name of a CSI driver has no slash.
-	}
-	return class.Provisioner
-}
-
 func (c *cluster) listClasses(ctx context.Context) ([]*storagev1.StorageClass, error) {
 	return listAll[*storagev1.StorageClass](ctx, "StorageClasses", c.kube.StorageV1().StorageClasses().List)
 }
 
 // checkDriver keeps a misspelt --driver from passing for one that has nothing left.
-func (c *cluster) checkDriver(ctx context.Context, found *survey, driver string) error {
-	if driver == "" || found.knows(driver) {
+func (s *survey) checkDriver(driver string) error {
+	switch {
+	case driver == "" || len(gatherDrivers(s, driver)) > 0 || len(s.volumes(driver)) > 0:
 		return nil
-	}
-	classes, err := c.listClasses(ctx)
-	if err != nil {
-		return fmt.Errorf("driver %q has no volumes, and its spelling cannot be checked: %w", driver, err)
-	}
-	if !slices.ContainsFunc(classes, func(class *storagev1.StorageClass) bool { return driverOf(class) == driver }) {
+	case len(s.forbidden) > 0:
+		return fmt.Errorf("driver %q has no volumes, and its spelling cannot be checked: %w", driver, s.forbidden[0])
+	default:
 		return unknownDriver(driver)
 	}
-	return nil
+}
+
+// driverFacts is what the cluster shows of one CSI driver.
+type driverFacts struct {
+	name                string
+	classes             []*storagev1.StorageClass
+	intents, unrecorded int
+	unreadable          []record
+	perNode             bool
+	leases              []lease
+	leaseErr            error
+}
+
+// gatherDrivers describes one driver, or all, but for their Leases.
+func gatherDrivers(found *survey, only string) []*driverFacts {
+	byName := map[string]*driverFacts{}
+	of := func(name string) *driverFacts {
+		if byName[name] == nil {
+			byName[name] = &driverFacts{name: name}
+		}
+		return byName[name]
+	}
+	for _, class := range found.Classes {
+		if name := classpolicy.DriverOf(class); name != "" && name == cmp.Or(only, name) {
+			of(name).classes = append(of(name).classes, class)
+		}
+	}
+	for _, r := range found.volumes(only) {
+		switch {
+		case r.hasIntent():
+			d := of(r.Spec.Driver)
+			if d.intents++; r.unreadable() {
+				d.unreadable = append(d.unreadable, r)
+			}
+			d.perNode = d.perNode || r.Spec.Node != ""
+		case r.pv.Dynamic && !r.reclaimed(): // One that is about to be deleted is not adopted.
+			of(r.Spec.Driver).unrecorded++
+		case r.pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete:
+			of(r.Spec.Driver)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *driverFacts) int { return strings.Compare(a.name, b.name) })
+}
+
+// readLeases reports whether it could.
+func (d *driverFacts) readLeases(ctx context.Context, c *cluster) bool {
+	d.leases, d.leaseErr = c.leasesOf(ctx, d.name)
+	return d.leaseErr == nil
 }
 
 func unknownDriver(driver string) error {

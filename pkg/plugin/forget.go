@@ -33,7 +33,11 @@ func planForget(r record, _ *survey) (step, error) {
 	switch {
 	case r.Spec.Hold && r.pv != nil:
 		return step{}, fmt.Errorf("the hold would go with it, and PersistentVolume %s could then have the volume deleted; `release` it first", r.pv.Name)
-	case r.phase() == ledgerv1.PhaseRetained:
+	case r.waits() && r.pv != nil:
+		return step{}, fmt.Errorf("PersistentVolume %s could then have the volume deleted early; `restore` or `delete` it instead", r.pv.Name)
+	case r.Reason == ledgerv1.ReasonNodeGone:
+		after = fmt.Sprintf("whatever is left of the volume stays on node %s", r.Spec.Node)
+	case r.Phase == ledgerv1.PhaseRetained:
 		after = fmt.Sprintf("volume %s stays, but is no longer protected if a duplicate PersistentVolume of it is deleted", r.Spec.VolumeHandle)
 	case r.pv != nil:
 		after = fmt.Sprintf("PersistentVolume %s gets its intent back from a running sidecar", r.pv.Name)
@@ -41,7 +45,7 @@ func planForget(r record, _ *survey) (step, error) {
 		after = fmt.Sprintf("claim %s still waits, and gets a new intent from a running sidecar", r.claimName())
 	case r.Spec.Discarded:
 		after = fmt.Sprintf("the deletion of volume %s has begun, and nothing will see it through", r.Spec.VolumeHandle)
-	case r.is(ledgerv1.ReasonUntracked):
+	case r.facts.HeldFor(ledgerv1.ReasonUntracked):
 		after = fmt.Sprintf("volume %s stays, and the audit will find it again", r.Spec.VolumeHandle)
 	case r.Spec.VolumeHandle != "":
 		after = fmt.Sprintf("volume %s stays, with nothing in the cluster to name it", r.Spec.VolumeHandle)
@@ -49,7 +53,7 @@ func planForget(r record, _ *survey) (step, error) {
 		after = fmt.Sprintf("a volume named %s may stay, with nothing in the cluster to name it", r.Spec.VolumeName)
 	}
 	return step{
-		effect: "drop the record; " + after, done: "forgotten; " + after, onlyIfAsked: r.inService(),
+		effect: "drop the record; " + after, done: "forgotten; " + after, onlyIfAsked: r.inService() || r.bound(),
 		write: func(ctx context.Context, c *cluster) (*intent, error) {
 			return nil, c.guarded(ctx, r.intent, unchanged, func(current *intent) error {
 				return c.intents.Delete(ctx, current.Name, metav1.DeleteOptions{

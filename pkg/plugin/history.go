@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -177,7 +178,7 @@ func (c *cluster) checkDriverWithoutDeletions(ctx context.Context, driver string
 	}{
 		{"StorageClass", func() (bool, error) {
 			classes, err := c.listClasses(ctx)
-			return slices.ContainsFunc(classes, func(class *storagev1.StorageClass) bool { return driverOf(class) == driver }), err
+			return slices.ContainsFunc(classes, func(class *storagev1.StorageClass) bool { return classpolicy.DriverOf(class) == driver }), err
 		}},
 		{"intent", func() (bool, error) {
 			list, err := c.intents.List(ctx, metav1.ListOptions{FieldSelector: driverSelector(driver), Limit: 1})

@@ -9,16 +9,20 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func newHold(s *session) *cobra.Command {
 	return action{verb: "hold", plan: planHold}.attach(s, &cobra.Command{
 		Short: "Keep volumes from being deleted",
-		Long: `Keep volumes from being deleted, as orphans or with a Released PersistentVolume, and
+		Long: `Keep volumes from any deletion, as orphans, with a Released PersistentVolume or by order, and
 withdraw any open delete order. A hold is in force as soon as it is written, whether or
 not a sidecar runs. Filters leave out volumes that are in use: name those.`,
 		Example: `  # Stop the cleanup of all that a driver has pending, orphaned or Released
-  kubectl volumeledger hold --driver ebs.csi.aws.com`,
+  kubectl volumeledger hold --driver ebs.csi.aws.com
+
+  # Spare one team's Released volumes from a clear-up
+  kubectl volumeledger hold --reason Released -n billing`,
 	})
 }
 
@@ -26,7 +30,7 @@ func planHold(r record, _ *survey) (step, error) {
 	ordered := func(spec ledgerv1.IntentSpec) bool {
 		return spec.Order != nil && spec.Order.Action == ledgerv1.ActionDelete
 	}
-	planned := step{effect: "keep the volume", done: "held", onlyIfAsked: r.bound() && !released(r.pv)}
+	planned := step{effect: "keep the volume", done: "held", onlyIfAsked: r.bound() && !r.pv.Released()}
 	if ordered(r.Spec) {
 		planned.note = "; the Delete order is withdrawn"
 	} else if r.Spec.Hold {
@@ -60,7 +64,7 @@ Holds that the sidecar sets, by policy or for safety, end only with delete, rest
 }
 
 func planRelease(r record, _ *survey) (step, error) {
-	reason := r.reason()
+	reason := r.Reason
 	switch {
 	case !r.Spec.Hold && reason.Held():
 		return step{}, fmt.Errorf("the sidecar holds it as %s, and `release` lifts only a hold set with `hold`; use `delete`, `restore` or `forget`", reason)
@@ -68,10 +72,14 @@ func planRelease(r record, _ *survey) (step, error) {
 		return step{done: "it is not held"}, nil
 	}
 	var after string
-	switch open := r.pendingOrder(); {
+	switch open := standing.OpenOrder(r.intent); {
 	case open != nil:
 		after = fmt.Sprintf("the open %s order is carried out", open.Action)
-	case r.bound() && awaitsDeletion(r.pv):
+	case r.reclaimed() && r.facts.HeldAfterWait():
+		after = "it stays held as SharedData until `delete` or `restore`"
+	case r.reclaimed() && (r.facts.Paused || r.facts.Delay() != ledgerv1.Delay{}):
+		after = fmt.Sprintf("the volume is DELETED with its data once no delay or pause keeps it, since PersistentVolume %s is Released under the policy Delete", r.pv.Name)
+	case r.reclaimed():
 		after = fmt.Sprintf("the volume is DELETED with its data, since PersistentVolume %s is Released under the policy Delete", r.pv.Name)
 	case r.settled() || r.inService():
 		after = "the volume stays"
@@ -80,9 +88,13 @@ func planRelease(r record, _ *survey) (step, error) {
 	default:
 		after = "the volume is DELETED, unless the sidecar holds it too"
 	}
+	still := unchanged
+	if r.bound() {
+		still = sameSpec // Its status only follows the PersistentVolume, and may be catching up with the hold.
+	}
 	return step{
 		effect: "lift the hold; " + after,
 		done:   "released; " + after,
-		write:  editing(r, unchanged, func(spec *ledgerv1.IntentSpec) { spec.Hold = false }),
+		write:  editing(r, still, func(spec *ledgerv1.IntentSpec) { spec.Hold = false }),
 	}, nil
 }

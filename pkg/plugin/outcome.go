@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // result is how a change to one object ended.
@@ -28,11 +30,11 @@ const (
 func (r result) bad() bool { return r == resultFailed || r == resultUnfinished }
 
 type outcome struct {
-	Name      string      `json:"name"`
-	UID       types.UID   `json:"uid,omitempty"`
-	HoldsData dataVerdict `json:"holdsData,omitempty"`
-	Result    result      `json:"result"`
-	Message   string      `json:"message"`
+	Name      string               `json:"name"`
+	UID       types.UID            `json:"uid,omitempty"`
+	HoldsData standing.DataVerdict `json:"holdsData,omitempty"`
+	Result    result               `json:"result"`
+	Message   string               `json:"message"`
 }
 
 func (i item) outcome(r result, message string) outcome {

@@ -68,9 +68,12 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 func newRoot(s *session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-volumeledger",
-		Short: "Find, explain and settle volumes that have lost their claim",
+		Short: "Get back, clear up and trace volumes that have lost their claim",
 		Example: `  # What needs a person?
   kubectl volumeledger status
+
+  # A namespace was deleted by mistake
+  kubectl volumeledger restore -n shop
 
   # What happened to a claim's volume, and what can be done about it?
   kubectl volumeledger explain pvc/data -n shop`,
@@ -90,7 +93,8 @@ func newRoot(s *session) *cobra.Command {
 	completeFlag(root, "namespace", s.completeNamespaces)
 
 	addGroup(root, "Look", newStatus(s), newExplain(s), newHistory(s), newDoctor(s))
-	addGroup(root, "Settle", newDelete(s), newRestore(s), newForget(s), newRetry(s), newHold(s), newRelease(s))
+	addGroup(root, "Keep", newRestore(s), newPause(s), newResume(s), newHold(s), newRelease(s))
+	addGroup(root, "Settle", newDelete(s), newForget(s), newRetry(s))
 	addGroup(root, "Leave", newEject(s))
 	return root
 }

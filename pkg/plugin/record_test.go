@@ -36,7 +36,7 @@ func orphan(reason ledgerv1.Reason, edits ...func(*intent)) record {
 	for _, edit := range edits {
 		edit(in)
 	}
-	return record{intent: in}
+	return (&survey{Snapshot: standing.Snapshot{Now: now, Intents: []*intent{in}}}).judged().records[0]
 }
 
 func noHandle(in *intent) { in.Spec.VolumeHandle, in.Spec.InDoubt = "", true }
@@ -45,58 +45,9 @@ func ordered(order ledgerv1.Order) func(*intent) {
 	return func(in *intent) { in.Spec.Order = &order }
 }
 
-func emptySurvey() *survey { return newSurvey(now, nil, nil, nil) }
+func emptySurvey() *survey { return (&survey{}).judged() }
 
-func TestOnlyAVolumeWhoseWholeLifeWasSeenIsSaidToHoldNoData(t *testing.T) {
-	for name, c := range map[string]struct {
-		record record
-		want   dataVerdict
-	}{
-		"never used":       {orphan(ledgerv1.ReasonPolicyHold), dataNo},
-		"published":        {orphan(ledgerv1.ReasonDeleteFailed, func(in *intent) { in.Spec.Published = &ledgerv1.Publication{} }), dataYes},
-		"imported":         {orphan(ledgerv1.ReasonImported), dataUnknown},
-		"stale, but shown": {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.HeldAs = ledgerv1.ReasonStale }), dataUnknown},
-		"class shares":     {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.DataSharing = ledgerv1.DataSharingByClaimName }), dataUnknown},
-		"class unchecked":  {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.DataSharing = "" }), dataUnknown},
-		"claim rescued":    {orphan(ledgerv1.ReasonClaimBoundElsewhere), dataUnknown},
-		"static PV":        {orphan(ledgerv1.ReasonStaticPersistentVolume), dataUnknown},
-		"superseded":       {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.Origin = ledgerv1.OriginSuperseded }), dataUnknown},
-		"clone":            {orphan(ledgerv1.ReasonPolicyHold, func(in *intent) { in.Spec.Source = &ledgerv1.Source{} }), dataUnknown},
-		"hold overridden":  {orphan(ledgerv1.ReasonDeleting, ordered(ledgerv1.Order{Action: ledgerv1.ActionDelete, IntentUID: "intent-1"})), dataUnknown},
-		"status dropped":   {orphan("", func(in *intent) { in.Status = ledgerv1.IntentStatus{} }), dataUnknown},
-		"a later reason":   {orphan("Quarantined"), dataUnknown},
-	} {
-		if got := c.record.data(); got.Verdict != c.want {
-			t.Errorf("%s: got %+v, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestCleanupOnTimeNeedsNobody(t *testing.T) {
-	due := func(d time.Duration) func(*intent) { return func(in *intent) { in.Status.DeleteAfter = ago(d) } }
-	waiting := func(d time.Duration) record {
-		r := orphan("", func(in *intent) { in.Status.Phase, in.Status.PhaseChangedAt = ledgerv1.PhasePending, ago(d) })
-		r.claim = &corev1.PersistentVolumeClaim{}
-		return r
-	}
-	for name, c := range map[string]struct {
-		record record
-		want   bool
-	}{
-		"in its grace period": {orphan(ledgerv1.ReasonGracePeriod, due(-time.Hour)), false},
-		"just due":            {orphan(ledgerv1.ReasonGracePeriod, due(time.Minute)), false},
-		"overdue":             {orphan(ledgerv1.ReasonGracePeriod, due(time.Hour)), true},
-		"resolving":           {orphan(ledgerv1.ReasonResolving, func(in *intent) { in.Status.ResolveBy = ago(-time.Hour) }), false},
-		"resolving, too long": {orphan(ledgerv1.ReasonResolving, func(in *intent) { in.Status.ResolveBy = ago(time.Hour) }), true},
-		"held":                {orphan(ledgerv1.ReasonRetainPolicy), true},
-		"pending":             {waiting(time.Minute), false},
-		"pending, too long":   {waiting(time.Hour), true},
-	} {
-		if got := c.record.needsPerson(now); got != c.want {
-			t.Errorf("%s: needsPerson is %t", name, got)
-		}
-	}
-}
+var holds = slices.DeleteFunc(standing.Reasons(), func(reason ledgerv1.Reason) bool { return !reason.Held() })
 
 func TestEveryHeldOrphanIsOfferedCommandsThatItsPlansAccept(t *testing.T) {
 	found := emptySurvey()
@@ -164,9 +115,12 @@ func TestHistoryIsInOrderOfTime(t *testing.T) {
 
 func TestBytesNeitherWrapNorLoseTheirUnit(t *testing.T) {
 	var sum tally
-	sum.add(math.MaxInt64, false)
-	sum.add(math.MaxInt64, false)
-	sum.add(3<<29, true)
+	sized := func(bytes int64) func(*intent) {
+		return func(in *intent) { in.Spec.Size = *resource.NewQuantity(bytes, resource.BinarySI) }
+	}
+	sum.add(orphan(ledgerv1.ReasonUnresolved, noHandle, sized(math.MaxInt64)))
+	sum.add(orphan(ledgerv1.ReasonUnresolved, noHandle, sized(math.MaxInt64)))
+	sum.add(orphan(ledgerv1.ReasonPolicyHold, sized(3<<29)))
 	if diff := cmp.Diff([]string{"3", "1.5Gi", "8Ei"}, sum.cells()); diff != "" {
 		t.Errorf("cells (-want +got):\n%s", diff)
 	}
@@ -177,5 +131,14 @@ func TestSuggestedCommandsQuoteWhatTheShellWouldRead(t *testing.T) {
 		if got := shellWord(word); got != want {
 			t.Errorf("shellWord(%q) = %s, want %s", word, got, want)
 		}
+	}
+}
+
+func TestARequestThatTheDriverWillNeverAnswerNeedsItsHandle(t *testing.T) {
+	r := orphan(ledgerv1.ReasonResolving, noHandle, func(in *intent) { in.Status.LastError = &ledgerv1.Failure{Code: "AlreadyExists"} })
+	all := suggest(r, emptySurvey(), "plugin")
+	i := slices.IndexFunc(all, func(s suggestion) bool { return strings.HasPrefix(s.Command, "plugin delete") })
+	if i < 0 || !strings.Contains(all[i].Command, "--handle") || !strings.Contains(all[i].Purpose, "name or tag pvc-1") {
+		t.Errorf("got %+v, want a delete with --handle, and where to look", all)
 	}
 }

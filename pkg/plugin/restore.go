@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -17,7 +18,6 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 var (
@@ -36,12 +36,17 @@ func newRestore(s *session) *cobra.Command {
 	var given volumeFlags
 	var shape ledgerv1.Restore
 	cmd := &cobra.Command{
-		Short: "Give volumes a PersistentVolume, and optionally a claim",
-		Long: `Order the sidecar to give an orphaned, retained or untracked volume a PersistentVolume,
-named like the intent, with the reclaim policy Retain, and reserved for the volume's last
-claim. With --claim, reserve it for that claim instead, create the claim with your own
-credentials, and wait until it is bound. A claim that has lost this very volume gets it back.`,
-		Example: `  # Get a retained volume back as the claim shop/data
+		Short: "Get volumes back for their claims",
+		Long: `Order the sidecar to reserve a volume for its last claim, under the reclaim policy Retain.
+Applying that claim's manifest again then brings the data back, and no other claim can take
+it. A Released PersistentVolume is kept; any other volume gets one, named like the intent.
+
+With --claim, reserve it for that claim instead, create the claim with your own credentials,
+and wait until it is bound. A claim that has lost this very volume gets it back.`,
+		Example: `  # A namespace was deleted by mistake. Do this first, and then apply its manifests again
+  kubectl volumeledger restore -n shop
+
+  # Get a retained volume back as the claim shop/data
   kubectl volumeledger restore pvc/data -n shop --claim data
 
   # Nothing is known of a volume that the audit found, so describe it
@@ -57,7 +62,7 @@ credentials, and wait until it is bound. A claim that has lost this very volume 
 	completeFlag(cmd, "volume-mode", oneOf(volumeModes...))
 	completeFlag(cmd, "access-mode", oneOf(accessModes...))
 	return action{
-		verb: "restore", orders: true, sparesHeld: true, oneOnly: []string{"handle", "claim"},
+		verb: "restore", orders: true, sparesHeld: true, byNamespace: true, clash: oneForEachClaim, oneOnly: []string{"handle", "claim"},
 		validate: func(timeout time.Duration) error {
 			if flags.claim != "" && timeout == 0 {
 				return errors.New("--claim needs a --timeout above 0, since the claim is made once the PersistentVolume exists")
@@ -112,23 +117,19 @@ func (f restoreFlags) parse(namespace string) (ledgerv1.Restore, error) {
 	return shape, nil
 }
 
-// reservation is the claim that a restored PersistentVolume waits for, or nil.
-func (r record) reservation() *ledgerv1.ClaimReference {
-	if r.pv == nil || r.pv.Name != r.Name || r.pv.Spec.ClaimRef == nil || r.pv.Spec.ClaimRef.UID != "" {
-		return nil
-	}
-	return r.lastClaim()
-}
-
 func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Restore) (step, error) {
 	if ref := r.reservation(); ref != nil && nameOf(ref) == nameOf(shape.Claim) && found.claim(ref.Namespace, ref.Name) == nil {
-		return step{effect: "create claim " + nameOf(ref) + ", for which the PersistentVolume is reserved", finish: claiming(r.Name, ref, true)}, nil
+		return step{effect: "create claim " + nameOf(ref) + ", for which the PersistentVolume is reserved", finish: claiming(r.pv.Name, ref, true)}, nil
+	} else if ref != nil && shape.Claim == nil {
+		return step{done: "it is reserved for claim " + nameOf(ref) + " already"}, nil
 	}
-	if err := checkRestorable(r, found, given.handle, shape); err != nil {
+	if err := checkRestorable(r, found, given, shape); err != nil {
 		return step{}, err
 	}
 	order := ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &shape, SecretRef: given.secret}
-	if r.Spec.VolumeHandle == "" {
+	if r.released() {
+		order.ClaimUID = r.pv.ClaimUID()
+	} else if r.Spec.VolumeHandle == "" {
 		order.VolumeHandle = given.handle
 	}
 	pv, err := expectedPV(r, order)
@@ -137,16 +138,21 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 	}
 	named, ref := shape.Claim != nil, &ledgerv1.ClaimReference{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
 	shape.Claim = ref
-	planned := step{
-		effect: fmt.Sprintf("give volume %s a %s PersistentVolume of %s", cmp.Or(r.Spec.VolumeHandle, given.handle), *pv.Spec.VolumeMode, pv.Spec.Capacity.Storage()),
-		judge:  judgeRestore,
+	for _, other := range found.recordsByClaim[nameOf(ref)] {
+		if other.Reason == ledgerv1.ReasonReserved && other.Name != r.Name {
+			return step{}, fmt.Errorf("PersistentVolume %s is reserved for claim %s already; give this one another claim with --claim", other.pv.Name, nameOf(ref))
+		}
+	}
+	planned := step{effect: "set the PersistentVolume to Retain", judge: judgeRestore, reserves: nameOf(ref)}
+	if !r.released() {
+		planned.effect = fmt.Sprintf("give volume %s a %s PersistentVolume of %s", cmp.Or(r.Spec.VolumeHandle, given.handle), *pv.Spec.VolumeMode, pv.Spec.Capacity.Storage())
 	}
 	switch claim := found.claim(ref.Namespace, ref.Name); {
-	case claim != nil && claim.Spec.VolumeName == r.Name && claim.DeletionTimestamp == nil:
+	case claim != nil && claim.Spec.VolumeName == pv.Name && claim.DeletionTimestamp == nil:
 		// A claim that has lost its PersistentVolume binds again only to one that names its UID.
 		ref.UID = claim.UID
 		planned.effect += ", and give that back to claim " + nameOf(ref)
-		planned.finish = claiming(r.Name, ref, false)
+		planned.finish = claiming(pv.Name, ref, false)
 	case claim != nil && named:
 		return step{}, fmt.Errorf("claim %s exists already; choose another name", nameOf(ref))
 	case claim != nil:
@@ -154,32 +160,49 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 			"to swap, delete that claim and run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
 	case named:
 		planned.effect += ", for claim " + nameOf(ref)
-		planned.check, planned.finish = tryingClaim(claimFor(pv, ref)), claiming(r.Name, ref, true)
+		planned.check, planned.finish = tryingClaim(claimFor(pv, ref)), claiming(pv.Name, ref, true)
 	default:
-		planned.note = fmt.Sprintf("; it is reserved for claim %s, which `restore %s%s` creates", nameOf(ref), r.Name, claimFlags(ref))
+		planned.note = fmt.Sprintf("; it is reserved for claim %s: apply that again, or run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
 	}
 	if r.Spec.ProbablyDeleted {
-		planned.note += ". WARNING: " + standing.Facts{Intent: r.intent}.Meaning(ledgerv1.ReasonPersistentVolumeLost)
+		planned.note += ". WARNING: " + r.facts.Meaning(ledgerv1.ReasonPersistentVolumeLost)
 	}
 	planned.effect += replacing(r, ledgerv1.ActionRestore)
-	planned.write = ordering(r, order, false)
+	planned.write = ordering(r, order)
 	return planned, nil
 }
 
-func checkRestorable(r record, found *survey, handle string, shape ledgerv1.Restore) error {
-	if r.Spec.Discarded {
+// oneForEachClaim does not guess between volumes that had the same claim: the newest may
+// be an empty one, which a deploy tool made in between.
+func oneForEachClaim(items []item) func(item) error {
+	volumes := map[string]int{}
+	for _, i := range items {
+		volumes[i.reserves]++
+	}
+	return func(i item) error {
+		if n := volumes[i.reserves]; n > 1 && i.reserves != "" {
+			return fmt.Errorf("%d volumes have had claim %s, and only one can get it back; `explain %[2]s` shows them; restore the one you mean by its name", n, i.reserves)
+		}
+		return nil
+	}
+}
+
+func checkRestorable(r record, found *survey, given volumeFlags, shape ledgerv1.Restore) error {
+	switch {
+	case r.Spec.Discarded:
 		return errors.New("it is too late: the sidecar has begun to delete the volume")
-	}
-	if r.pv != nil {
+	case r.pv != nil && !r.released():
 		return fmt.Errorf("its volume has PersistentVolume %s already", r.pv.Name)
+	case r.released() && (given.secret != nil || !equality.Semantic.DeepEqual(shape, ledgerv1.Restore{Claim: shape.Claim})):
+		return errors.New("a Released PersistentVolume is restored as it is; leave out all flags that describe it, but --claim")
 	}
-	if err := checkDetached(r, found, handle); err != nil {
+	if err := checkDetached(r, found, given.handle); err != nil || r.released() {
 		return err
 	}
 	if found.pvByName[r.Name] != nil {
 		return errors.New("a PersistentVolume of another volume has the intent's name; write this volume's PersistentVolume by hand")
 	}
-	if missing := lacking(r, handle, shape); missing != "" {
+	if missing := lacking(r, given.handle, shape); missing != "" {
 		return errors.New("the ledger knows too little of the volume, and a guess could harm it; pass" + missing)
 	}
 	return nil
@@ -201,8 +224,9 @@ func lacking(r record, handle string, shape ledgerv1.Restore) (flags string) {
 
 func judgeRestore(written *intent, seen sighting) verdict {
 	was, is := written.Spec.Published, seen.Spec.Published
+	inPlace := written.Spec.Order.ClaimUID != "" && seen.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 	switch {
-	case is != nil && is.Name == seen.Name && (was == nil || was.UID != is.UID):
+	case is != nil && seen.Spec.Order == nil && (inPlace || is.Name == seen.Name && (was == nil || was.UID != is.UID)):
 		return verdict{resultDone, "the volume has PersistentVolume " + is.Name + ", with the reclaim policy Retain"}
 	case seen.gone:
 		return verdict{resultFailed, "the intent went before the volume was restored"}
@@ -215,6 +239,14 @@ func judgeRestore(written *intent, seen sighting) verdict {
 func expectedPV(r record, order ledgerv1.Order) (*corev1.PersistentVolume, error) {
 	ordered := r.DeepCopy()
 	ordered.Spec.Order, ordered.Spec.VolumeHandle = &order, cmp.Or(r.Spec.VolumeHandle, order.VolumeHandle)
+	if r.released() {
+		ordered.Spec.Current = &ledgerv1.Current{Claim: r.lastClaim()}
+		pv := pvspec.Reserved(r.pv.PersistentVolume, ordered)
+		if r.pv.Terminating() {
+			pv.Name = r.Name // It is made anew.
+		}
+		return pv, nil
+	}
 	pv, err := pvspec.Restored(ordered, "")
 	if err == nil && order.Restore.FSType != "" && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock {
 		return nil, errors.New("a Block volume has no file system; leave --fs-type out")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func newRetry(s *session) *cobra.Command {
@@ -21,17 +22,20 @@ An open delete or restore order is given again, not replaced.`,
 }
 
 func planRetry(r record, _ *survey) (step, error) {
-	if open := r.pendingOrder(); open != nil {
-		planned := step{effect: fmt.Sprintf("give the open %s order again", open.Action), write: ordering(r, *open, false), judge: judgeRestore}
+	if r.Reason == ledgerv1.ReasonNodeGone {
+		return step{}, fmt.Errorf("node %s is gone, and only its sidecar could make the call", r.Spec.Node)
+	}
+	if open := standing.OpenOrder(r.intent); open != nil {
+		planned := step{effect: fmt.Sprintf("give the open %s order again", open.Action), write: ordering(r, *open), judge: judgeRestore}
 		if open.Action == ledgerv1.ActionDelete {
 			planned.judge = oneTry(judgeDelete)
 		}
 		return planned, nil
 	}
 
-	planned := step{write: ordering(r, ledgerv1.Order{Action: ledgerv1.ActionRetry}, false), judge: oneTry(judgeRetry)}
-	switch reason := r.reason(); {
-	case r.settled() || reason == reasonPVGone:
+	planned := step{write: ordering(r, ledgerv1.Order{Action: ledgerv1.ActionRetry}), judge: oneTry(judgeRetry)}
+	switch reason := r.Reason; {
+	case r.bound() || r.settled() || reason == ledgerv1.ReasonPersistentVolumeGone:
 		return step{}, errors.New("it has no call to try again")
 	case r.Spec.Discarded && !r.held() || reason == ledgerv1.ReasonDeleteFailed:
 		planned.effect, planned.judge = "try to delete volume "+r.Spec.VolumeHandle+" again", oneTry(judgeDelete)
@@ -39,8 +43,8 @@ func planRetry(r record, _ *survey) (step, error) {
 		planned.effect = "try again to give the claim its volume"
 	case r.Spec.VolumeHandle != "":
 		return step{}, errors.New("its handle is known, so it has no call to try again; use `delete`, `restore` or `forget`")
-	case r.doubt() != "" && r.doubt() != ledgerv1.ReasonUnresolved:
-		return step{}, fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", r.doubt())
+	case r.facts.Doubt() != "" && r.facts.Doubt() != ledgerv1.ReasonUnresolved:
+		return step{}, fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", r.facts.Doubt())
 	default:
 		planned.effect = "repeat the call to learn the handle; the volume is then deleted unless held"
 	}

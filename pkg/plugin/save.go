@@ -3,10 +3,10 @@ package plugin
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
@@ -18,12 +18,15 @@ func save(path string, records []record) error {
 	if err != nil {
 		return err
 	}
-	var printer printers.YAMLPrinter
 	for _, r := range records {
 		saved := &intent{ObjectMeta: metav1.ObjectMeta{Name: r.Name, Labels: r.Labels}, Spec: r.Spec}
 		saved.SetGroupVersionKind(ledgerv1.SchemeGroupVersion.WithKind(ledgerv1.Kind))
 		saved.Spec.Order, saved.Spec.HeldAs = nil, ledgerv1.ReasonImported
-		err = cmp.Or(err, printer.PrintObj(saved, file))
+		encoded, failed := encodeYAML(saved)
+		if failed == nil {
+			_, failed = fmt.Fprintf(file, "---\n%s", encoded)
+		}
+		err = cmp.Or(err, failed)
 	}
 	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path)) // Half a file would pass for a whole one.

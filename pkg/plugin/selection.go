@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // filter picks intents by what they have in common. The zero value picks all.
@@ -24,8 +25,8 @@ type filter struct {
 func (f *filter) addFlags(cmd *cobra.Command, s *session) {
 	addDriverFlag(cmd, s, &f.driver)
 	cmd.Flags().StringSliceVar(&f.reasons, "reason", nil, "Only intents with one of these reasons, as status shows them")
-	cmd.Flags().Var(&f.olderThan, "older-than", "Only intents that have been in their phase for this long, such as 90m or 7d")
-	completeFlag(cmd, "reason", oneOf(knownReasons()...))
+	cmd.Flags().Var(&f.olderThan, "older-than", "Only volumes that were released, or came to their phase, this long ago, such as 90m or 7d")
+	completeFlag(cmd, "reason", oneOf(standing.Reasons()...))
 }
 
 func addDriverFlag(cmd *cobra.Command, s *session, driver *string) {
@@ -56,47 +57,59 @@ func (f filter) namesReason(reason ledgerv1.Reason) bool {
 	return slices.ContainsFunc(f.reasons, func(given string) bool { return strings.EqualFold(given, string(reason)) })
 }
 
-// apply takes the namespace only from -n: a kubeconfig's would narrow a filter unseen.
-func (f filter) apply(s *survey, namespace string) ([]record, error) {
+func (f filter) check(s *survey) error {
 	for _, given := range f.reasons {
 		isGiven := func(reason ledgerv1.Reason) bool { return strings.EqualFold(given, string(reason)) }
 		// A newer sidecar may report reasons that this plugin has not heard of.
-		if !slices.ContainsFunc(knownReasons(), isGiven) && !slices.ContainsFunc(s.records, func(r record) bool { return isGiven(r.reason()) }) {
-			return nil, fmt.Errorf("there is no reason %q; the reasons are %v", given, knownReasons())
+		if !slices.ContainsFunc(standing.Reasons(), isGiven) && !slices.ContainsFunc(s.records, func(r record) bool { return isGiven(r.Reason) }) {
+			return fmt.Errorf("there is no reason %q; the reasons are %v", given, standing.Reasons())
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(s.records), func(r record) bool {
-		return f.driver != "" && r.Spec.Driver != f.driver ||
-			namespace != "" && !strings.HasPrefix(r.claimName(), namespace+"/") ||
-			len(f.reasons) > 0 && !f.namesReason(r.reason()) ||
-			f.olderThan > 0 && s.now.Sub(r.since()) < time.Duration(f.olderThan)
-	}), nil
+	return nil
 }
 
-// find resolves what an operator typed: an intent's name, pv/NAME or pvc/NAME.
-// Claims come and go under one name, so that form can match several intents;
-// those of the present claim come first, and then the newest.
+// apply takes the namespace only from -n: a kubeconfig's would narrow a filter unseen.
+func (f filter) apply(records []record, namespace string) []record {
+	return slices.DeleteFunc(slices.Clone(records), func(r record) bool {
+		return f.driver != "" && r.Spec.Driver != f.driver ||
+			namespace != "" && !strings.HasPrefix(r.claimName(), namespace+"/") ||
+			len(f.reasons) > 0 && !f.namesReason(r.Reason) ||
+			r.Age(r.facts.Now) < time.Duration(f.olderThan)
+	})
+}
+
+// find resolves what an operator typed: an intent's name, pv/NAME, pvc/NAME, NAMESPACE/CLAIM
+// or a handle. Claims come and go under one name, so those forms can match several
+// intents; those of the present claim come first, and then the newest.
 func (s *survey) find(target, namespace string) ([]record, error) {
 	kind, name, qualified := strings.Cut(target, "/")
 	if !qualified {
 		kind, name = "vpi", target
 	}
-	switch strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), "."+ledgerv1.GroupName), "s") {
-	case "vpi", "volumeintent", "volumeprovisioningintent":
-		if i, ok := slices.BinarySearchFunc(s.records, name, func(r record, name string) int { return strings.Compare(r.Name, name) }); ok {
-			return s.records[i : i+1], nil
-		}
-		return nil, fmt.Errorf("there is no intent %q: its volume may be gone already; for a claim, write pvc/NAME", name)
-	case "pv", "persistentvolume":
+	switch kindCalled(kind) {
+	case namedPV:
 		if found := s.recordsByPV[name]; len(found) > 0 {
 			return found, nil
 		}
 		return nil, fmt.Errorf("no intent follows a PersistentVolume %q", name)
-	case "pvc", "persistentvolumeclaim":
+	case namedClaim:
 		return s.findByClaim(namespace, name)
-	default:
-		return nil, fmt.Errorf("cannot look up %q: give an intent's name, pvc/NAME or pv/NAME", target)
+	case namedIntent:
+		if i, ok := slices.BinarySearchFunc(s.records, name, func(r record, name string) int { return strings.Compare(r.Name, name) }); ok {
+			return s.records[i : i+1], nil
+		}
 	}
+	hasHandle := func(r record) bool { return r.id().AnswersTo(target) }
+	if found := s.where(hasHandle); len(found) > 0 {
+		return found, nil
+	}
+	if i := slices.IndexFunc(s.unfollowed, func(r record) bool { return r.Name == target || hasHandle(r) }); i >= 0 {
+		return nil, fmt.Errorf("that is the volume of PersistentVolume %s, which no intent follows: it was made by hand, or no sidecar of ours has seen it", s.unfollowed[i].Name)
+	}
+	if namespace, claim, ok := splitClaimName(target); ok {
+		return s.findByClaim(namespace, claim)
+	}
+	return nil, fmt.Errorf("no intent has the name or handle %q; for a claim, write pvc/NAME or NAMESPACE/NAME", target)
 }
 
 func (s *survey) findByClaim(namespace, name string) ([]record, error) {

@@ -30,6 +30,9 @@ const (
 	clientBurst = 300
 )
 
+// operatorRole is the chart's ClusterRole for those who change things.
+const operatorRole = "volume-ledger-operator"
+
 // session is one run of the plugin: its streams and its kubeconfig flags.
 type session struct {
 	genericiooptions.IOStreams
@@ -42,6 +45,7 @@ type cluster struct {
 	kube      kubernetes.Interface
 	intents   ledgerclient.VolumeProvisioningIntentInterface
 	deletions ledgerclient.VolumeDeletionInterface
+	pauses    ledgerclient.DeletionPauseInterface
 	// user signs orders. It may be empty.
 	user string
 	// namespace is where pvc/NAME and --claim point.
@@ -73,7 +77,7 @@ func (s *session) connect() (*cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
-	c.intents, c.deletions = ledger.VolumeProvisioningIntents(), ledger.VolumeDeletions()
+	c.intents, c.deletions, c.pauses = ledger.VolumeProvisioningIntents(), ledger.VolumeDeletions(), ledger.DeletionPauses()
 
 	builtIn := rest.CopyConfig(config)
 	builtIn.ContentType = runtime.ContentTypeProtobuf
@@ -127,7 +131,13 @@ func (s *session) look(ctx context.Context, driver string) (*cluster, *survey, e
 	for _, r := range found.where(record.unreadable) {
 		say(s.ErrOut, "WARNING: %s", r.Unreadable)
 	}
-	return c, found, c.checkDriver(ctx, found, driver)
+	if err := found.checkDriver(driver); err != nil {
+		return nil, nil, err
+	}
+	for _, err := range found.forbidden {
+		say(s.ErrOut, "WARNING: not checked, so a delay, a pause or a missing node may not show: %v", err)
+	}
+	return c, found, nil
 }
 
 // invocation starts each command that the plugin suggests. It repeats the flags

@@ -3,24 +3,18 @@ package plugin
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
-)
-
-// The reasons of PersistentVolumes that are Released under the policy Delete, and still there.
-const (
-	reasonDeletionOverdue ledgerv1.Reason = "ReleasedNotDeleted"
-	reasonReleasedOnHold  ledgerv1.Reason = "ReleasedOnHold"
 )
 
 var phases = []ledgerv1.Phase{ledgerv1.PhasePending, ledgerv1.PhaseBound, ledgerv1.PhaseOrphaned, ledgerv1.PhaseRetained}
@@ -33,9 +27,9 @@ func newStatus(s *session) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Count volumes and bytes by driver and phase, and show what needs a person",
-		Long: `Count volumes and bytes by driver and phase, with Released PersistentVolumes and those
-that no intent follows, and show what needs a person.
+		Short: "Count volumes and bytes, and show what is unused, what waits and what needs a person",
+		Long: `Count each driver's volumes and bytes, and show what is unused and still billed, what
+waits for a delay or a pause, which claims wait for a volume, and what needs a person.
 
 The ledger ends with its cluster. With --exit-code the exit status says what a
 teardown would leave on the backend:
@@ -62,7 +56,7 @@ teardown would leave on the backend:
 	}
 	addDriverFlag(cmd, s, &driver)
 	output.addFlag(cmd)
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "Exit with 2 or 3 if any volume would outlive the cluster")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "Exit with 2 or 3 if any volume would outlive the cluster, and say how to delete it")
 	return cmd
 }
 
@@ -71,30 +65,76 @@ type tally struct {
 	Volumes        int   `json:"volumes"`
 	ConfirmedBytes int64 `json:"confirmedBytes"`
 	PossibleBytes  int64 `json:"possibleBytes"`
+
+	onHold int
 }
 
-func (t *tally) add(bytes int64, confirmed bool) {
+func (t *tally) add(r record) {
 	sum := &t.PossibleBytes
-	if confirmed {
+	if r.Exists {
 		sum = &t.ConfirmedBytes
 	}
 	// Anyone who may create a claim can ask for exbibytes.
-	*sum += min(max(bytes, 0), math.MaxInt64-*sum)
-	t.Volumes++
+	*sum += min(max(r.Spec.Size.Value(), 0), math.MaxInt64-*sum)
+	if t.Volumes++; r.Spec.Hold {
+		t.onHold++
+	}
 }
 
-func (t tally) cells() []string {
-	return []string{strconv.Itoa(t.Volumes), byteSize(t.ConfirmedBytes), byteSize(t.PossibleBytes)}
-}
-
-// concern is the volumes of a driver that need a person for one reason.
-type concern struct {
+// group is the volumes of a driver that have one reason.
+type group struct {
 	Reason ledgerv1.Reason `json:"reason"`
 	tally
 	Oldest      string      `json:"oldest"`
 	OldestSince metav1.Time `json:"oldestSince"`
-	// Command looks into the oldest.
+	// NextDeletion is when the first of them is due, if any is to be deleted.
+	NextDeletion *metav1.Time `json:"nextDeletion,omitempty"`
+	// Command looks into the oldest or, if they have one Cause, clears them all.
 	Command string `json:"command"`
+	// Cause is the driver's error that each of them followed.
+	Cause string `json:"cause,omitempty"`
+}
+
+type groups []*group
+
+func (all *groups) add(reason ledgerv1.Reason, r record, invocation string) {
+	i, found := slices.BinarySearchFunc(*all, reason, func(g *group, reason ledgerv1.Reason) int { return cmp.Compare(g.Reason, reason) })
+	if !found {
+		*all = slices.Insert(*all, i, &group{Reason: reason, Cause: causeOf(r)})
+	}
+	g := (*all)[i]
+	if g.Volumes == 0 || r.since().Before(g.OldestSince.Time) {
+		g.Oldest, g.OldestSince, g.Command = r.Name, metav1.NewTime(r.since()), invocation+" explain "+r.Name
+		if !r.hasIntent() || reason == ledgerv1.ReasonReleasedNotDeleted {
+			g.Command = kubectl(invocation) + " describe pv " + r.pv.Name
+		}
+	}
+	if !r.DueAt.IsZero() && (g.NextDeletion == nil || r.DueAt.Before(g.NextDeletion.Time)) {
+		g.NextDeletion = new(metav1.NewTime(r.DueAt))
+	}
+	if causeOf(r) != g.Cause {
+		g.Cause = ""
+	}
+	g.add(r)
+}
+
+// causeOf is the error after which a request was replaced, without what tells one claim's from another's.
+func causeOf(r record) string {
+	if r.Reason != ledgerv1.ReasonPossibleDuplicate || r.Spec.VolumeHandle != "" || r.Spec.VolumeName == "" {
+		return ""
+	}
+	return strings.ReplaceAll(r.Spec.SupersededAfter, r.Spec.VolumeName, "NAME")
+}
+
+type waitingClaim struct {
+	Claim string      `json:"claim"`
+	Since metav1.Time `json:"since"`
+}
+
+type pauseSummary struct {
+	Name  string      `json:"name"`
+	By    string      `json:"by,omitempty"`
+	Since metav1.Time `json:"since"`
 }
 
 type driverSummary struct {
@@ -104,8 +144,15 @@ type driverSummary struct {
 	Released   tally `json:"released"`
 	Unrecorded tally `json:"unrecorded"`
 	// OnHold counts the intents of any phase that an operator holds.
-	OnHold      tally      `json:"onHold"`
-	NeedsPerson []*concern `json:"needsPerson"`
+	OnHold tally `json:"onHold"`
+	// InUse, Provisioning and Unused have each volume once.
+	InUse         tally          `json:"inUse"`
+	Provisioning  tally          `json:"provisioning"`
+	Unused        groups         `json:"unused"`
+	NeedsPerson   groups         `json:"needsPerson"`
+	WaitingClaims []waitingClaim `json:"waitingClaims"`
+
+	total tally
 }
 
 type summary struct {
@@ -113,123 +160,122 @@ type summary struct {
 	// Unsettled counts volumes that are pending, orphaned or still to be deleted.
 	Unsettled int `json:"unsettled"`
 	// Kept counts the others: in use, or retained on purpose.
-	Kept int `json:"kept"`
+	Kept       int            `json:"kept"`
+	Unused     tally          `json:"unused"`
+	Pauses     []pauseSummary `json:"pauses"`
+	NotChecked []string       `json:"notChecked"`
 
 	now time.Time
+	// driverFlag narrows a suggested command as this one was.
+	invocation, driverFlag string
 }
 
 func summarize(found *survey, only, invocation string) summary {
-	total, drivers := summary{now: found.now}, map[string]*driverSummary{}
+	total := summary{Drivers: []*driverSummary{}, Pauses: []pauseSummary{}, now: found.Now, invocation: invocation}
+	if only != "" {
+		total.driverFlag = " --driver " + shellWord(only)
+	}
+	drivers := map[string]*driverSummary{}
 	of := func(driver string) *driverSummary {
 		if drivers[driver] == nil {
-			drivers[driver] = &driverSummary{Driver: driver, Phases: map[ledgerv1.Phase]*tally{}, NeedsPerson: []*concern{}}
+			drivers[driver] = &driverSummary{Driver: driver, Phases: map[ledgerv1.Phase]*tally{}, Unused: groups{}, NeedsPerson: groups{}, WaitingClaims: []waitingClaim{}}
 			for _, phase := range phases {
 				drivers[driver].Phases[phase] = &tally{}
 			}
 		}
 		return drivers[driver]
 	}
-	for _, r := range found.where(func(r record) bool { return only == "" || r.Spec.Driver == only }) {
-		d, bytes, confirmed := of(r.Spec.Driver), r.Spec.Size.Value(), r.confirmed()
-		if d.Phases[r.phase()] == nil {
-			d.Phases[r.phase()] = &tally{}
-		}
-		d.Phases[r.phase()].add(bytes, confirmed)
-		if r.Spec.Hold {
-			d.OnHold.add(bytes, confirmed)
-		}
-		if r.needsPerson(found.now) {
-			d.concern(cmp.Or(r.reason(), ledgerv1.ReasonCreating), r.Name, r.since(), invocation+" explain "+r.Name).add(bytes, confirmed)
-		}
-		if !r.settled() {
-			total.Unsettled++
-		} else if r.phase() == ledgerv1.PhaseRetained || !awaitsDeletion(r.pv) {
-			total.Kept++
+	var static int
+	for _, r := range found.volumes(only) {
+		if !r.hasIntent() && !r.pv.Dynamic && !r.Unused() {
+			static++
+		} else {
+			total.add(of(r.Spec.Driver), r)
 		}
 	}
-	for _, pv := range found.volumes {
-		id := volumeid.Of(pv)
-		if only != "" && id.Driver != only {
-			continue
-		}
-		bytes := pv.Spec.Capacity.Storage().Value()
-		if released(pv) {
-			of(id.Driver).Released.add(bytes, true)
-		}
-		if found.unrecorded(pv) {
-			of(id.Driver).Unrecorded.add(bytes, true)
-			total.Kept++
-		}
-		if awaitsDeletion(pv) {
-			total.Unsettled++
-			since := cmp.Or(pv.Status.LastPhaseTransitionTime, &pv.CreationTimestamp).Time
-			if slices.ContainsFunc(found.intentsOf(id), func(r record) bool { return r.Spec.Hold }) {
-				of(id.Driver).concern(reasonReleasedOnHold, pv.Name, since, invocation+" explain pv/"+pv.Name).add(bytes, true)
-			} else if found.now.Sub(since) > cleanupPatience {
-				of(id.Driver).concern(reasonDeletionOverdue, pv.Name, since, kubectl(invocation)+" describe pv "+pv.Name).add(bytes, true)
-			}
+	for _, claim := range found.WaitingClaims() {
+		if driver := claim.Request.Driver; driver == cmp.Or(only, driver) {
+			of(driver).WaitingClaims = append(of(driver).WaitingClaims, waitingClaim{claim.Key.String(), metav1.NewTime(claim.Request.Since)})
 		}
 	}
-	total.Drivers = []*driverSummary{}
 	for _, driver := range slices.Sorted(maps.Keys(drivers)) {
-		slices.SortFunc(drivers[driver].NeedsPerson, func(a, b *concern) int { return cmp.Compare(a.Reason, b.Reason) })
+		drivers[driver].finish(invocation)
 		total.Drivers = append(total.Drivers, drivers[driver])
 	}
+	for _, pause := range found.Pauses {
+		if only == "" || pause.Name == ledgerv1.PauseAll || pause.Name == ledgerv1.PauseName(only) {
+			total.Pauses = append(total.Pauses, pauseSummary{pause.Name, pause.Spec.PausedBy, pause.CreationTimestamp})
+		}
+	}
+	total.NotChecked = notChecked(found, only, static)
 	return total
 }
 
-// concern returns the group for a reason, having made this volume its example if it is the oldest.
-func (d *driverSummary) concern(reason ledgerv1.Reason, name string, since time.Time, command string) *concern {
-	i := slices.IndexFunc(d.NeedsPerson, func(c *concern) bool { return c.Reason == reason })
-	if i < 0 {
-		i, d.NeedsPerson = len(d.NeedsPerson), append(d.NeedsPerson, &concern{Reason: reason})
-	}
-	c := d.NeedsPerson[i]
-	if c.Volumes == 0 || since.Before(c.OldestSince.Time) {
-		c.Oldest, c.OldestSince, c.Command = name, metav1.NewTime(since), command
-	}
-	return c
-}
-
-func (s summary) teardownError() error {
-	switch {
-	case s.Unsettled > 0:
-		return exitError{exitUnsettled, fmt.Sprintf("A teardown would leave behind %s, and %d in use or retained.", count(s.Unsettled, "unsettled volume"), s.Kept)}
-	case s.Kept > 0:
-		return exitError{exitVolumesRemain, fmt.Sprintf("All is settled, but a teardown would leave behind %s in use or retained.", count(s.Kept, "volume"))}
+func (s *summary) add(d *driverSummary, r record) {
+	switch d.total.add(r); {
+	case r.Unused():
+		d.Unused.add(r.Reason, r, s.invocation)
+		s.Unused.add(r)
+	case r.Phase == ledgerv1.PhasePending:
+		d.Provisioning.add(r)
 	default:
-		return nil
+		d.InUse.add(r)
+	}
+	if r.NeedsPerson {
+		d.NeedsPerson.add(cmp.Or(r.Reason, ledgerv1.ReasonCreating), r, s.invocation)
+	}
+	if !r.settled() {
+		s.Unsettled++
+	} else if r.hasIntent() || r.pv.Dynamic {
+		s.Kept++
+	}
+
+	if r.hasIntent() {
+		d.Phases[r.Phase] = cmp.Or(d.Phases[r.Phase], &tally{})
+		d.Phases[r.Phase].add(r)
+	} else if r.pv.Dynamic && !r.reclaimed() {
+		d.Unrecorded.add(r)
+	}
+	if r.bound() && r.pv.Released() {
+		d.Released.add(r)
+	}
+	if r.Spec.Hold {
+		d.OnHold.add(r)
 	}
 }
 
-func (s summary) writeText(out io.Writer) {
-	if len(s.Drivers) == 0 {
-		say(out, "No volumes.")
-		return
-	}
-	counts := [][]string{{"DRIVER", "PHASE", "VOLUMES", "CONFIRMED", "POSSIBLE"}}
-	concerns := [][]string{{"DRIVER", "REASON", "VOLUMES", "CONFIRMED", "POSSIBLE", "OLDEST", "START WITH"}}
-	for _, d := range s.Drivers {
-		row := func(what string, t tally) {
-			if t.Volumes > 0 {
-				counts = append(counts, append([]string{d.Driver, what}, t.cells()...))
-			}
-		}
-		for _, phase := range phases {
-			row(string(phase), *d.Phases[phase])
-		}
-		row("(on hold)", d.OnHold)
-		row("(Released PVs)", d.Released)
-		row("(PVs with no intent)", d.Unrecorded)
-		for _, c := range d.NeedsPerson {
-			concerns = append(concerns, slices.Concat([]string{d.Driver, string(c.Reason)}, c.cells(), []string{age(c.OldestSince.Time, s.now), c.Command}))
+func (d *driverSummary) finish(invocation string) {
+	slices.SortFunc(d.WaitingClaims, func(a, b waitingClaim) int {
+		return cmp.Or(a.Since.Compare(b.Since.Time), cmp.Compare(a.Claim, b.Claim))
+	})
+	for _, g := range d.NeedsPerson {
+		if g.Cause != "" {
+			g.Command = fmt.Sprintf("%s forget --driver %s --reason %s", invocation, shellWord(d.Driver), g.Reason)
 		}
 	}
-	writeTable(out, counts)
-	if len(concerns) == 1 {
-		fmt.Fprintln(out, "\nNothing needs a person.")
-		return
+}
+
+func notChecked(found *survey, only string, static int) []string {
+	left := []string{"volumes on the backend that nothing in this cluster names"}
+	if static > 0 {
+		left = append(left, count(static, "static PersistentVolume")+" in use")
 	}
-	fmt.Fprintln(out, "\nThese need a person:")
-	writeTable(out, concerns)
+	var others int
+	for _, pv := range found.PVs {
+		if only == "" && volumeid.Of(pv).Driver == "" {
+			others++
+		}
+	}
+	if others > 0 {
+		left = append(left, count(others, "PersistentVolume")+" of no CSI driver")
+	}
+	if len(found.forbidden) > 0 {
+		left = append(left, "what the warnings above name")
+	}
+	return left
+}
+
+// late reports claims that have waited for so long that they need a person.
+func (d *driverSummary) late(now time.Time) bool {
+	return len(d.WaitingClaims) > 0 && now.Sub(d.WaitingClaims[0].Since.Time) >= standing.ClaimPatience
 }

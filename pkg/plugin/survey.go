@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/pager"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -27,41 +27,74 @@ type intent = ledgerv1.VolumeProvisioningIntent
 // survey is the ledger beside the claims and PersistentVolumes as they are,
 // since an intent's status is only as fresh as its sidecar.
 type survey struct {
-	now   time.Time
+	standing.Snapshot
 	noCRD bool
-	// records are ordered by name.
-	records []record
-	// volumes are the PersistentVolumes of CSI drivers.
-	volumes []*corev1.PersistentVolume
+	// forbidden has the errors of the reads that most commands can do without.
+	forbidden []error
+	// records are those of intents, ordered by name, and unfollowed those of PersistentVolumes that have none.
+	records, unfollowed []record
 
 	claims       map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	pvByName     map[string]*corev1.PersistentVolume
-	pvsByKey     map[string][]*corev1.PersistentVolume
 	recordsByKey map[string][]record
-	// These find the records of pv/NAME and of pvc/NAME.
+	// These find the records of pv/NAME, and of a claim's NAMESPACE/NAME.
 	recordsByPV, recordsByClaim map[string][]record
 }
 
-// survey reads claims after intents and PersistentVolumes last, so that nothing
+// survey reads claims after intents, and PersistentVolumes after those, so that nothing
 // looks lost merely because it came into being between two lists.
-func (c *cluster) survey(ctx context.Context) (*survey, error) {
-	intents, err := listAll[*intent](ctx, "intents", c.intents.List)
-	noCRD := apierrors.IsNotFound(err)
-	if err != nil && !noCRD {
+func (c *cluster) survey(ctx context.Context) (s *survey, err error) {
+	s = &survey{claims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{}}
+	s.Intents, err = listAll[*intent](ctx, "intents", c.intents.List)
+	if s.noCRD = apierrors.IsNotFound(err); err != nil && !s.noCRD {
 		return nil, err
 	}
 	core := c.kube.CoreV1()
-	claims, err := listAll[*corev1.PersistentVolumeClaim](ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List)
+	s.Claims, err = listAs(ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, func(claim *corev1.PersistentVolumeClaim) *standing.NamedClaim {
+		named := standing.NameClaim(claim)
+		s.claims[named.Key] = trimClaim(claim)
+		return named
+	})
 	if err != nil {
 		return nil, err
 	}
-	volumes, err := listAll[*corev1.PersistentVolume](ctx, "PersistentVolumes", core.PersistentVolumes().List)
-	if err != nil {
+	if s.PVs, err = listAs(ctx, "PersistentVolumes", core.PersistentVolumes().List, standing.TrimPV); err != nil {
 		return nil, err
 	}
-	found := newSurvey(time.Now(), intents, claims, volumes)
-	found.noCRD = noCRD
-	return found, nil
+	if err := c.surveyRest(ctx, s); err != nil {
+		return nil, err
+	}
+	s.Now = time.Now()
+	return s.judged(), nil
+}
+
+// surveyRest reads what a role that was written for an earlier release does not allow.
+func (c *cluster) surveyRest(ctx context.Context, s *survey) error {
+	var errs [3]error
+	s.Classes, errs[0] = c.listClasses(ctx)
+	s.Pauses, errs[1] = listAll[*ledgerv1.DeletionPause](ctx, "DeletionPauses", c.pauses.List)
+	if slices.ContainsFunc(s.Intents, func(in *intent) bool { return in.Spec.Node != "" }) {
+		var names []string
+		if names, errs[2] = listAs(ctx, "nodes", c.kube.CoreV1().Nodes().List, (*corev1.Node).GetName); errs[2] == nil {
+			s.Nodes = sets.New(names...)
+		}
+	}
+	for _, err := range errs {
+		if apierrors.IsForbidden(err) {
+			s.forbidden = append(s.forbidden, err)
+		} else if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// complete is for commands that must know of every delay and pause.
+func (s *survey) complete() error {
+	if len(s.forbidden) > 0 {
+		return fmt.Errorf("cannot tell which volumes wait, so nothing was changed; the chart's role volume-ledger-viewer has the right: %w", s.forbidden[0])
+	}
+	return nil
 }
 
 type apiObject interface {
@@ -69,16 +102,22 @@ type apiObject interface {
 	runtime.Object
 }
 
-// listAll trims each item as it comes, so that only one page is in memory whole.
 func listAll[Item apiObject, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error)) ([]Item, error) {
-	var items []Item
+	return listAs(ctx, what, list, func(item Item) Item {
+		item.SetManagedFields(nil)
+		return item
+	})
+}
+
+// listAs reduces each item as it comes, so that only one page is in memory whole.
+func listAs[Item apiObject, List runtime.Object, Kept any](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error), keep func(Item) Kept) ([]Kept, error) {
+	var items []Kept
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
 	pages.PageBufferSize = 0
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		trim(item.(Item))
-		items = append(items, item.(Item))
+		items = append(items, keep(item.(Item)))
 		return nil
 	})
 	if err != nil {
@@ -87,62 +126,38 @@ func listAll[Item apiObject, List runtime.Object](ctx context.Context, what stri
 	return items, nil
 }
 
-// trim drops what can be large and no command reads. Intents stay whole, for eject to save.
-func trim(object apiObject) {
-	switch o := object.(type) {
-	case *corev1.PersistentVolumeClaim:
-		keepAnnotations(&o.ObjectMeta, ledgerv1.SourceAnnotation, volumehelpers.AnnStorageProvisioner)
-	case *corev1.PersistentVolume:
-		keepAnnotations(&o.ObjectMeta, pvspec.ProvisionedByAnnotation)
-		if o.Spec.CSI != nil {
-			o.Spec.CSI.VolumeAttributes = nil
-		}
-	}
-	object.SetManagedFields(nil)
-}
-
-// keepAnnotations makes a new map, since one that had many keys never shrinks.
-func keepAnnotations(meta *metav1.ObjectMeta, keys ...string) {
-	all := meta.Annotations
-	meta.Annotations = nil
-	for _, key := range keys {
+// trimClaim drops what can be large and no command reads. The annotations are a new
+// map, since one that had many keys never shrinks.
+func trimClaim(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+	all := claim.Annotations
+	claim.Annotations, claim.ManagedFields = nil, nil
+	for _, key := range []string{ledgerv1.SourceAnnotation, ledgerv1.DeletionDelayAnnotation, volumehelpers.AnnStorageProvisioner} {
 		if value, ok := all[key]; ok {
-			metav1.SetMetaDataAnnotation(meta, key, value)
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
 		}
 	}
+	return claim
 }
 
-func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume) *survey {
-	s := &survey{
-		now:            now,
-		claims:         map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
-		pvByName:       map[string]*corev1.PersistentVolume{},
-		pvsByKey:       map[string][]*corev1.PersistentVolume{},
-		recordsByKey:   map[string][]record{},
-		recordsByPV:    map[string][]record{},
-		recordsByClaim: map[string][]record{},
-	}
-	for _, claim := range claims {
-		s.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
-	}
-	for _, pv := range slices.DeleteFunc(volumes, pvspec.IsStandIn) {
+// judged makes the records of what has been read.
+func (s *survey) judged() *survey {
+	s.pvByName, s.recordsByKey, s.recordsByPV, s.recordsByClaim = map[string]*corev1.PersistentVolume{}, map[string][]record{}, map[string][]record{}, map[string][]record{}
+	for _, pv := range s.PVs {
 		s.pvByName[pv.Name] = pv
-		if id := volumeid.Of(pv); id.Driver != "" {
-			s.volumes = append(s.volumes, pv)
-			s.pvsByKey[id.Key()] = append(s.pvsByKey[id.Key()], pv)
-		}
 	}
-	slices.SortFunc(intents, func(a, b *intent) int { return strings.Compare(a.Name, b.Name) })
-	for _, in := range intents {
-		r := s.observe(in)
+	slices.SortFunc(s.Intents, func(a, b *intent) int { return strings.Compare(a.Name, b.Name) })
+	for _, volume := range s.Volumes() {
+		r := newRecord(volume)
 		index := func(by map[string][]record, key string) {
-			// All intents with no handle would otherwise be searched for each PersistentVolume with none.
 			if key != "" {
 				by[key] = append(by[key], r)
 			}
 		}
+		if index(s.recordsByKey, r.id().Key()); !volume.HasIntent() {
+			s.unfollowed = append(s.unfollowed, r)
+			continue
+		}
 		s.records = append(s.records, r)
-		index(s.recordsByKey, r.id().Key())
 		index(s.recordsByClaim, r.claimName())
 		if r.pv != nil {
 			index(s.recordsByPV, r.pv.Name)
@@ -154,77 +169,16 @@ func newSurvey(now time.Time, intents []*intent, claims []*corev1.PersistentVolu
 	return s
 }
 
-func (s *survey) observe(in *intent) record {
-	r := record{intent: in, pv: s.pvOf(in)}
-	ref := r.lastClaim()
-	if ref == nil || s.claim(ref.Namespace, ref.Name) == nil {
-		return r
-	}
-	claim, pvName := s.claim(ref.Namespace, ref.Name), standing.PVName(in)
-	if claim.UID == cmp.Or(ref.UID, claim.UID) {
-		r.claim = claim
-	}
-	// A superseded request shares its name with the one that replaced it.
-	r.stranded = (in.Spec.Published != nil || standing.Open(in)) && claim.Spec.VolumeName == pvName && s.pvByName[pvName] == nil
-	return r
+// volumes are the records of all intents, and of the PersistentVolumes that have none, of one driver or all.
+func (s *survey) volumes(driver string) []record {
+	return slices.DeleteFunc(slices.Concat(s.records, s.unfollowed), func(r record) bool { return r.Spec.Driver != cmp.Or(driver, r.Spec.Driver) })
 }
 
 func (s *survey) claim(namespace, name string) *corev1.PersistentVolumeClaim {
 	return s.claims[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
-func (s *survey) pvOf(in *intent) *corev1.PersistentVolume {
-	spec := in.Spec
-	if spec.VolumeHandle == "" {
-		// The PersistentVolume is written before the handle. A superseded request shares
-		// its name with the one that replaced it, and so has no right to it.
-		pv := s.pvByName[spec.VolumeName]
-		if pv == nil || !standing.Open(in) || volumeid.Of(pv).Driver != spec.Driver || in.Status.Reason == ledgerv1.ReasonNameTaken {
-			return nil
-		}
-		return pv
-	}
-	want := pvspec.ID(&spec)
-	// Of several PersistentVolumes on one handle, the intent's own comes first.
-	if spec.Published != nil {
-		if pv := s.pvByName[spec.Published.Name]; pv != nil && want.Same(volumeid.Of(pv)) {
-			return pv
-		}
-	}
-	return s.holder(want)
-}
-
-// holder returns a PersistentVolume of a volume, or nil.
-func (s *survey) holder(id volumeid.ID) *corev1.PersistentVolume {
-	for _, pv := range s.pvsByKey[id.Key()] {
-		if id.Same(volumeid.Of(pv)) {
-			return pv
-		}
-	}
-	return nil
-}
-
-func (s *survey) intentsOf(id volumeid.ID) []record {
+// recordsOf includes those of PersistentVolumes that have no intent.
+func (s *survey) recordsOf(id volumeid.ID) []record {
 	return slices.DeleteFunc(slices.Clone(s.recordsByKey[id.Key()]), func(r record) bool { return !id.Same(r.id()) })
-}
-
-// unrecorded reports a dynamically provisioned volume that no intent follows.
-// One that is about to be deleted is not adopted, and does not count.
-func (s *survey) unrecorded(pv *corev1.PersistentVolume) bool {
-	return pv.Annotations[pvspec.ProvisionedByAnnotation] != "" && len(s.intentsOf(volumeid.Of(pv))) == 0 && !awaitsDeletion(pv)
-}
-
-// released includes the phase Failed, which follows it when reclaiming goes wrong.
-func released(pv *corev1.PersistentVolume) bool {
-	return pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
-}
-
-func awaitsDeletion(pv *corev1.PersistentVolume) bool {
-	return released(pv) && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-}
-
-// knows reports whether any intent or PersistentVolume names the driver.
-func (s *survey) knows(driver string) bool {
-	return slices.ContainsFunc(s.records, func(r record) bool { return r.Spec.Driver == driver }) ||
-		slices.ContainsFunc(s.volumes, func(pv *corev1.PersistentVolume) bool { return volumeid.Of(pv).Driver == driver })
 }

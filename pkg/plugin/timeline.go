@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // happening is one line of a volume's history. Not every fact has a time.
@@ -41,19 +42,19 @@ func historyOf(r record) history {
 	var h history
 	spec, status := r.Spec, r.Status
 	h.at(spec.RecordedAt.Time, "%s", beginning(spec))
-	if r.is(ledgerv1.ReasonImported) {
+	if r.facts.HeldFor(ledgerv1.ReasonImported) {
 		h.at(r.CreationTimestamp.Time, "This copy of the record was created.")
 	}
 	if first := status.FirstError; first != nil {
 		h.at(first.Time.Time, "%s", describeFailure(first))
 	}
 	if volume := spec.Volume; volume != nil && volume.Defect != "" {
-		h.then("The driver returned a volume that cannot serve the claim (%s).", volume.Defect)
+		h.then("The driver returned a volume that cannot serve the claim (%s).", standing.Defect(&spec))
 	}
 	h.addPublication(r)
 	if status.ClaimLostAt != nil {
 		h.at(status.ClaimLostAt.Time, "The sidecar confirmed that the claim was deleted, or bound to another volume.")
-	} else if r.reason() == reasonClaimGone {
+	} else if r.Reason == ledgerv1.ReasonClaimGone {
 		h.then("The claim was deleted, or bound to another volume.")
 	}
 	if last := status.LastError; last != nil && status.Attempts > 1 {
@@ -100,7 +101,7 @@ func (h *history) addPublication(r record) {
 	if published != nil && (pv == nil || pv.UID != published.UID) {
 		var noticed time.Time
 		if r.Status.Phase == ledgerv1.PhaseRetained || r.Status.Phase == ledgerv1.PhaseOrphaned && r.Spec.Order == nil {
-			noticed = r.since()
+			noticed = r.Since
 		}
 		h.then("The volume had PersistentVolume %s.", published.Name)
 		h.at(noticed, "That PersistentVolume was deleted, under the reclaim policy %s.", r.Spec.ReclaimPolicy)
@@ -114,7 +115,9 @@ func (h *history) addPublication(r record) {
 		changed = pv.Status.LastPhaseTransitionTime.Time
 	}
 	switch {
-	case released(pv):
+	case r.reservation() != nil:
+		h.at(changed, "It was reserved for claim %s.", r.claimName())
+	case pv.Released():
 		h.at(changed, "Claim %s was deleted, which released the PersistentVolume.", r.claimName())
 	case pv.Status.Phase == corev1.VolumeBound:
 		h.at(changed, "It was bound to claim %s.", r.claimName())

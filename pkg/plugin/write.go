@@ -10,6 +10,7 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 // conflictBackoff outlasts a sidecar that is writing the status of the same intent.
@@ -28,12 +30,23 @@ type guard func(listed, fresh *intent) error
 
 // unchanged lets only the tally of failures and the like move on.
 func unchanged(listed, fresh *intent) error {
+	return cmp.Or(sameStatus(listed, fresh), sameSpec(listed, fresh))
+}
+
+func sameStatus(listed, fresh *intent) error {
+	switch {
+	case listed.Status.Phase != fresh.Status.Phase:
+		return changed(fmt.Sprintf("its phase is now %s", fresh.Status.Phase))
+	case listed.Status.Reason != fresh.Status.Reason:
+		return changed(fmt.Sprintf("its reason is now %q", fresh.Status.Reason))
+	default:
+		return nil
+	}
+}
+
+func sameSpec(listed, fresh *intent) error {
 	var change string
 	switch was, is := listed.Spec, fresh.Spec; {
-	case listed.Status.Phase != fresh.Status.Phase:
-		change = fmt.Sprintf("its phase is now %s", fresh.Status.Phase)
-	case listed.Status.Reason != fresh.Status.Reason:
-		change = fmt.Sprintf("its reason is now %q", fresh.Status.Reason)
 	case was.VolumeHandle != is.VolumeHandle:
 		change = "its handle is now known"
 	case !equality.Semantic.DeepEqual(was.Published, is.Published):
@@ -47,6 +60,10 @@ func unchanged(listed, fresh *intent) error {
 	default:
 		return nil
 	}
+	return changed(change)
+}
+
+func changed(change string) error {
 	return fmt.Errorf("it has changed since it was listed (%s), and was left alone; look again", change)
 }
 
@@ -81,6 +98,21 @@ func (c *cluster) guarded(ctx context.Context, listed *intent, still guard, writ
 	return err
 }
 
+// mayChange finds a missing right before anything is asked or changed, so that it is said once.
+// Where the API server does not tell, each write will.
+func (c *cluster) mayChange(ctx context.Context, command string, items []item) error {
+	right := authorizationv1.ResourceAttributes{Verb: "patch", Group: ledgerv1.GroupName, Resource: ledgerv1.Plural, Name: items[0].Name}
+	if command == "forget" {
+		right.Verb = "delete"
+	}
+	review, err := c.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed && items[0].write != nil {
+		return fmt.Errorf("it is forbidden for you to %s %s, so nothing was changed; the chart's role %s has the right", right.Verb, ledgerv1.Resource(right.Resource), operatorRole)
+	}
+	return nil
+}
+
 // editing is the write of a step that changes an intent's spec.
 func editing(r record, still guard, edit func(*ledgerv1.IntentSpec)) func(context.Context, *cluster) (*intent, error) {
 	return func(ctx context.Context, c *cluster) (written *intent, _ error) {
@@ -98,15 +130,18 @@ func editing(r record, still guard, edit func(*ledgerv1.IntentSpec)) func(contex
 }
 
 // ordering is the write of a step that gives an order, which it stamps as it is sent.
-func ordering(r record, order ledgerv1.Order, liftHold bool) func(context.Context, *cluster) (*intent, error) {
-	if open := r.pendingOrder(); open != nil {
+func ordering(r record, order ledgerv1.Order) func(context.Context, *cluster) (*intent, error) {
+	if open := standing.OpenOrder(r.intent); open != nil {
 		order.SecretRef = cmp.Or(order.SecretRef, open.SecretRef)
 	}
+	still := unchanged
+	if order.ClaimUID != "" {
+		still = sameSpec // The status may be catching up with a release, which the order itself names.
+	}
 	return func(ctx context.Context, c *cluster) (*intent, error) {
-		return editing(r, unchanged, func(spec *ledgerv1.IntentSpec) {
+		return editing(r, still, func(spec *ledgerv1.IntentSpec) {
 			order.IntentUID, order.IssuedAt, order.IssuedBy = r.UID, metav1.NowMicro(), c.user
 			spec.Order = &order
-			spec.Hold = spec.Hold && !liftHold
 		})(ctx, c)
 	}
 }

@@ -72,7 +72,7 @@ func TestPartialFailureExitsNonZeroAndDoesTheRest(t *testing.T) {
 	orphan := o.orphan("lost", ledgerv1.ReasonPolicyHold)
 
 	o.run("delete", live.Name, "no-such-intent", orphan.Name, orphan.Name, "--yes").
-		want(1, "PersistentVolume "+pv.Name+" names its volume", `no intent "no-such-intent"`, "2 of 3 did not succeed")
+		want(1, "PersistentVolume "+pv.Name+" names its volume", "kubectl delete pvc live -n "+o.Namespace, `name or handle "no-such-intent"`, "2 of 3 did not succeed")
 	o.wantVolumes(1)
 	o.wantUntouched(live)
 	o.Driver.WantData(live.Spec.VolumeHandle, precious)
@@ -117,6 +117,8 @@ func TestDeleteFailsIfTheIntentChangedWhileTheOperatorRead(t *testing.T) {
 	}
 
 	o.WaitFor(orphan, "shows the hold", func() bool { return orphan.Status.Reason == ledgerv1.ReasonPolicyHold })
+	o.run("release", orphan.Name, "--yes").want(0)
+	o.WaitFor(orphan, "is in its grace period", func() bool { return orphan.Status.Reason == ledgerv1.ReasonGracePeriod })
 	label := func() { o.Update(orphan, func() { orphan.Labels["team"] = "storage" }) }
 	o.converse(label, "y", "delete", orphan.Name).want(0)
 	o.wantVolumes(0)

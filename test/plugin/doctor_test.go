@@ -139,7 +139,7 @@ func TestAClusterWithoutTheCRD(t *testing.T) {
 	o.run("doctor").want(1, "is not installed", "no service account is bound")
 	o.run("eject", "--yes").want(0, "no VolumeProvisioningIntent CRD", "DELETION")
 	o.WaitGone(restored)
-	o.run("eject").want(0, "No claim carries")
+	o.run("eject").want(0, "no claim carries")
 }
 
 // as returns the flag that makes the plugin act as a user with these rights and no others.
@@ -179,15 +179,14 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	o.run("doctor", "--driver", o.DriverName, with("doctor",
 		may("storage.k8s.io", "storageclasses", "list"), may("coordination.k8s.io", "leases", "list"),
 		may(rbacv1.GroupName, "clusterrolebindings", "list"), may("authorization.k8s.io", "subjectaccessreviews", "create"),
-		may("", "serviceaccounts", "get"),
+		may("", "serviceaccounts", "get"), may(ledgerv1.GroupName, ledgerv1.PausePlural, "list"), may("", "nodes", "list"),
 	)).want(0).without("not checked")
 
 	holder := with("holder", intents("get", "patch"))
 	o.run("delete", fourth.Name, "--yes", holder).want(1, "the order is given", "volumedeletions")
-	o.run("hold", first.Name, "--yes", holder).want(0)
-	o.WaitFor(first, "is attended", func() bool {
-		return first.Spec.Hold && first.Status.Conditions[0].ObservedGeneration == first.Generation
-	})
+	o.run("hold", third.Name, "--yes", holder).want(0)
+	o.run("release", third.Name, "--yes", holder).want(0)
+	o.WaitFor(third, "is attended", func() bool { return third.Status.Conditions[0].ObservedGeneration == third.Generation })
 	o.run("delete", first.Name, "--yes", with("deleter", intents("get", "patch"), may(ledgerv1.GroupName, ledgerv1.DeletionPlural, "get"))).want(0)
 	o.run("forget", second.Name, "--yes", with("forgetter", intents("get", "delete"))).want(0)
 	o.run("restore", third.Name, "--claim", "back", "--yes", with("restorer",

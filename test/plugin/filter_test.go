@@ -46,8 +46,9 @@ func TestFiltersSkipAVolumeOnHold(t *testing.T) {
 	held, other := o.retained("held"), o.retained("other")
 	o.run("hold", held.Name, "--yes").want(0)
 	o.run("explain", held.Name).want(0, "Retained, on hold", "release "+held.Name)
-	o.run("status", "--driver", o.DriverName).want(0, "(on hold)")
-	o.run("delete", held.Name, "--dry-run").want(0, "HOLD ", " true ")
+	o.run("status", "--driver", o.DriverName).want(0, "ON HOLD")
+	o.run("restore", held.Name, "--dry-run").want(0, "HOLD ", " true ")
+	o.run("delete", held.Name, "--yes").want(1, "`release` it first")
 
 	filter := []string{"--driver", o.DriverName, "--reason", "Retained", "-o", "json"}
 	for _, verb := range []string{"forget", "restore"} {
@@ -56,6 +57,7 @@ func TestFiltersSkipAVolumeOnHold(t *testing.T) {
 	o.run(append([]string{"delete", "--yes"}, filter...)...).want(0, "an operator holds it").wantResults(map[string]string{held.Name: "Skipped", other.Name: "Done"})
 	o.Driver.WantData(held.Spec.VolumeHandle, precious)
 
+	o.run("release", held.Name, "--yes").want(0, "the volume stays")
 	o.run("delete", held.Name, "--yes").want(0)
 	o.wantVolumes(0)
 }

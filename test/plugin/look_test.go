@@ -41,10 +41,10 @@ type explanations struct {
 func TestStatusSaysWhatATeardownWouldLeave(t *testing.T) {
 	o := start(t, holdPolicy)
 	check := []string{"status", "--driver", o.DriverName, "--exit-code"}
-	o.run(check...).want(0, "No volumes")
+	o.run(check...).want(0, "No volume has an intent")
 
 	claim, _, _ := o.inUse("live")
-	o.run(check...).want(3, "Nothing needs a person")
+	o.run(check...).want(3, "No errors")
 
 	orphan := o.orphan("lost", ledgerv1.ReasonPolicyHold)
 	o.run(check...).want(2, "PolicyHold", "explain "+orphan.Name)
@@ -73,7 +73,7 @@ func TestStatusLooksPastADeadSidecar(t *testing.T) {
 
 	const gi = 1 << 30
 	got := decode[status](o.run("status", "--driver", o.DriverName, "--exit-code", "-o", "json").want(2)).Drivers[0]
-	want := map[string]tally{"Pending": {1, 0, 5 * gi}, "Bound": {1, gi, 0}, "Orphaned": {}, "Retained": {1, gi, 0}}
+	want := map[string]tally{"Pending": {}, "Bound": {1, gi, 0}, "Orphaned": {1, 0, 5 * gi}, "Retained": {1, gi, 0}}
 	if diff := cmp.Diff(want, got.Phases); diff != "" {
 		t.Errorf("phases (-want +got):\n%s", diff)
 	}
@@ -83,7 +83,7 @@ func TestStatusLooksPastADeadSidecar(t *testing.T) {
 	if len(got.NeedsPerson) != 1 || got.NeedsPerson[0].Reason != "ClaimGone" || got.NeedsPerson[0].Oldest != harness.VolumeName(claim) {
 		t.Errorf("%+v need a person, want only the lost claim's intent", got.NeedsPerson)
 	}
-	o.run("status", "--driver", o.DriverName).want(0, "Released PVs", "PVs with no intent")
+	o.run("status", "--driver", o.DriverName).want(0, "being deleted", "Unused and still billed: 4 volumes")
 	o.run("explain", "pvc/lost").want(0, "no sidecar has noticed", "name or tag "+harness.VolumeName(claim))
 
 	o.run("delete", "--driver", o.DriverName, "--reason", "ClaimGone", "--yes", "--timeout", "0").want(0)
@@ -170,7 +170,7 @@ func TestBadInputNamesItsMendAndChangesNothing(t *testing.T) {
 		{"white space", []string{"delete", name, "--handle=vol-1\n", "-y"}},
 		{"negative", []string{"delete", name, "--timeout=-1s", "-y"}},
 		{"json or yaml", []string{"delete", name, "-o=wide", "-y"}},
-		{"pvc/NAME or pv/NAME", []string{"delete", "pod/data", "-y"}},
+		{"pvc/NAME or NAMESPACE/NAME", []string{"delete", "a/b/c", "-y"}},
 		{"such as 10Gi", []string{"restore", name, "--size=big", "-y"}},
 		{"Filesystem Block", []string{"restore", name, "--volume-mode=raw", "-y"}},
 		{"-n for a namespace", []string{"restore", name, "--claim=shop/data", "-y"}},

@@ -175,7 +175,7 @@ func TestAVolumeThatAnotherProvisionerProbablyDeletedIsNotTakenToExist(t *testin
 	o.sidecar.Kill()
 	o.DeleteAndWait(claim)
 	o.removeByForce(pv)
-	wantPossible("Bound")
+	wantPossible("Orphaned")
 
 	o.sidecar.Restart()
 	o.WaitReason(claim, ledgerv1.ReasonPersistentVolumeLost)

@@ -39,7 +39,7 @@ func TestHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
 	o.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 
 	o.run("explain", in.Name).want(0, "on hold", "The hold keeps the volume", "release "+in.Name).without("The sidecar deletes")
-	o.run("status", "--driver", o.DriverName, "--exit-code").want(2, "ReleasedOnHold", "explain pv/"+pv.Name)
+	o.run("status", "--driver", o.DriverName, "--exit-code").want(2, "ReleasedOnHold", "explain "+in.Name)
 	o.run("forget", in.Name, "--yes").want(1, "the hold would go with it")
 	o.Driver.WantData(in.Spec.VolumeHandle, precious)
 
