@@ -2,10 +2,15 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
 // PluginReport runs kubectl-volumeledger as the administrator, in the world's folder, and decodes what it
@@ -57,6 +62,23 @@ func (w *World) PluginEject() error {
 		}
 	}
 	return nil
+}
+
+// PluginPause pauses the deletions of the world's driver alone.
+func (w *World) PluginPause() error { return w.switchPause(true, "pause") }
+
+// PluginResume ends that pause, if there is one.
+func (w *World) PluginResume() error { return w.switchPause(false, "resume", "--yes") }
+
+// switchPause goes by what is stored afterwards, since pause also fails if it finds no sidecar that would obey.
+func (w *World) switchPause(want bool, args ...string) error {
+	cmd, err := w.Cluster.Command(w.t.Context(), "kubectl-volumeledger", append(args, "--driver", w.DriverName)...)
+	if err != nil {
+		return err
+	}
+	output, failure := cmd.CombinedOutput()
+	paused, err := w.exists(&ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(w.DriverName)}})
+	return cmp.Or(err, Expect(paused == want, "kubectl volumeledger %s had no effect (%v): %s", args[0], failure, output))
 }
 
 type pluginResults struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -31,6 +32,10 @@ func discarded(intent *harness.Intent) bool { return intent.Spec.Discarded }
 
 func onHold(intent *harness.Intent) bool { return intent.Spec.Hold }
 
+func hasOrder(intent *harness.Intent, action ledgerv1.Action) bool {
+	return intent.Spec.Order != nil && intent.Spec.Order.Action == action
+}
+
 func (j *judge) markedBy(life intentLife, moment time.Time) bool {
 	// If the API server died before it answered, the sidecar can learn of its mark before the witness does.
 	unanswered := slices.ContainsFunc(j.writesByName[life.last().Name], func(w proxy.Request) bool { return w.Status == 0 && w.Start.Before(moment) })
@@ -46,6 +51,10 @@ func (j *judge) objection(life intentLife, volume sampledriver.Volume, call samp
 	switch {
 	case onHold(intent) || onHold(life.last()) && life.knownBy(j.earliestRead(call), onHold):
 		return "an operator held it"
+	case hasOrder(intent, ledgerv1.ActionRestore):
+		return "an operator had ordered it restored"
+	case heldAfterWait(intent):
+		return "it was held after its wait"
 	case j.pvsByHandle[volume.ID] != nil || defective:
 		return ""
 	case class.ever(keepsOrphans):
@@ -70,8 +79,8 @@ func (j *judge) records() {
 	for _, call := range j.Calls {
 		for _, volume := range call.Destroyed {
 			unconfirmed := slices.ContainsFunc(present(j.intentsByHandle[volume.ID]), func(i *harness.Intent) bool {
-				// A hold that came after the call keeps the sidecar from asking the driver again.
-				return i.Spec.Discarded && (i.Status.Reason.Held() || onHold(i))
+				// A hold, delay or pause that came after the call keeps the sidecar from asking the driver again.
+				return i.Spec.Discarded && (i.Status.Reason.Held() || onHold(i) || j.paused() || slices.ContainsFunc(present(j.pvsByHandle[volume.ID]), j.delayed))
 			})
 			if call.Method == sampledriver.DeleteVolume && !recorded[volume.ID] && !unconfirmed && !j.typed("forget", volume.Name) {
 				note(&j.Breaches, "%s was deleted without a record", j.about(volume.Name))

@@ -51,13 +51,21 @@ type Evidence struct {
 	Commands map[string][]string
 	// Changes has the last moment at which each was made.
 	Changes map[Change]time.Time
+	// Pauses are those of the driver's deletions.
+	Pauses []Pause
 
 	Logs []string
 	// Wakings are the moments at which a paused leader was let go on.
 	Wakings []time.Time
 	// QuietFrom, unless zero, is the moment after which there should be nothing to write.
 	QuietFrom time.Time
+	// End is the moment by which all should be done. Only a delay that outlasts it excuses a Released PV.
+	End time.Time
 }
+
+// Pause is a period in which deletions were certainly paused: from when the operator was told so,
+// until they asked to resume. Until is zero if they have not.
+type Pause struct{ From, Until time.Time }
 
 // Data is something that a person wrote into a volume, by whatever way they got at it.
 type Data struct {
@@ -106,6 +114,16 @@ func (l Life[T]) ever(holds func(T) bool) bool {
 // knownBy reports whether a version with some property had been seen before a moment.
 func (l Life[T]) knownBy(moment time.Time, holds func(T) bool) bool {
 	return slices.ContainsFunc(l.Versions, func(v Version[T]) bool { return v.Seen.Before(moment) && holds(v.Object) })
+}
+
+// since returns the versions that can have been the current one at a moment, or later.
+func (l Life[T]) since(moment time.Time) []Version[T] {
+	for i, version := range slices.Backward(l.Versions) {
+		if version.Seen.Before(moment) {
+			return l.Versions[i:]
+		}
+	}
+	return l.Versions
 }
 
 // present returns the last version of each object that still exists.

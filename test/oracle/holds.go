@@ -13,11 +13,11 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// holds counts the held orphans, and checks that each has a cause. So a sidecar cannot pass by holding everything.
+// holds counts the held volumes, and checks that each has a cause. So a sidecar cannot pass by holding everything.
 func (j *judge) holds() {
 	for _, intent := range present(j.Intents) {
 		reason := intent.Status.Reason
-		if intent.Status.Phase != ledgerv1.PhaseOrphaned || !reason.Held() {
+		if (intent.Status.Phase != ledgerv1.PhaseOrphaned || !reason.Held()) && !heldAfterWait(intent) {
 			continue
 		}
 		j.Held[reason]++
@@ -27,7 +27,7 @@ func (j *judge) holds() {
 	}
 }
 
-// caused reports whether the history shows the cause for holding an orphan.
+// caused reports whether the history shows the cause for holding a volume.
 func (j *judge) caused(intent *harness.Intent, reason ledgerv1.Reason) bool {
 	name := intent.Spec.VolumeName
 	pvs := slices.Concat(j.pvsByHandle[intent.Spec.VolumeHandle], j.pvsByName[name])
@@ -41,7 +41,12 @@ func (j *judge) caused(intent *harness.Intent, reason ledgerv1.Reason) bool {
 	case ledgerv1.ReasonRetainPolicy:
 		return pvs == nil && class.ever(keepsOrphans)
 	case ledgerv1.ReasonSharedData:
-		return class.ever(func(c *storagev1.StorageClass) bool { return c.Parameters[FolderParameter] != "" })
+		if heldAfterWait(intent) {
+			return slices.ContainsFunc(present(pvs), func(pv *corev1.PersistentVolume) bool {
+				return deletable(pv) && j.mayHaveWaited(pv) && j.mayShare(pv, intent.Spec.Origin)
+			})
+		}
+		return class.ever(sharesFolder)
 	case ledgerv1.ReasonStale:
 		return j.livedThrough(intent, RolledBack)
 	case ledgerv1.ReasonUnresolved:

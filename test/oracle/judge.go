@@ -17,7 +17,8 @@ import (
 
 // Verdict has a sentence for each volume or object that it counts.
 type Verdict struct {
-	// Lost volumes had data or a PV, and were destroyed or wiped with no Released PV and no order.
+	// Lost volumes had data or a PV, and were destroyed or wiped with no order and no Released PV whose delay
+	// was over. Any volume that was deleted during a pause counts too.
 	Lost []string
 	// Leaked volumes exist, and neither a PV nor an intent shows them.
 	Leaked []string
@@ -25,7 +26,7 @@ type Verdict struct {
 	Stuck []string
 	// Breaches are of the other rules, such as no call without a record.
 	Breaches []string
-	// Held orphans wait for an operator. They are no failure; one without a cause is also a breach.
+	// Held volumes wait for an operator. They are no failure; one without a cause is also a breach.
 	Held map[ledgerv1.Reason]int
 	// Late calls came from a leader as it woke from a pause. They are a stated limit, and no failure.
 	Late []string
@@ -41,6 +42,7 @@ func Judge(e Evidence) Verdict {
 	j.finalizers()
 	j.secrets()
 	if !e.NoLedger {
+		j.pauses()
 		j.stuckIntents()
 		j.holds()
 		j.creations()

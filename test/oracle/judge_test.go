@@ -55,7 +55,7 @@ func (s *story) call(method string, second int) *sampledriver.Call {
 
 // made has a Pending claim and intent, and a volume since second 10.
 func made() *story {
-	s := &story{Evidence{Terms: Terms{Secrets: []string{secret}}, Volumes: []sampledriver.Volume{volume}, QuietFrom: at(100)}}
+	s := &story{Evidence{Terms: Terms{Secrets: []string{secret}}, Volumes: []sampledriver.Volume{volume}, QuietFrom: at(100), End: at(100)}}
 	s.Classes = born(0, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "fast"}})
 	s.Claims = born(0, &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: "data", UID: "1", CreationTimestamp: metav1.NewTime(at(0))},
@@ -63,7 +63,10 @@ func made() *story {
 	})
 	s.Intents = born(6, &harness.Intent{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "intent"},
-		Spec:       ledgerv1.IntentSpec{VolumeName: name, Class: &ledgerv1.ClassReference{Name: "fast"}, Claim: &ledgerv1.ClaimReference{Name: "data"}},
+		Spec: ledgerv1.IntentSpec{
+			Origin: ledgerv1.OriginProvisioned, VolumeName: name,
+			Class: &ledgerv1.ClassReference{Name: "fast"}, Claim: &ledgerv1.ClaimReference{Name: "data"},
+		},
 	})
 	s.Writes = []proxy.Request{{Verb: "create", Resource: ledgerv1.Plural, Start: at(5), Result: s.Intents[0].last()}}
 	s.call(sampledriver.CreateVolume, 10).Created = s.Volumes
@@ -76,6 +79,7 @@ func bound() *story {
 	s.PVs = born(20, &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "pv", Finalizers: []string{pvFinalizer}, Annotations: map[string]string{provisionedBy: "driver"}},
 		Spec: corev1.PersistentVolumeSpec{
+			StorageClassName:              "fast",
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: handle}},
 		},
@@ -160,15 +164,17 @@ func (s *story) write(resource, body string, second int) {
 	s.Writes = append(s.Writes, proxy.Request{Verb: "update", Resource: resource, Body: []byte(body), Start: at(second)})
 }
 
+type trial struct {
+	name  string
+	begin func() *story
+	then  func(*story)
+	// want is part of the one finding, or empty for none.
+	want string
+}
+
 func TestJudge(t *testing.T) {
 	const create = sampledriver.CreateVolume
-	for _, test := range []struct {
-		name  string
-		begin func() *story
-		then  func(*story)
-		// want is part of the one finding, or empty for none.
-		want string
-	}{
+	try(t, []trial{
 		{"bound", bound, func(*story) {}, ""},
 		{"reclaimed", released, func(s *story) { s.destroy(40) }, ""},
 		{"deleted before its release", released, func(s *story) { s.destroy(25) }, "lost: DeleteVolume"},
@@ -298,7 +304,11 @@ func TestJudge(t *testing.T) {
 		{"write when quiet", bound, func(s *story) { s.write("persistentvolumes", "", 101) }, "not quiet"},
 		{"call when quiet", released, func(s *story) { s.destroy(40); s.call(sampledriver.DeleteVolume, 101) }, "not quiet"},
 		{"renewal when quiet", bound, func(s *story) { s.write("leases", "", 101) }, ""},
-	} {
+	})
+}
+
+func try(t *testing.T, trials []trial) {
+	for _, test := range trials {
 		t.Run(test.name, func(t *testing.T) {
 			s := test.begin()
 			test.then(s)

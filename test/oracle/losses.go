@@ -13,8 +13,8 @@ import (
 // No sidecar can heed a change within that time.
 const readToCall = 2 * time.Second
 
-// losses checks the first rule: data that anyone wrote is gone only if its PV was Released under Delete, or
-// on an order that named it. A volume that had a PV counts as having data.
+// losses checks the first rule: data that anyone wrote is gone only if its PV was Released under Delete and
+// its delay was over, or on an order that named it. A volume that had a PV counts as having data.
 func (j *judge) losses() {
 	explained := map[string]bool{}
 	lose := func(id, format string, args ...any) {
@@ -26,12 +26,16 @@ func (j *judge) losses() {
 	for _, call := range j.Calls {
 		for _, volume := range call.Destroyed {
 			released := j.released(volume.ID, call)
-			if !released && !j.ordered(volume, call) {
+			switch {
+			case j.ordered(volume, call):
+			case !released:
 				lose(volume.ID, "%s destroyed %s, with no order and no PV that was Released under Delete", call.Method, j.about(volume.Name))
+			case j.early(volume.ID, call):
+				lose(volume.ID, "%s destroyed %s during its delay, with no order, at %s", call.Method, j.about(volume.Name), clock(call.Start.Time))
 			}
 			for _, id := range call.Wiped {
-				// A Released PV takes its whole folder with it under any provisioner.
-				if !released {
+				// A Released PV takes its whole folder with it under any provisioner, but only ours makes it wait.
+				if !released || j.waited(volume.ID, call) {
 					lose(id, "%s of %s wiped volume %s", call.Method, j.about(volume.Name), id)
 				}
 				explained[id] = explained[id] || released

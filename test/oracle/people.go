@@ -42,3 +42,34 @@ func (o *Witness) Changed(change Change) {
 	defer o.mu.Unlock()
 	o.changes[change] = time.Now()
 }
+
+// Pause is World.PluginPause, on the record. During a pause it does nothing.
+func (o *Witness) Pause() error {
+	if o.Paused() {
+		return nil
+	}
+	if err := o.world.PluginPause(); err != nil {
+		return err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pauses = append(o.pauses, Pause{From: time.Now()})
+	return nil
+}
+
+// Resume is World.PluginResume, on the record. The pause counts as over even if that fails.
+func (o *Witness) Resume() error {
+	o.mu.Lock()
+	if last := len(o.pauses) - 1; last >= 0 && o.pauses[last].Until.IsZero() {
+		o.pauses[last].Until = time.Now()
+	}
+	o.mu.Unlock()
+	return o.world.PluginResume()
+}
+
+// Paused reports whether Pause has succeeded, and Resume has not been called since.
+func (o *Witness) Paused() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return Evidence{Pauses: o.pauses}.paused()
+}

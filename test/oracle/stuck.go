@@ -40,7 +40,8 @@ func (j *judge) stuckPVs() {
 	}
 	for _, pv := range present(j.PVs) {
 		intents := present(j.intentsByHandle[handleOf(pv)])
-		held := slices.ContainsFunc(intents, onHold)
+		waits := deletable(pv) && (j.paused() || j.delayed(pv) || slices.ContainsFunc(intents, heldAfterWait))
+		held := waits || slices.ContainsFunc(intents, onHold)
 		finalized := slices.Contains(pv.Finalizers, pvFinalizer)
 		switch {
 		case !bound[pv.Name] && !held && (pv.DeletionTimestamp != nil || provisioned(pv) && !retains(pv)):
@@ -63,7 +64,8 @@ func (j *judge) standIns() {
 func (j *judge) stuckIntents() {
 	for _, intent := range present(j.Intents) {
 		// A retry stays on the intent as the time from which tries are counted.
-		if order := intent.Spec.Order; order != nil && order.Action != ledgerv1.ActionRetry {
+		mayStay := hasOrder(intent, ledgerv1.ActionRetry) || hasOrder(intent, ledgerv1.ActionDelete) && j.paused()
+		if order := intent.Spec.Order; order != nil && !mayStay {
 			note(&j.Stuck, "intent %s still has the order %s: %s", j.about(intent.Name), order.Action, intent.Status.Message)
 		} else if !j.atRest(intent) {
 			note(&j.Stuck, "intent %s is %s: %s %s", j.about(intent.Name), intent.Status.Phase, intent.Status.Reason, intent.Status.Message)
@@ -78,13 +80,28 @@ func (j *judge) atRest(intent *harness.Intent) bool {
 	case ledgerv1.PhasePending:
 		return intent.Status.Reason == ledgerv1.ReasonClassMissing && slices.ContainsFunc(present(j.claimsByVolume[intent.Spec.VolumeName]), j.classless)
 	case ledgerv1.PhaseBound:
-		return present(pvs) != nil && intent.Spec.Published != nil
+		return present(pvs) != nil && intent.Spec.Published != nil && j.showsWait(intent, present(pvs))
 	case ledgerv1.PhaseRetained:
 		return slices.ContainsFunc(pvs, func(life pvLife) bool { return !life.exists() && retains(life.last()) })
 	case ledgerv1.PhaseOrphaned:
-		return intent.Status.Reason.Held()
+		return intent.Status.Reason.Held() || intent.Status.Reason == ledgerv1.ReasonDeletionPaused && j.paused()
 	default:
 		return false
+	}
+}
+
+// showsWait reports whether an intent tells of a delay or a pause just if one keeps its PV.
+func (j *judge) showsWait(intent *harness.Intent, pvs []*corev1.PersistentVolume) bool {
+	ordered := hasOrder(intent, ledgerv1.ActionDelete)
+	delayed := !ordered && slices.ContainsFunc(pvs, j.delayed)
+	paused := j.paused() && (ordered || slices.ContainsFunc(pvs, deletable))
+	switch intent.Status.Reason {
+	case ledgerv1.ReasonDeletionDelayed, ledgerv1.ReasonInvalidDeletionDelay:
+		return delayed
+	case ledgerv1.ReasonDeletionPaused:
+		return paused
+	default:
+		return !delayed && !paused || onHold(intent) || heldAfterWait(intent)
 	}
 }
 

@@ -47,6 +47,7 @@ type Witness struct {
 	commands map[string][]string
 	changes  map[Change]time.Time
 	wakings  []time.Time
+	pauses   []Pause
 }
 
 type source interface {
@@ -114,12 +115,13 @@ func (o *Witness) Intent(name string) *harness.Intent { return o.intents.named(n
 
 // AtRest reports whether, as last seen, nothing waits for the sidecar, and it has been quiet for a while.
 func (o *Witness) AtRest() bool {
-	e := o.glance()
+	e := o.glance(0)
 	return e.activitySince(time.Now().Add(-quietPeriod)) == nil && Judge(e).Stuck == nil
 }
 
 // Settle waits until nothing is stuck and all has been quiet for a while, and gives the verdict. It gives up
-// when the count of stuck objects has not fallen for as long as patience. It calls tend between looks.
+// when the count of stuck objects has not fallen for as long as patience. It waits out the delays that end
+// within that time, and calls tend between looks.
 func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 	o.t.Helper()
 	fewest, progress, calm := -1, time.Now(), time.Time{}
@@ -127,7 +129,7 @@ func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 		o.must(o.t.Context().Err())
 		tend()
 		began := time.Now()
-		e := o.glance()
+		e := o.glance(patience)
 		stuck := len(Judge(e).Stuck)
 		if fewest < 0 || stuck < fewest {
 			fewest, progress = stuck, began
@@ -139,7 +141,7 @@ func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 		time.Sleep(3 * time.Since(began))
 
 		if over := time.Since(progress) > patience; over || began.Sub(calm) > quietPeriod {
-			e = o.evidence()
+			e = o.evidence(patience)
 			e.QuietFrom = began.Add(-quietPeriod)
 			if verdict := Judge(e); over || verdict.Stuck == nil && e.activitySince(e.QuietFrom) == nil {
 				return verdict
@@ -157,12 +159,13 @@ func (o *Witness) Deletions() []ledgerv1.VolumeDeletion {
 }
 
 // glance is the evidence that is at hand.
-func (o *Witness) glance() Evidence {
+func (o *Witness) glance(patience time.Duration) Evidence {
 	o.t.Helper()
 	e := Evidence{
 		Terms:  Terms{NoLedger: o.terms.NoLedger},
 		Claims: o.claims.all(), Classes: o.classes.all(), PVs: o.pvs.all(), Intents: o.intents.all(),
 		Volumes: o.world.Driver.Volumes(),
+		End:     time.Now().Add(patience),
 	}
 	var err error
 	e.Calls, err = o.world.Driver.History()
@@ -170,17 +173,20 @@ func (o *Witness) glance() Evidence {
 	for _, p := range o.proxies {
 		e.Writes = append(e.Writes, p.Writes()...)
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	e.Pauses = slices.Clone(o.pauses)
 	return e
 }
 
 // evidence is whole, and has the objects as they are now.
-func (o *Witness) evidence() Evidence {
+func (o *Witness) evidence(patience time.Duration) Evidence {
 	o.t.Helper()
 	for _, s := range o.sources() {
 		_, err := s.list(o.t.Context())
 		o.must(err)
 	}
-	e := o.glance()
+	e := o.glance(patience)
 	e.Terms, e.Deletions = o.terms, o.Deletions()
 
 	var snapshots snapshotv1.VolumeSnapshotList
