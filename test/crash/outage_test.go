@@ -22,6 +22,8 @@ type outage struct {
 	// needsKill leaves out lost replies. A sidecar that runs can be between its last read and its call, and none
 	// could heed the move then. Chaos makes such moves at moments when it can.
 	needsKill bool
+	// sameEnding says that the scenario's ending holds all the same.
+	sameEnding bool
 	// happen reports false if the point leaves it nothing to act on. That is no case.
 	happen func(*run, *subject) bool
 	// afterwards, if set, is the person's next move, once the sidecar is back and has come to rest.
@@ -29,7 +31,7 @@ type outage struct {
 }
 
 var (
-	nothing        = outage{name: "nothing", happen: func(*run, *subject) bool { return true }}
+	nothing        = outage{name: "nothing", sameEnding: true, happen: func(*run, *subject) bool { return true }}
 	claimDeleted   = outage{name: "claim-deleted", needsClaim: true, happen: (*run).deleteClaim}
 	claimRecreated = outage{name: "claim-recreated", happen: (*run).recreateClaim}
 )
@@ -44,7 +46,6 @@ var mishaps = []outage{
 	{name: "namespace-deleted", ownNamespace: true, happen: (*run).deleteNamespace},
 }
 
-// outages begin with nothing, whose class so stays as it is for the canary.
 func (p plan) outages() []outage {
 	fitting := []outage{nothing}
 	for _, o := range p.scenario.outages {

@@ -9,6 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/oracle"
 	"github.com/volume-ledger/volume-ledger/test/proxy"
@@ -40,6 +41,8 @@ type subject struct {
 	class           *storagev1.StorageClass
 	builder         harness.ClaimBuilder
 	claim           *corev1.PersistentVolumeClaim
+	// handle is set in the scenarios that begin with the volume in use.
+	handle string
 	// rescue is the claim that a person has made for the subject's volume, if any.
 	rescue *corev1.PersistentVolumeClaim
 	trail  *trail
@@ -60,6 +63,8 @@ type run struct {
 	witness  *oracle.Witness
 	sidecar  *harness.Sidecar
 	subjects []*subject
+	// meansToResume is true until the operator of a paused scenario has done so, or the sidecar is killed.
+	meansToResume bool
 }
 
 func start(t harness.T, p plan, outages []outage) *run {
@@ -92,6 +97,10 @@ func start(t harness.T, p plan, outages []outage) *run {
 	} else {
 		r.startSidecar()
 	}
+	if p.scenario.paused {
+		r.must(r.witness.Pause())
+		r.meansToResume = true
+	}
 	p.scenario.play(r)
 	return r
 }
@@ -110,6 +119,13 @@ func (r *run) addSubject(name string, o outage) {
 		s.namespace = r.Name("doomed")
 		r.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})
 	}
+	s.class = r.createClass(name)
+	s.builder = r.Claim(name, s.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = s.namespace })
+	s.trail = r.trap.follow(name, s.sourceName())
+	r.subjects = append(r.subjects, s)
+}
+
+func (r *run) createClass(name string) *storagev1.StorageClass {
 	class := r.Class(name).Secret("provisioner", "backend").With(func(c *storagev1.StorageClass) { c.ReclaimPolicy = new(r.policy) })
 	if r.scenario.zoned {
 		class = class.WaitForConsumer()
@@ -117,10 +133,10 @@ func (r *run) addSubject(name string, o outage) {
 	if r.scenario.modes.SharedFolders {
 		class = class.Parameter(oracle.FolderParameter, name)
 	}
-	s.class = class.Create()
-	s.builder = r.Claim(name, s.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = s.namespace })
-	s.trail = r.trap.follow(name, s.sourceName())
-	r.subjects = append(r.subjects, s)
+	if r.scenario.delay != "" {
+		class = class.Annotate(ledgerv1.DeletionDelayAnnotation, r.scenario.delay)
+	}
+	return class.Create()
 }
 
 // discover returns the steps that two claims both take when nothing goes wrong. One that only
@@ -181,6 +197,10 @@ func crash(t harness.T, p plan) (outcome result) {
 		r.sidecar.Kill()
 		r.Eventually("what was sent has landed", func() error { return harness.Expect(r.api.Idle() && r.csi.Idle(), "it has not") })
 		r.trap.arm(false)
+		if p.scenario.paused {
+			r.meansToResume = false
+			r.must(r.witness.Pause())
+		}
 		for _, s := range r.subjects {
 			if slices.Contains(stopped, s) {
 				strike(s)
@@ -188,14 +208,32 @@ func crash(t harness.T, p plan) (outcome result) {
 		}
 		r.restart()
 	}
-	if outcome.Verdict = r.settle(); outcome.Stuck != nil || unfinished == nil {
-		return outcome
+	outcome.Verdict = r.finish(unfinished)
+	return outcome
+}
+
+// finish lets the sidecar come to rest, and again after each move that people have yet to make.
+func (r *run) finish(unfinished []*subject) oracle.Verdict {
+	verdict := r.settle()
+	if verdict.Stuck == nil && r.witness.Paused() {
+		r.must(r.witness.Resume())
+		verdict = r.settle()
+	}
+	if verdict.Stuck != nil || r.scenario.ending != nil && verdict.Err() != nil {
+		return verdict
+	}
+	for _, s := range r.subjects {
+		if r.scenario.ending != nil && s.outage.sameEnding {
+			r.scenario.ending(r, s)
+		}
 	}
 	for _, s := range unfinished {
 		s.outage.afterwards(r, s)
 	}
-	outcome.Verdict = r.settle()
-	return outcome
+	if unfinished == nil && r.witness.AtRest() {
+		return verdict
+	}
+	return r.settle()
 }
 
 // await calls stopped for each subject as it reaches the point, and returns how many never do.
@@ -203,8 +241,7 @@ func (r *run) await(stopped func(*subject)) (missed int) {
 	waiting, taken, moved := slices.Clone(r.subjects), 0, time.Now()
 	for len(waiting) > 0 && time.Since(moved) < r.patience() {
 		time.Sleep(20 * time.Millisecond)
-		r.checkAlive()
-		r.schedule()
+		r.tend()
 		waiting = slices.DeleteFunc(waiting, func(s *subject) bool {
 			reached := r.trap.hasStopped(s.trail)
 			if reached {
@@ -227,18 +264,20 @@ func (r *run) restart() {
 	} else {
 		r.startSidecar()
 	}
-	canary := r.Claim("canary", r.subjects[0].class)
+	canary := r.Claim("canary", r.createClass("canary"))
 	if r.scenario.zoned {
 		canary = canary.Annotate(harness.SelectedNodeAnnotation, r.Name(roomyZone))
 	}
 	canary.Bind()
 }
 
-func (r *run) settle() oracle.Verdict {
-	return r.witness.Settle(r.patience(), func() {
-		r.checkAlive()
-		r.schedule()
-	})
+func (r *run) settle() oracle.Verdict { return r.witness.Settle(r.patience(), r.tend) }
+
+// tend does what others would do while the test waits.
+func (r *run) tend() {
+	r.checkAlive()
+	r.schedule()
+	r.resumeOnceAllWait()
 }
 
 // patience is how long a run may stand still. It is short for another provisioner, whose stuck objects are only counted.

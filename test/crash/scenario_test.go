@@ -27,6 +27,12 @@ type scenario struct {
 	unresolvable bool
 	// deleteOnly leaves out the policy Retain, which holds every orphan and so would hide what the scenario is for.
 	deleteOnly bool
+	retainOnly bool
+	// delay is the classes' deletion delay.
+	delay string
+	// paused has the operator pause at first, resume once every subject waits, and pause again after the kill.
+	// So each step of a deletion is met by a pause, which ends when the next sidecar has come to rest.
+	paused bool
 	// modes are the driver's habits.
 	modes sampledriver.Modes
 	// play prepares the subjects, arms the trap, and sets the sidecar to work.
@@ -34,23 +40,33 @@ type scenario struct {
 	outages []outage
 	// swap, if set, is what an operator does to the sidecar while it is down.
 	swap *swap
+	// ending, if set, checks what has become of a subject whose outage should make no difference.
+	ending func(*run, *subject)
 }
 
-var scenarios = []scenario{
+// killsOnly reports whether the scenario needs the sidecar to be down.
+func (s scenario) killsOnly() bool { return s.swap != nil || s.paused }
+
+var sharedFolders = sampledriver.Modes{SharedFolders: true, FolderParameter: oracle.FolderParameter}
+
+var scenarios = slices.Concat(basics, swaps, controls)
+
+// basics are the scenarios that any provisioner can take part in.
+var basics = []scenario{
 	{name: "provisioning", play: (*run).provision, outages: slices.Concat(mishaps, edits, rescues, commands)},
 	{name: "clone", unresolvable: true, play: (*run).clone, outages: mishaps},
 	{name: "restore", play: (*run).restore, outages: mishaps},
 	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule, outages: mishaps},
 	{name: "orphan-cleanup", claimless: true, play: (*run).orphan, outages: slices.Concat(mishaps, rescues, commands)},
 	{name: "pv-deletion", claimless: true, play: (*run).release, outages: slices.Concat(mishaps, commands)},
-	{
-		name: "shared-folder", deleteOnly: true, play: (*run).share, outages: []outage{claimDeleted, claimRecreated},
-		modes: sampledriver.Modes{SharedFolders: true, FolderParameter: oracle.FolderParameter},
-	},
+	{name: "shared-folder", deleteOnly: true, modes: sharedFolders, play: (*run).share, outages: []outage{claimDeleted, claimRecreated}},
 	{
 		name: "delete-reads-pv", deleteOnly: true, claimless: true, play: (*run).orphan, outages: []outage{claimRecreated, staticPVDropped, held, forgotten},
 		modes: sampledriver.Modes{NameIsID: true, DeleteReadsPV: sampledriver.SkipsWithoutPV},
 	},
+}
+
+var swaps = []scenario{
 	{name: "flags-changed", deleteOnly: true, play: (*run).provision, outages: []outage{claimDeleted}, swap: &otherFileSystem},
 	{name: "hold-flag-dropped", deleteOnly: true, claimless: true, play: (*run).orphan, swap: &holdFlagDropped},
 	{name: "rollback", deleteOnly: true, play: (*run).clone, outages: append([]outage{served}, servedAndGone...), swap: &electedRollback},
@@ -106,12 +122,16 @@ func (r *run) fill(source *corev1.PersistentVolumeClaim) {
 	r.write(r.WaitBound(source).Spec.CSI.VolumeHandle, source.Name)
 }
 
-// share gives each subject a neighbour, whose data is in the folder that the subject's class names.
 func (r *run) share() {
+	r.addNeighbours()
+	r.provision()
+}
+
+// addNeighbours puts another claim's data in the folder that each subject's class names.
+func (r *run) addNeighbours() {
 	for _, s := range r.subjects {
 		r.fill(r.createSource(s))
 	}
-	r.provision()
 }
 
 func (r *run) reschedule() {
@@ -163,21 +183,24 @@ func (r *run) orphan() {
 
 // release deletes claims that are in use. Under Retain that alone leaves the sidecar nothing to do, so the PVs go too.
 func (r *run) release() {
-	r.createClaims()
-	var pvs []*corev1.PersistentVolume
-	for _, s := range r.subjects {
-		pv := r.WaitBound(s.claim)
-		r.write(pv.Spec.CSI.VolumeHandle, s.name)
-		pvs = append(pvs, pv)
-	}
-	r.Eventually("provisioning is over", func() error { return harness.Expect(r.witness.AtRest(), "it is not") })
+	r.putInUse()
 	r.trap.arm(true)
 	if r.policy == corev1.PersistentVolumeReclaimRetain {
-		for _, pv := range pvs {
-			r.Delete(pv)
+		for _, s := range r.subjects {
+			r.deletePV(s)
 		}
 	}
 	r.deleteClaims()
+}
+
+func (r *run) putInUse() {
+	r.createClaims()
+	for _, s := range r.subjects {
+		s.handle = r.WaitBound(s.claim).Spec.CSI.VolumeHandle
+		r.write(s.handle, s.name)
+		r.Driver.Fill(s.handle)
+	}
+	r.Eventually("provisioning is over", func() error { return harness.Expect(r.witness.AtRest(), "it is not") })
 }
 
 func (r *run) createClaims() {

@@ -25,7 +25,10 @@ var (
 
 func TestMain(m *testing.M) { harness.Main(m, harness.Options{SnapshotCRDs: true}) }
 
-func TestSweep(t *testing.T) { sweep(t, "") }
+func TestSweep(t *testing.T) {
+	t.Parallel()
+	sweep(t, "")
+}
 
 func TestUpstream(t *testing.T) { sweep(t, harness.UpstreamProvisioner.Path(t)) }
 
@@ -111,14 +114,16 @@ func printRow(name string, r result) {
 
 // traced are the scenarios and policies to trace. A slice takes some of the scenarios, each under one policy.
 func traced(binary string, random *rand.Rand) (traces []plan) {
-	for _, s := range scenarios {
-		// A swap is of our sidecar's flags, or of our sidecar for another.
-		if s.swap != nil && binary != "" {
-			continue
-		}
+	fitting := scenarios
+	if binary != "" {
+		fitting = basics
+	}
+	for _, s := range fitting {
 		policies := []corev1.PersistentVolumeReclaimPolicy{corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain}
 		if s.deleteOnly {
 			policies = policies[:1]
+		} else if s.retainOnly {
+			policies = policies[1:]
 		} else if !*all {
 			policies = policies[random.IntN(2):][:1]
 		}
@@ -151,7 +156,7 @@ func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
 		slices.SortStableFunc(steps[i], func(a, b step) int { return cmp.Compare(a.kind, b.kind) })
 		for _, s := range steps[i] {
 			for _, m := range []moment{killBefore, killAfter, replyLost} {
-				if m != replyLost || p.scenario.swap == nil {
+				if m != replyLost || !p.scenario.killsOnly() {
 					p.point = point{m, s}
 					plans = append(plans, p)
 				}

@@ -1,0 +1,165 @@
+package crash
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
+)
+
+const (
+	briefDelay = "3s"
+	// longDelay is never waited for. However slow the machine, what is to happen during a delay does.
+	longDelay = "1h"
+)
+
+// controls are the scenarios of the delay, the pause, and orders for Released PVs.
+var controls = []scenario{
+	{
+		name: "delay", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).release, ending: (*run).wantGone,
+		outages: []outage{classAndPVDeleted, claimRecreated, held, delayRaised, delayCutShort, takenBack},
+	},
+	{
+		name: "delay-without-class", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).tearDown, ending: (*run).wantGone,
+		outages: []outage{takenBack},
+	},
+	{
+		name: "restore-delayed", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreReleased, ending: (*run).wantBack,
+		outages: []outage{claimRecreated, {name: "pv-deleted", happen: (*run).deletePV}},
+	},
+	{name: "restore-terminating", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreTerminating, ending: (*run).wantBack},
+	{
+		name: "delete-released", retainOnly: true, claimless: true, play: (*run).deleteReleased, ending: (*run).wantGone,
+		outages: []outage{classAndPVDeleted},
+	},
+	{
+		name: "pause-released", deleteOnly: true, claimless: true, paused: true, play: (*run).release, ending: (*run).wantGone,
+		outages: []outage{classAndPVDeleted, takenBack},
+	},
+	{name: "pause-orphan", deleteOnly: true, claimless: true, paused: true, play: (*run).orphan, ending: (*run).wantGone},
+	{name: "pause-order", retainOnly: true, claimless: true, paused: true, play: (*run).deleteReleased, ending: (*run).wantGone},
+	{
+		name: "shared-delay", deleteOnly: true, claimless: true, modes: sharedFolders, delay: briefDelay, play: (*run).releaseShared, ending: (*run).wantHeld,
+		outages: []outage{classAndPVDeleted, claimRecreated},
+	},
+	{
+		name: "shared-pause", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantHeld,
+		outages: []outage{classAndPVDeleted, claimRecreated},
+	},
+}
+
+var (
+	classAndPVDeleted = outage{name: "class-and-pv-deleted", sameEnding: true, happen: func(r *run, s *subject) bool { return r.deleteClass(s) && r.deletePV(s) }}
+	delayRaised       = outage{name: "delay-raised", needsKill: true, happen: (*run).raiseDelay}
+	delayCutShort     = outage{name: "delay-cut-short", needsKill: true, sameEnding: true, happen: func(r *run, s *subject) bool { return r.raiseDelay(s) && r.command(s, "delete") }}
+	takenBack         = outage{name: "taken-back", needsKill: true, happen: func(r *run, s *subject) bool { return r.command(s, "restore") }, afterwards: (*run).wantBack}
+)
+
+// tearDown is a deploy tool's prune of class, PV and claim together.
+func (r *run) tearDown() {
+	r.putInUse()
+	r.trap.arm(true)
+	for _, s := range r.subjects {
+		r.deleteClass(s)
+		r.deletePV(s)
+	}
+	r.deleteClaims()
+}
+
+func (r *run) releaseShared() {
+	r.addNeighbours()
+	r.release()
+}
+
+func (r *run) restoreReleased() {
+	r.releaseUntil(ledgerv1.ReasonDeletionDelayed)
+	r.orderAll("restore")
+}
+
+func (r *run) restoreTerminating() {
+	r.releaseUntil(ledgerv1.ReasonDeletionDelayed)
+	for _, s := range r.subjects {
+		r.deleteClass(s)
+		r.must(harness.Expect(r.deletePV(s), "the PV of %s is gone", s.name))
+	}
+	r.orderAll("restore")
+}
+
+func (r *run) deleteReleased() {
+	r.releaseUntil(ledgerv1.ReasonReleased)
+	r.orderAll("delete")
+}
+
+// releaseUntil deletes claims that are in use, and waits until their intents show a reason.
+func (r *run) releaseUntil(reason ledgerv1.Reason) {
+	r.putInUse()
+	r.deleteClaims()
+	r.Eventually("every intent shows "+string(reason), func() error { return harness.Expect(r.allShow(reason), "some do not") })
+}
+
+func (r *run) allShow(reasons ...ledgerv1.Reason) bool {
+	return !slices.ContainsFunc(r.subjects, func(s *subject) bool {
+		intent := r.witness.Intent(s.volumeName())
+		return intent == nil || !slices.Contains(reasons, intent.Status.Reason)
+	})
+}
+
+func (r *run) orderAll(command string) {
+	r.trap.arm(true)
+	for _, s := range r.subjects {
+		r.must(harness.Expect(r.command(s, command), "%s of %s was not taken", command, s.name))
+	}
+}
+
+// resumeOnceAllWait does the operator's part in a paused scenario, up to the kill.
+func (r *run) resumeOnceAllWait() {
+	if r.meansToResume && r.allShow(ledgerv1.ReasonDeletionPaused, ledgerv1.ReasonSharedData) {
+		r.meansToResume = false
+		r.must(r.witness.Resume())
+	}
+}
+
+func (r *run) deletePV(s *subject) bool {
+	pv := r.pvOf(s)
+	if pv != nil {
+		r.must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
+	}
+	return pv != nil
+}
+
+func (r *run) raiseDelay(s *subject) bool {
+	pv := r.pvOf(s)
+	if pv != nil {
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, ledgerv1.DeletionDelayAnnotation, longDelay)
+		r.must(client.IgnoreNotFound(r.Cluster.Client.Patch(r.t.Context(), pv, client.RawPatch(types.MergePatchType, patch))))
+	}
+	return pv != nil
+}
+
+// wantGone is needed beside the oracle, to which an order that was refused or dropped is no failure.
+func (r *run) wantGone(s *subject) {
+	stored := slices.ContainsFunc(r.Driver.Volumes(), func(v sampledriver.Volume) bool { return v.Name == s.volumeName() })
+	hasPV, hasIntent := r.pvOf(s) != nil, r.Exists(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: s.volumeName()}})
+	r.must(harness.Expect(!stored && !hasPV && !hasIntent, "%s should be gone; volume left: %t, PV left: %t, intent left: %t", s.name, stored, hasPV, hasIntent))
+}
+
+func (r *run) wantHeld(s *subject) {
+	r.Driver.WantIntact(s.handle)
+	r.WaitReason(s.claim, ledgerv1.ReasonSharedData)
+}
+
+// wantBack applies the claim's manifest again, as it was, and reads the data through the PV that it gets.
+func (r *run) wantBack(s *subject) {
+	_, pv := s.builder.Bind()
+	handle, policy := pv.Spec.CSI.VolumeHandle, pv.Spec.PersistentVolumeReclaimPolicy
+	r.must(harness.Expect(handle == s.handle && policy == corev1.PersistentVolumeReclaimRetain && pv.DeletionTimestamp == nil,
+		"%s was restored with volume %s, and got %+v", s.name, s.handle, pv))
+	r.Driver.WantIntact(handle)
+}
