@@ -32,6 +32,8 @@ type storm struct {
 	churn    *churn
 	// fsType is the value of --default-fstype, which operators change.
 	fsType string
+	// resumeIn is how many more kills the pause of deletions is to last, if there is one.
+	resumeIn int
 	// tally counts the faults by name.
 	tally map[string]int
 }
@@ -61,11 +63,15 @@ func TestChaos(t *testing.T) {
 				s.tally[upset.name]++
 			}
 			s.letWork()
+			s.resumeIfDue()
 			s.kill()
 		})
 		if (round+1)%10 == 0 {
 			fmt.Printf("[%s] %d kills, %d claims\n", time.Since(began).Round(time.Second), round+1, s.churn.started)
 		}
+	}
+	if s.witness.Paused() {
+		s.resumeDeletions()
 	}
 	answers := noise.stop()
 	s.until("every claim has met its fate", s.churn.isOver)
@@ -83,6 +89,11 @@ func TestChaos(t *testing.T) {
 		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.tally, answers, deletions, verdict, len(verdict.Late))
 	if err := verdict.Err(); err != nil {
 		t.Error(err)
+	}
+	for _, volume := range s.Driver.Volumes() {
+		if claim, ordered := s.churn.doomed.Load(volume.ID); ordered {
+			t.Errorf("the volume of claim %s was ordered deleted, and exists", claim)
+		}
 	}
 	for _, err := range s.churn.failures {
 		t.Error(err)

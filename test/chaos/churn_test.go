@@ -28,8 +28,12 @@ type churn struct {
 	witness *oracle.Witness
 	// ordinary is the class of most claims. The volumes of shared have one folder.
 	ordinary, shared *storagev1.StorageClass
+	// These have a deletion delay. That of longDelay outlasts any run, so that a restore always comes in time.
+	briefDelay, longDelay, sharedDelay *storagev1.StorageClass
 	// blocked has the names of the claims whose PVs admission refuses.
 	blocked sync.Map
+	// doomed has, by its handle, the claim of each Released volume that was ordered deleted.
+	doomed sync.Map
 
 	fates    []fate
 	started  int
@@ -41,10 +45,18 @@ type churn struct {
 
 func (s *storm) newChurn() *churn {
 	class := func(name string) harness.ClassBuilder { return s.Class(name).Secret("provisioner", "backend") }
+	vouched := func(name string) harness.ClassBuilder {
+		return class(name).Annotate(ledgerv1.OrphanPolicyAnnotation, string(ledgerv1.OrphanPolicyDelete))
+	}
+	const delay = ledgerv1.DeletionDelayAnnotation
 	c := &churn{
 		ctx: s.t.Context(), world: s.World, witness: s.witness, fates: deal(s.random, *claims),
-		ordinary: class("fast").Annotate(ledgerv1.OrphanPolicyAnnotation, string(ledgerv1.OrphanPolicyDelete)).Create(),
+		ordinary: vouched("fast").Create(),
 		shared:   class("shared").Parameter(oracle.FolderParameter, "team").Create(),
+
+		briefDelay:  vouched("brief-delay").Annotate(delay, "3s").Create(),
+		longDelay:   vouched("long-delay").Annotate(delay, "7d").Create(),
+		sharedDelay: class("shared-delay").Parameter(oracle.FolderParameter, "archive").Annotate(delay, "3s").Create(),
 	}
 	for _, r := range s.replicas {
 		r.api.Answer(http.StatusForbidden, func(request proxy.Request) bool {

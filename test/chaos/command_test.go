@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"cmp"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +18,13 @@ func (u *user) awaitPhase(phase ledgerv1.Phase) error {
 	return u.await(func() bool {
 		intent := u.intent()
 		return intent != nil && intent.Status.Phase == phase
+	})
+}
+
+func (u *user) awaitReason(reasons ...ledgerv1.Reason) error {
+	return u.await(func() bool {
+		intent := u.intent()
+		return intent != nil && slices.Contains(reasons, intent.Status.Reason)
 	})
 }
 

@@ -22,14 +22,16 @@ var (
 	stuck    = []step{(*user).block, (*user).create, (*user).findVolume}
 	retained = then(inUse, (*user).retain, (*user).deleteClaim)
 	shelved  = then(retained, (*user).deletePV, (*user).awaitRetained)
+	// waiting leaves a Released PV whose delay will not end.
+	waiting = slices.Concat([]step{(*user).takeLongDelay}, inUse, []step{(*user).deleteClaim, (*user).awaitReleased})
 )
 
 func then(first []step, rest ...step) []step { return slices.Concat(first, rest) }
 
 // fates have shares that add up to 1000. The plugin's are small, since each command lists the whole cluster.
 var fates = []fate{
-	{"released", 280, then(inUse, (*user).linger, (*user).deleteClaim)},
-	{"mid-call", 265, []step{(*user).create, (*user).awaitIntent, (*user).deleteClaim}},
+	{"released", 230, then(inUse, (*user).linger, (*user).deleteClaim)},
+	{"mid-call", 255, []step{(*user).create, (*user).awaitIntent, (*user).deleteClaim}},
 	{"impatient", 190, []step{(*user).create, (*user).linger, (*user).deleteClaim}},
 	{"pv-first", 90, then(inUse, (*user).deletePV, (*user).linger, (*user).deleteClaim)},
 	{"stays", 40, inUse},
@@ -42,6 +44,15 @@ var fates = []fate{
 	{"bound-by-hand", 8, then(stuck, (*user).bindByHand)},
 	{"static-pv-dropped", 8, then(stuck, (*user).borrow, (*user).deleteClaim)},
 	{"shared-folder", 6, slices.Concat([]step{(*user).moveInNextDoor}, stuck, []step{(*user).deleteClaim})},
+
+	{"delayed", 30, slices.Concat([]step{(*user).takeBriefDelay}, inUse, []step{(*user).linger, (*user).deleteClaim})},
+	{"delayed-pv-first", 10, slices.Concat([]step{(*user).takeBriefDelay}, inUse, []step{(*user).deletePV, (*user).deleteClaim})},
+	{"delayed-shared", 4, slices.Concat([]step{(*user).shareWithDelay}, inUse, []step{(*user).deleteClaim})},
+	{"waiting", 4, waiting},
+	{"taken-back", 3, then(waiting, (*user).linger, (*user).takeBack)},
+	{"taken-back-no-pv", 3, then(waiting, (*user).deletePV, (*user).linger, (*user).takeBack)},
+	{"cut-short", 3, then(waiting, (*user).linger, (*user).orderDeletion, (*user).expectGone)},
+	{"cleared-up", 3, then(retained, (*user).awaitReleased, (*user).orderDeletion, (*user).expectGone)},
 
 	{"held", 4, then(stuck, (*user).hold, (*user).deleteClaim)},
 	{"held-and-released", 4, then(inUse, (*user).awaitBoundIntent, (*user).hold, (*user).deleteClaim, (*user).linger, (*user).release)},

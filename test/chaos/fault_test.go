@@ -24,7 +24,8 @@ type upset struct {
 func (s *storm) planUpsets() map[int][]upset {
 	rounds := map[int][]upset{}
 	for _, u := range []upset{
-		{"pauses", 20, (*storm).pauseLeader},
+		{"pauses of the leader", 20, (*storm).pauseLeader},
+		{"pauses of deletions", 20, (*storm).pauseDeletions},
 		{"driver restarts", 20, (*storm).restartDriver},
 		{"API server restarts", 100, (*storm).restartAPIServer},
 		{"recreated classes", 50, (*storm).recreateClass},
@@ -85,7 +86,7 @@ func (s *storm) restartAPIServer() {
 
 // watchesLag runs a round in which each kind's watches may be up to two seconds behind.
 func (s *storm) watchesLag(round func()) {
-	for _, resource := range []string{"persistentvolumeclaims", "persistentvolumes", ledgerv1.Plural} {
+	for _, resource := range []string{"persistentvolumeclaims", "persistentvolumes", "storageclasses", ledgerv1.Plural, ledgerv1.PausePlural} {
 		if s.random.IntN(3) > 0 {
 			continue
 		}

@@ -67,6 +67,20 @@ func (s *storm) rollBack() {
 	s.startAll()
 }
 
+// pauseDeletions lasts for one or two kills, and for whatever else comes between.
+func (s *storm) pauseDeletions() {
+	harness.Eventually(s.t, "deletions are paused", s.witness.Pause)
+	s.resumeIn = 1 + s.random.IntN(2)
+}
+
+func (s *storm) resumeIfDue() {
+	if s.resumeIn--; s.resumeIn == -1 && s.witness.Paused() {
+		s.resumeDeletions()
+	}
+}
+
+func (s *storm) resumeDeletions() { harness.Eventually(s.t, "deletions are resumed", s.witness.Resume) }
+
 // inspect runs the commands that only read. What they find depends on the moment, but each must give its report.
 func (s *storm) inspect() {
 	for _, command := range []string{"status", "doctor"} {
