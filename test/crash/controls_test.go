@@ -53,6 +53,10 @@ var controls = []scenario{
 		name: "shared-pause", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantHeld,
 		outages: []outage{classAndPVDeleted, claimRecreated},
 	},
+	{
+		name: "shared-pause-unseen", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantIntact,
+		outages: []outage{classAndPVDeleted}, swap: &swap{between: func(r *run) { r.must(r.witness.Resume()) }},
+	},
 }
 
 var (
@@ -150,8 +154,10 @@ func (r *run) wantGone(s *subject) {
 	r.must(harness.Expect(!stored && !hasPV && !hasIntent, "%s should be gone; volume left: %t, PV left: %t, intent left: %t", s.name, stored, hasPV, hasIntent))
 }
 
+func (r *run) wantIntact(s *subject) { r.Driver.WantIntact(s.handle) }
+
 func (r *run) wantHeld(s *subject) {
-	r.Driver.WantIntact(s.handle)
+	r.wantIntact(s)
 	r.WaitReason(s.claim, ledgerv1.ReasonSharedData)
 }
 

@@ -98,7 +98,8 @@ func start(t harness.T, p plan, outages []outage) *run {
 		r.startSidecar()
 	}
 	if p.scenario.paused {
-		r.must(r.witness.Pause())
+		// The plugin tells by the Lease that the provisioner obeys, and the sidecar may not have that yet.
+		r.Eventually("deletions are paused", r.witness.Pause)
 		r.meansToResume = true
 	}
 	p.scenario.play(r)

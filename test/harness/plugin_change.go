@@ -70,7 +70,7 @@ func (w *World) PluginPause() error { return w.switchPause(true, "pause") }
 // PluginResume ends that pause, if there is one.
 func (w *World) PluginResume() error { return w.switchPause(false, "resume", "--yes") }
 
-// switchPause goes by what is stored afterwards, since pause also fails if it finds no sidecar that would obey.
+// switchPause goes by what is stored afterwards, since a command can fail after its write.
 func (w *World) switchPause(want bool, args ...string) error {
 	cmd, err := w.Cluster.Command(w.t.Context(), "kubectl-volumeledger", append(args, "--driver", w.DriverName)...)
 	if err != nil {

@@ -60,8 +60,8 @@ func (j *judge) mayHaveWaited(pv *corev1.PersistentVolume) bool {
 	return j.allowedDelay(pv) > 0 || slices.ContainsFunc(j.Pauses, func(p Pause) bool { return p.lastsBeyond(releasedAt(pv).Add(-lag)) })
 }
 
-// waited reports whether the sender of a call must know that the volume has waited. A pause that came
-// and went while no sidecar ran leaves no trace.
+// waited reports whether the sender of a call must know that the volume has waited. It cannot know
+// of a pause that came and went while no sidecar ran.
 func (j *judge) waited(id string, call sampledriver.Call) bool {
 	told := func(i *harness.Intent) bool {
 		return i.Status.Reason == ledgerv1.ReasonDeletionPaused || heldAfterWait(i)
