@@ -35,7 +35,7 @@ help:
 
 ##@ Try it
 
-demo: demo-parts ## Crash the sidecar in mid-call on a local control plane, and watch the leak get cleaned up
+demo: demo-parts ## On a local control plane, crash the sidecar in mid-call, and then undo a deleted claim
 	@.bin/demo
 
 sandbox: demo-parts ## Run the demo's set-up until Ctrl-C, and print its KUBECONFIG
