@@ -58,6 +58,19 @@ func show(command, output string) {
 	}
 }
 
+// run shows a command of kubectl's or of the plugin's, and what it prints.
+func (s *stage) run(args ...string) {
+	program, rest := "kubectl", args
+	if args[0] == "volumeledger" {
+		program, rest = "kubectl-volumeledger", args[1:]
+	}
+	cmd, err := s.Cluster.Command(s.t.Context(), program, append([]string{"--namespace", s.Namespace}, rest...)...)
+	s.check(err)
+	output, err := cmd.CombinedOutput()
+	show("kubectl "+strings.Join(args, " "), string(output)+"\n")
+	s.check(err)
+}
+
 // showState prints kubectl's view of the ledger and the driver's folders, and returns both.
 func (s *stage) showState() (table string, folders []string) {
 	table = s.Kubectl("get", "volumeintents")

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -57,6 +60,25 @@ func tellStory(t harness.T) {
 	s.Driver.WantData(keptVolume.ID, precious)
 	s.WaitBound(kept)
 	s.say(`The leaked volume is gone, and "kept" still has its data.`)
+	s.undoADeletion(kept, keptVolume)
+}
+
+// undoADeletion is the second act.
+func (s *stage) undoADeletion(claim *corev1.PersistentVolumeClaim, volume sampledriver.Volume) {
+	fmt.Println()
+	s.say("The class gets a deletion delay.")
+	s.run("annotate", "storageclass", s.class.Name, ledgerv1.DeletionDelayAnnotation+"=24h")
+	s.say(`Claim "kept" is deleted by mistake. Its volume waits.`)
+	s.DeleteAndWait(claim)
+	s.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
+	s.showAndCheck(entry{volume, ledgerv1.PhaseBound})
+
+	s.say("An operator restores it, and the claim's manifest is applied again.")
+	s.run("volumeledger", "restore", "pvc/kept", "--yes")
+	_, pv := s.Claim("kept", s.class).Bind()
+	s.check(harness.Expect(pv.Spec.CSI.VolumeHandle == volume.ID, "the claim should have got %s back, and has %s", volume.ID, pv.Spec.CSI.VolumeHandle))
+	s.Driver.WantData(volume.ID, precious)
+	s.say(`"kept" is bound to %s again, which still reads %q.`, volume.ID, precious)
 }
 
 // entry is a volume, and the phase that its intent should show.
