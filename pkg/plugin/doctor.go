@@ -148,7 +148,7 @@ func examine(ctx context.Context, c *cluster, only string, accounts []types.Name
 			f.checkDelay(d, class, invocation)
 		}
 	}
-	f.checkControls(found, invocation)
+	f.checkControls(found, only, invocation)
 	f.checkAccounts(ctx, c, accounts)
 	return f, ctx.Err()
 }

@@ -11,21 +11,22 @@ import (
 )
 
 // checkControls shows what keeps volumes from being deleted, and what is meant to and does not.
-func (f *findings) checkControls(found *survey, invocation string) {
+func (f *findings) checkControls(found *survey, only, invocation string) {
 	for _, err := range found.forbidden {
 		f.add(topicRBAC, "you", severityFailed, "not checked: %v", err)
 	}
-	for _, pause := range found.Pauses {
+	for _, pause := range found.pausesOf(only) {
 		f.add(topicPause, pause.Name, severityWarning, "deletions have been paused for %s; see `%s resume --dry-run`", age(pause.CreationTimestamp.Time, found.Now), invocation)
 	}
 	for _, named := range found.Claims {
-		if metav1.HasAnnotation(found.claims[named.Key].ObjectMeta, ledgerv1.DeletionDelayAnnotation) {
+		claim := found.claims[named.Key]
+		if metav1.HasAnnotation(claim.ObjectMeta, ledgerv1.DeletionDelayAnnotation) && (only == "" || found.driverOfClaim(claim) == only) {
 			f.add(topicDelay, named.Key.String(), severityWarning, "%s does nothing on a claim; put it on the class or the PersistentVolume", ledgerv1.DeletionDelayAnnotation)
 		}
 	}
-	for _, pv := range found.PVs {
-		if classpolicy.DelayOf(pv.Annotations).Invalid {
-			f.addInvalidDelay("pv/"+pv.Name, pv.Annotations)
+	for _, r := range found.volumes(only) {
+		if r.pv != nil && classpolicy.DelayOf(r.pv.Annotations).Invalid {
+			f.addInvalidDelay("pv/"+r.pv.Name, r.pv.Annotations)
 		}
 	}
 }

@@ -123,16 +123,15 @@ func (r *resumeRun) read(ctx context.Context) (*cluster, *survey, []*ledgerv1.De
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if r.driver == "" {
-		return c, found, found.Pauses, nil
-	}
-	if slices.ContainsFunc(found.Pauses, func(pause *ledgerv1.DeletionPause) bool { return pause.Name == ledgerv1.PauseAll }) {
+	pauses := found.pausesOf(r.driver)
+	switch {
+	case r.driver != "" && slices.ContainsFunc(pauses, func(pause *ledgerv1.DeletionPause) bool { return pause.Name == ledgerv1.PauseAll }):
 		return nil, nil, nil, errors.New("all drivers are paused together, so nothing was changed: leave --driver out, and then pause those that are to stay so")
+	case len(pauses) == 0:
+		return c, found, nil, found.checkDriver(r.driver)
+	default:
+		return c, found, pauses, nil
 	}
-	if pause := found.Pause(r.driver); pause != nil {
-		return c, found, []*ledgerv1.DeletionPause{pause}, nil
-	}
-	return c, found, nil, found.checkDriver(r.driver)
 }
 
 // agree asks, and then looks again: whatever deleted those claims may still be at it.

@@ -202,10 +202,8 @@ func summarize(found *survey, only, invocation string) summary {
 		drivers[driver].finish(invocation)
 		total.Drivers = append(total.Drivers, drivers[driver])
 	}
-	for _, pause := range found.Pauses {
-		if only == "" || pause.Name == ledgerv1.PauseAll || pause.Name == ledgerv1.PauseName(only) {
-			total.Pauses = append(total.Pauses, pauseSummary{pause.Name, pause.Spec.PausedBy, pause.CreationTimestamp})
-		}
+	for _, pause := range found.pausesOf(only) {
+		total.Pauses = append(total.Pauses, pauseSummary{pause.Name, pause.Spec.PausedBy, pause.CreationTimestamp})
 	}
 	total.NotChecked = notChecked(found, only, static)
 	return total

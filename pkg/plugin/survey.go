@@ -174,6 +174,14 @@ func (s *survey) volumes(driver string) []record {
 	return slices.DeleteFunc(slices.Concat(s.records, s.unfollowed), func(r record) bool { return r.Spec.Driver != cmp.Or(driver, r.Spec.Driver) })
 }
 
+// pausesOf are those that cover a driver, or any.
+func (s *survey) pausesOf(driver string) []*ledgerv1.DeletionPause {
+	names := ledgerv1.PauseNames(driver)
+	return slices.DeleteFunc(slices.Clone(s.Pauses), func(pause *ledgerv1.DeletionPause) bool {
+		return driver != "" && !slices.Contains(names[:], pause.Name)
+	})
+}
+
 func (s *survey) claim(namespace, name string) *corev1.PersistentVolumeClaim {
 	return s.claims[types.NamespacedName{Namespace: namespace, Name: name}]
 }

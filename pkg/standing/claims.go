@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,9 +29,9 @@ type NamedClaim struct {
 
 // ClaimRequest is a claim's call for a volume.
 type ClaimRequest struct {
-	Driver, Class string
-	Since         time.Time
-	Cloning       bool
+	Driver  string
+	Since   time.Time
+	Cloning bool
 }
 
 // NameClaim reduces a claim, which must still have its managed fields.
@@ -45,8 +44,7 @@ func NameClaim(claim *corev1.PersistentVolumeClaim) *NamedClaim {
 	populated := source != "" && source != string(v1alpha1.SourceKindClaim) && source != string(v1alpha1.SourceKindSnapshot)
 	driver := cmp.Or(claim.Annotations[volumehelpers.AnnMigratedTo], claim.Annotations[volumehelpers.AnnStorageProvisioner])
 	if driver != "" && claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && !populated {
-		named.SelectedNode = claim.Annotations[volumehelpers.AnnSelectedNode]
-		named.Request = &ClaimRequest{Driver: driver, Class: volumehelpers.GetPersistentVolumeClaimClass(claim), Since: handedOverAt(claim), Cloning: source != ""}
+		named.Request = &ClaimRequest{Driver: driver, Since: handedOverAt(claim), Cloning: source != ""}
 	}
 	return named
 }
@@ -63,11 +61,11 @@ func handedOverAt(claim *corev1.PersistentVolumeClaim) time.Time {
 }
 
 // WaitingClaims are those that a CSI driver owes a volume. Many have no intent: their sidecar
-// is down, or their request is refused. A copy that is under way may be slow, and is left out.
+// is down, or their request is refused, or has sent them back to the scheduler.
+// A copy that is under way may be slow, and is left out.
 func (s Snapshot) WaitingClaims() (waiting []*NamedClaim) {
-	classes, drivers, recorded := map[string]*storagev1.StorageClass{}, sets.New[string](), sets.New[types.UID]()
+	drivers, recorded := sets.New[string](), sets.New[types.UID]()
 	for _, class := range s.Classes {
-		classes[class.Name] = class
 		drivers.Insert(classpolicy.DriverOf(class))
 	}
 	for _, intent := range s.Intents {
@@ -77,12 +75,7 @@ func (s Snapshot) WaitingClaims() (waiting []*NamedClaim) {
 	}
 	for _, claim := range s.Claims {
 		// Anyone can write the annotation, so it must name a driver that the cluster has.
-		request := claim.Request
-		if request == nil || !drivers.Has(request.Driver) || request.Cloning && recorded.Has(claim.UID) {
-			continue
-		}
-		class := classes[request.Class]
-		if class == nil || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer || claim.SelectedNode != "" {
+		if request := claim.Request; request != nil && drivers.Has(request.Driver) && (!request.Cloning || !recorded.Has(claim.UID)) {
 			waiting = append(waiting, claim)
 		}
 	}

@@ -183,7 +183,8 @@ func TestAClaimWaitsFromWhenItWasHandedToTheDriver(t *testing.T) {
 		waits bool
 	}{
 		"its pod has a node": {func(*corev1.PersistentVolumeClaim) {}, true},
-		"it has no pod":      {func(c *corev1.PersistentVolumeClaim) { delete(c.Annotations, "volume.kubernetes.io/selected-node") }, false},
+		"it has had no pod":  {func(c *corev1.PersistentVolumeClaim) { c.Annotations = nil }, false},
+		"its node was full":  {func(c *corev1.PersistentVolumeClaim) { delete(c.Annotations, "volume.kubernetes.io/selected-node") }, true},
 		"it has its volume":  {func(c *corev1.PersistentVolumeClaim) { c.Spec.VolumeName = "pv" }, false},
 		"no such driver":     {func(c *corev1.PersistentVolumeClaim) { c.Annotations[provisioner] = "made-up" }, false},
 		"it has a populator": {func(c *corev1.PersistentVolumeClaim) {

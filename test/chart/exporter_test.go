@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/process"
@@ -98,6 +100,25 @@ func TestAnOrphanShowsWithNoSidecarRunning(t *testing.T) {
 	sidecar.Restart()
 	held := labels(true, "Orphaned", "RetainPolicy")
 	e.waitFor("intents{"+held+" 1", `intent_bytes{certainty="possible",`+held+" 0", `intent_bytes{certainty="confirmed",`+held+" 1024")
+}
+
+func TestWhatWaitsShowsWithNoSidecarRunning(t *testing.T) {
+	t.Parallel()
+	w, sidecar := harness.Start(t)
+	e := startExporter(t, w, exporterName)
+	class := w.Class("fast").Create()
+	gone, _ := w.Claim("gone", class).Bind()
+	w.Delete(gone)
+	w.WaitEmpty()
+	kept, pv := w.Claim("kept", class).Size("1Ki").Bind()
+	sidecar.Kill()
+
+	w.Update(pv, func() { pv.Annotations[ledgerv1.DeletionDelayAnnotation] = "1h" })
+	w.Delete(kept)
+	w.Claim("waits", class).Create()
+	w.Create(&ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: w.DriverName}})
+	e.waitFor(`unused_bytes{driver="DRIVER",reason="DeletionDelayed"} 1024`, `recently_released_volumes{driver="DRIVER"} 1`, `released_volumes{driver="DRIVER"} 0`,
+		`deletions_paused{driver="DRIVER"} 1`, `waiting_claims{driver="DRIVER"} 1`, `recent_deletions{driver="DRIVER",window="1h"} 1`)
 }
 
 func TestARevertedImageDoesNotLookLikeZeroOrphans(t *testing.T) {

@@ -6,13 +6,10 @@
 groups:
   - name: volume-ledger
     rules:
-      # A claim that is sent back to the scheduler drops out of the gauge until it has a node
-      # again, so the age is taken over 3 minutes. `for` is longer than that, or one sample
-      # would fire the alert; a claim that waits less than 5 minutes never does.
       # The time of the newest PersistentVolume goes back when that one is deleted.
       - alert: VolumeProvisioningStalled
         expr: |-
-          max by (cluster, driver) (max_over_time(volume_ledger_waiting_claim_oldest_age_seconds[3m])) >= 4 * 60
+          max by (cluster, driver) (volume_ledger_waiting_claim_oldest_age_seconds) >= 4 * 60
           and
           time() - max by (cluster, driver) (max_over_time(volume_ledger_last_provisioned_timestamp_seconds[10m])) >= 4 * 60
         for: 4m
@@ -29,7 +26,7 @@ groups:
       # fire together. With a lower limit, neither would for a driver that makes a volume every 6 minutes.
       - alert: VolumeClaimsWaiting
         expr: |-
-          max by (cluster, driver) (max_over_time(volume_ledger_waiting_claim_oldest_age_seconds[3m])) >= 4 * 60
+          max by (cluster, driver) (volume_ledger_waiting_claim_oldest_age_seconds) >= 4 * 60
           and
           time() - max by (cluster, driver) (max_over_time(volume_ledger_last_provisioned_timestamp_seconds[10m])) < 8 * 60
         for: 4m

@@ -86,31 +86,6 @@ tests:
       - {eval_time: 38m, alertname: VolumeClaimsWaiting, exp_alerts: []}
       - {eval_time: 40m, alertname: VolumeClaimsWaiting, exp_alerts: []}
 
-  - name: a claim is sent back to the scheduler again and again
-    interval: 1m
-    input_series:
-      - series: volume_ledger_waiting_claim_oldest_age_seconds{driver="ebs"}
-        values: 0 0 0 180 0 0 360 0 0 540 0 0 720 0 0 900
-      - series: volume_ledger_last_provisioned_timestamp_seconds{driver="ebs"}
-        values: 0x15
-    alert_rule_test:
-      - eval_time: 10m
-        alertname: VolumeProvisioningStalled
-        exp_alerts:
-          - exp_labels: {severity: critical, driver: ebs}
-            exp_annotations:
-              summary: Claims are waiting, and their driver provisions nothing.
-              description: "A claim has waited 9m 0s for ebs, which has stopped making volumes. Run: kubectl volumeledger status --driver ebs"
-              runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
-      - eval_time: 14m
-        alertname: VolumeProvisioningStalled
-        exp_alerts:
-          - exp_labels: {severity: critical, driver: ebs}
-            exp_annotations:
-              summary: Claims are waiting, and their driver provisions nothing.
-              description: "A claim has waited 12m 0s for ebs, which has stopped making volumes. Run: kubectl volumeledger status --driver ebs"
-              runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
-
   - name: a claim is deleted after four minutes on an idle driver
     interval: 1m
     input_series:
