@@ -16,7 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-var defaultControllers = []string{
+// DefaultControllers are those that bind and protect volumes, delete namespaces, collect garbage and aggregate roles.
+var DefaultControllers = []string{
 	"persistentvolume-binder-controller",
 	"persistentvolume-protection-controller",
 	"persistentvolumeclaim-protection-controller",
@@ -118,7 +119,7 @@ func (cp *ControlPlane) controllerArgs() []string {
 func (cp *ControlPlane) controllerManagerArgs() []string {
 	controllers := cp.options.Controllers
 	if len(controllers) == 0 {
-		controllers = defaultControllers
+		controllers = DefaultControllers
 	}
 	qps := cmp.Or(cp.options.QPS, DefaultQPS)
 	return append(cp.controllerArgs(),

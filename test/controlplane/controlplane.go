@@ -46,8 +46,7 @@ type Options struct {
 	Fsync bool
 	// Scheduler adds the real kube-scheduler.
 	Scheduler bool
-	// Controllers replaces the default set: those that bind and protect volumes,
-	// delete namespaces, collect garbage and aggregate roles.
+	// Controllers replaces DefaultControllers.
 	Controllers []string
 	// QPS and Burst limit each controller's requests. They default to DefaultQPS and 1.5 times QPS,
 	// so QPS 20 gives the controller manager's stock limit.

@@ -40,6 +40,7 @@ func TestStatusNamesTheClaimsThatADeadSidecarLeavesWaiting(t *testing.T) {
 	o.ofDriver("status").want(0, "Waiting for a volume of "+o.DriverName+": "+o.Namespace+"/data")
 
 	o.Update(claim, func() {
+		claim.Labels = map[string]string{"aged": "true"} // A change of times alone is not stored.
 		for i := range claim.ManagedFields {
 			claim.ManagedFields[i].Time.Time = time.Now().Add(-35 * time.Minute)
 		}

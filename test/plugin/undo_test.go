@@ -79,24 +79,25 @@ func TestADelayThatIsNoDurationKeepsTheVolume(t *testing.T) {
 	o.WaitEmpty()
 }
 
-func TestADelayOnAStaticPVWithNoTimeOfRelease(t *testing.T) {
+func TestADelayOnAStaticPVOutlastsItsDeletion(t *testing.T) {
 	o := start(t)
 	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	pv := o.CreateStaticPV("static", volume.ID, func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{ledgerv1.DeletionDelayAnnotation: "3s"}
+		pv.Annotations = map[string]string{ledgerv1.DeletionDelayAnnotation: "2h"}
 		pv.Spec.StorageClassName, pv.Spec.ClaimRef = o.class.Name, &corev1.ObjectReference{Namespace: o.Namespace, Name: "gone", UID: "gone"}
 	})
 	o.releasedAgo(pv, time.Hour)
-	o.UpdateStatus(pv, func() { pv.Status.LastPhaseTransitionTime = nil })
-	began := time.Now().Truncate(time.Second)
 	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimDelete)
+	o.WaitEvent(pv, "VolumeDelete", "its deletion delay ends")
+	o.Delete(pv)
+	o.Driver.Fill(volume.ID)
+	o.Driver.WantKept(volume.ID)
+
+	o.releasedAgo(pv, 2*time.Hour)
 	o.WaitEmpty()
-	if waited := o.Driver.Calls(sampledriver.DeleteVolume, "")[0].Start.Time.Sub(began); waited < 3*time.Second {
-		t.Errorf("it was deleted %s after the sidecar could first see it", waited)
-	}
 }
 
 func TestAVolumeThatHasWaitedIsHeldIfItsClassMayShareData(t *testing.T) {

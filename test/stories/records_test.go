@@ -92,6 +92,7 @@ func TestDeletionOfAnUnusableVolumeIsRecorded(t *testing.T) {
 	s.Driver.SetModes(sampledriver.Modes{})
 	call.Release()
 	s.waitRecord(small, ledgerv1.DeletionUnusable)
+	s.WaitEvent(claim, "ProvisioningFailed", "it has 512Mi, and the claim asked for 1Gi")
 	s.WaitBound(claim)
 }
 
