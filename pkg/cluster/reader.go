@@ -123,10 +123,8 @@ func (r *Reader) Holders(id volumeid.ID) []standing.PV {
 	return slices.DeleteFunc(r.WithKey(id.Key()), func(pv standing.PV) bool { return !id.Same(volumeid.Of(pv.PersistentVolume)) })
 }
 
-// Released returns the cached PVs whose claim is gone.
-func (r *Reader) Released() []*corev1.PersistentVolume {
-	return slices.DeleteFunc(r.volumes.All(), func(pv *corev1.PersistentVolume) bool { return !(standing.PV{PersistentVolume: pv}).Released() })
-}
+// Volumes returns the cached PVs.
+func (r *Reader) Volumes() []*corev1.PersistentVolume { return r.volumes.All() }
 
 // Class returns a cached class, or nil.
 func (r *Reader) Class(name string) *storagev1.StorageClass { return r.classes.Get(name) }

@@ -14,10 +14,13 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/observe"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
@@ -67,10 +70,13 @@ func (g *Gate) Delete(ctx context.Context, f standing.Facts, lastSecret map[stri
 	}
 	result.Intent = marked
 	noStandIn, err := g.addStandIn(ctx, result.Facts)
-	if err != nil {
-		return result, err
+	if err == nil {
+		err = g.checkAgain(ctx, result.Facts, reason)
 	}
-	if err := g.checkAgain(ctx, result.Facts, reason); err != nil {
+	if err != nil {
+		if !f.Intent.Spec.Discarded {
+			result.Intent = g.unmark(ctx, marked)
+		}
 		return result, err
 	}
 
@@ -107,15 +113,41 @@ func (g *Gate) mark(ctx context.Context, f standing.Facts) (*standing.Intent, er
 	if f.Intent.UID != "" {
 		return g.Ledger.Rewrite(ctx, f.Intent, &spec)
 	}
-	adopted, err := g.Ledger.RecordAs(ctx, "", f.Intent.Name, spec)
+	adopted, err := g.Ledger.RecordAs(ctx, ledger.NewRecording(), f.Intent.Name, spec)
 	if apierrors.IsAlreadyExists(err) {
 		return nil, ErrChanged
 	}
 	return adopted, err
 }
 
+// unmark takes back a volume's first mark, after which no call was sent, so that a pause or a
+// hold which came just in time leaves it restorable. Any other try has a mark of its own. It
+// returns the intent as it is stored. Should this fail, the volume is still there.
+func (g *Gate) unmark(ctx context.Context, marked *standing.Intent) *standing.Intent {
+	stored := marked
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := g.Ledger.Live(ctx, marked.Name)
+		if err != nil || live == nil || ledger.RecordingOf(live) != ledger.RecordingOf(marked) {
+			return err
+		}
+		if err := g.RemoveStandIn(ctx, live); err != nil {
+			return err
+		}
+		spec := live.Spec
+		spec.Discarded, spec.CalledOff = false, spec.CalledOff+1
+		if live, err = g.Ledger.Write(ctx, live, &spec); err == nil {
+			stored = live
+		}
+		return err
+	})
+	if err != nil {
+		klog.FromContext(ctx).Info("An intent stays marked, although no call was sent", "intent", marked.Name, "err", err)
+	}
+	return stored
+}
+
 // checkAgain takes a last look, since the steps after the check may have taken long
-// under a rate limit. It reads the PV, and asks the caches for the rest. Once the
+// under a rate limit. It reads the PV and the pauses, and asks the caches for the rest. Once the
 // mark has reached the cache, that shows any other intent of the volume.
 func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1.DeletionReason) error {
 	if err := g.Ledger.CatchUp(ctx, f.Intent); err != nil {
@@ -129,18 +161,21 @@ func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1
 		}
 		g.Replace(&f, id, own.Name, live)
 	}
+	var err error
+	if f.Paused, err = g.Ledger.LivePaused(ctx); err != nil {
+		return err
+	}
 	if now := g.Ledger.Cached(f.Intent.Name); now == nil || now.UID != f.Intent.UID || now.Generation != f.Intent.Generation {
 		return ErrChanged
 	}
 	cached := g.Cached(f.Intent, id.Handle, f.Seen)
-	f.Attached, f.Paused, f.Seen, f.Others = cached.Attached, cached.Paused, cached.Seen, cached.Others
+	f.Now, f.Attached, f.Seen, f.Others = cached.Now, cached.Attached, cached.Seen, cached.Others
 	for _, pv := range cached.Holders {
 		// The reads have a newer word on those that they saw.
 		if !slices.ContainsFunc(slices.Concat(checked, f.Holders), func(seen standing.PV) bool { return seen.UID == pv.UID }) {
 			f.Holders = append(slices.Clip(f.Holders), pv)
 		}
 	}
-	f.Now = cached.Now
 	if still, allowed := check(f); !allowed || still != reason {
 		return ErrChanged
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,8 +12,7 @@ import (
 
 // Paused reports whether the cache has a pause of the driver's deletions.
 func (l *Ledger) Paused() bool {
-	names := v1alpha1.PauseNames(l.driver)
-	return l.cachedPauses.Get(names[0]) != nil || l.cachedPauses.Get(names[1]) != nil
+	return slices.ContainsFunc(v1alpha1.PauseNames(l.driver), func(name string) bool { return l.cachedPauses.Get(name) != nil })
 }
 
 // LivePaused asks the API server. It reads by name, since a listing may wait for the server's own cache.

@@ -27,7 +27,7 @@ func NextDeletion(facts standing.Facts) Step {
 		return v.notDue()
 	case v.Now.Before(at):
 		return v.wait(Step{Action: Postpone, Until: at, Why: "its deletion delay ends at " + at.UTC().Format(time.RFC3339) +
-			"; to get it back, run: kubectl volumeledger restore " + v.Intent.Name})
+			"; to see how to get it back, run: kubectl volumeledger explain " + v.Intent.Name})
 	case v.Paused:
 		return v.wait(Step{Action: Postpone, Why: "deletions are paused"})
 	}

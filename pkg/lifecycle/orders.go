@@ -71,7 +71,7 @@ func (v View) objection() string {
 		return "The claim still waits, and may get this volume. Order again once it is bound or deleted."
 	case !restoring && spec.Hold:
 		return "The intent is on hold. Release it first."
-	case !restoring && v.Paused && !v.HasOwnData() && (!spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed):
+	case !restoring && v.OrderCannotWait() && (!spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed): // No call is in flight.
 		return "Deletions are paused, and by the time they go on, another volume may be sharing this one's data. Order again then."
 	case order.VolumeHandle != "" && spec.VolumeHandle != "" && order.VolumeHandle != spec.VolumeHandle:
 		return "The intent has another handle than the order."

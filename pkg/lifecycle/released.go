@@ -76,7 +76,7 @@ func (v View) reserve(pv standing.PV) (Step, bool) {
 	order, want := v.Intent.Spec.Order, pvspec.ReservedFor(v.Intent)
 	ref := pv.Spec.ClaimRef
 	reserved := pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain &&
-		ref != nil && ref.Namespace == want.Namespace && ref.Name == want.Name && (ref.UID != order.ClaimUID || ref.UID == want.UID)
+		ref != nil && ref.Namespace == want.Namespace && ref.Name == want.Name && (ref.UID == want.UID || !pv.Released())
 	switch {
 	case reserved && pv.Terminating():
 		return Step{}, false

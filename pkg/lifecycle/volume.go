@@ -80,13 +80,15 @@ func (v VolumeView) hasYetToNote(intent *standing.Intent) bool {
 	return answers(v.PV, intent) || intent.Name == v.PV.Name && standing.Ordered(intent, v1alpha1.ActionRestore)
 }
 
-// needsIntent is false for most PVs made by hand, which are their makers' affair.
+// needsIntent is false for most PVs made by hand, which are their makers' affair, unless
+// they have a delay to be recorded.
 // One that is about to be deleted gets its intent from the gate, and one that the gate
 // has just removed must not get another.
 func (v VolumeView) needsIntent() bool {
 	id := volumeid.Of(v.PV.PersistentVolume)
 	going := v.PV.ReleasedUnderDelete() || v.PV.Released() && v.PV.Terminating() && !v.PV.Finalized()
-	return !v.PV.Elsewhere && (v.PV.Dynamic || v.MayBeUnanswered) && !going &&
+	delayed := v.PV.Delay != v1alpha1.Delay{} && v.PV.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	return !v.PV.Elsewhere && (v.PV.Dynamic || v.MayBeUnanswered || delayed) && !going &&
 		!slices.ContainsFunc(v.Intents, func(intent *standing.Intent) bool {
 			return id.Same(pvspec.ID(&intent.Spec)) && standing.SameNode(intent, v.Node)
 		})

@@ -32,8 +32,9 @@ type action struct {
 	sparesHeld bool
 	// byNamespace means that -n alone is a filter, for the volumes that have had a PersistentVolume.
 	byNamespace bool
-	// clash, if set, refuses a selected step because of the others. It is given them all first.
-	clash func([]item) func(item) error
+	// clash, if set, refuses a selected step because of the others. It is given them all first,
+	// with what a filter skipped for its hold.
+	clash func([]item, []record) func(item) error
 	// orders means that a sidecar does the work, and can be waited for.
 	orders bool
 	// oneOnly are flags that describe a single volume.
@@ -52,6 +53,8 @@ type step struct {
 	reserves string
 	// onlyIfAsked keeps the step out of a selection by driver or age alone.
 	onlyIfAsked bool
+	// onlyByName, if set, says why no filter selects the step.
+	onlyByName string
 	// data replaces the record's own verdict, if set.
 	data *standing.Data
 	// write changes the intent. It is nil where there is nothing to change, and
@@ -206,14 +209,16 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 		return nil, err
 	}
 	var items []item
+	var onHold []record
 	for _, r := range records {
 		byNamespace := len(targets) == 0 && !a.filter.isSet()
 		if byNamespace && (!r.Unused() || r.Data.Verdict != standing.DataYes) {
 			continue
 		}
 		asked := len(targets) > 0 || byNamespace || a.filter.namesReason(r.Reason)
-		if a.sparesHeld && r.Spec.Hold && len(targets) == 0 {
+		if a.sparesHeld && r.Spec.Hold && len(targets) == 0 && !byNamespace {
 			log.add(item{record: r}.outcome(resultSkipped, "an operator holds it, so no filter selects it"))
+			onHold = append(onHold, r)
 			continue
 		}
 		planned, err := step{}, r.ReadError()
@@ -235,6 +240,8 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 			if asked {
 				log.add(i.outcome(resultUnchanged, planned.done))
 			}
+		case planned.onlyByName != "" && len(targets) == 0:
+			log.add(item{record: r}.outcome(resultSkipped, planned.onlyByName))
 		case a.destroys && !asked && canHoldData(i):
 			log.add(i.outcome(resultSkipped, fmt.Sprintf("it can hold data, as %s; name it, or select it with --reason %s", i.risk().Why, r.Reason)))
 		default:
@@ -242,7 +249,7 @@ func (a *actionRun) choose(ctx context.Context, c *cluster, found *survey, targe
 		}
 	}
 	if a.clash != nil {
-		refusal := a.clash(items)
+		refusal := a.clash(items, onHold)
 		items = slices.DeleteFunc(items, func(i item) bool {
 			err := refusal(i)
 			if err != nil {

@@ -200,7 +200,7 @@ func (o *openOrder) leftOpen() string {
 	case seen.Spec.Order.Action == ledgerv1.ActionDelete && !seen.Spec.Discarded:
 		return state + ". The order stays on the intent and will still be carried out, unless `hold` withdraws it"
 	case o.finish != nil:
-		return state + ". The order stays on the intent; run this command again to get the claim"
+		return state + ". The order stays on the intent; run this command again to see it through"
 	default:
 		return state + ". The order stays on the intent and will still be carried out"
 	}

@@ -25,7 +25,8 @@ wait until it has. A Released PersistentVolume goes with its volume. The order e
 delay, a grace period and the sidecar's own holds. A volume that is on hold, that a claim
 has, or that is attached to a node, is never deleted.
 
-Filters select a volume that can hold data only if --reason gives its reason.`,
+Filters select a volume that can hold data only if --reason gives its reason. One that has
+been used and may share its data with another must be named.`,
 		Example: `  # Clear up PersistentVolumes that have been Released for 90 days
   kubectl volumeledger delete --reason Released --older-than 90d
 
@@ -82,11 +83,16 @@ func planDelete(r record, found *survey, given volumeFlags) (step, error) {
 		return step{}, fmt.Errorf("claim %s still names the volume, and a pod may be using it; `restore` gives it back, or delete the claim first", r.claimName())
 	case r.Spec.Hold:
 		return step{}, errors.New("an operator holds it; `release` it first")
-	case r.facts.Paused && !r.facts.HasOwnData():
+	case r.facts.OrderCannotWait():
 		return step{}, errors.New("deletions are paused, and by the time they go on, another volume may be sharing this one's data; order it after `resume`")
 	}
 	order := ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: given.secret}
 	planned := step{effect: "delete volume " + r.id().Handle, judge: judgeDelete}
+	if r.Spec.Published != nil && r.Reason != ledgerv1.ReasonSharedData && r.facts.MayShareData() {
+		sharing := r.facts.Meaning(ledgerv1.ReasonSharedData)
+		planned.data = &standing.Data{Verdict: standing.DataYes, Why: r.Data.Why + ". " + strings.TrimSuffix(sharing, ".")}
+		planned.onlyByName = sharing + " Name it to delete it, or vouch for its class as `doctor` says"
+	}
 	if r.facts.Paused {
 		planned.judge = func(*intent, sighting) verdict {
 			return verdict{resultUnfinished, "deletions are paused; the order stays, and is carried out on `resume` unless `hold` withdraws it"}

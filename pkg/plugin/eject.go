@@ -192,14 +192,16 @@ func (e *ejectRun) change(ctx context.Context, c *cluster, found *survey, log *o
 // provisioner. An orphan, or an order, is known only to an older sidecar of ours, which obeys a hold.
 func keepWaiting(found *survey, driver string) (items []item) {
 	for _, r := range found.volumes(driver) {
-		switch {
-		case !r.waits():
-		case r.reclaimed():
-			items = append(items, item{r, step{effect: "set the PersistentVolume to Retain", done: "PersistentVolume " + r.pv.Name + " has the reclaim policy Retain", write: retaining(r.pv)}})
-		default:
-			if held, _ := planHold(r, found); held.write != nil {
-				items = append(items, item{r, held})
-			}
+		if !r.waits() {
+			continue
+		}
+		held, _ := planHold(r, found)
+		if r.reclaimed() {
+			retain := step{effect: "set the PersistentVolume to Retain", done: "PersistentVolume " + r.pv.Name + " has the reclaim policy Retain", write: retaining(r.pv)}
+			items = append(items, item{r, retain})
+		}
+		if held.write != nil && (!r.reclaimed() || standing.Ordered(r.intent, ledgerv1.ActionDelete)) {
+			items = append(items, item{r, held})
 		}
 	}
 	return items

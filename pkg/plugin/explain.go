@@ -14,6 +14,7 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 func newExplain(s *session) *cobra.Command {
@@ -45,7 +46,7 @@ pvc/NAME finds the claim's present volume, and those of earlier claims of that n
 			if err != nil {
 				return err
 			}
-			records, err := found.find(args[0], c.namespace)
+			records, err := found.find(args[0], c.namespace, volumeid.ID.AnswersTo)
 			if err != nil {
 				// The records only add to the answer, so one that cannot be read is no error here.
 				if deleted, _ := c.deletionsOf(cmd.Context(), args[0], c.namespace); len(deleted) > 0 {

@@ -70,6 +70,8 @@ func planRelease(r record, _ *survey) (step, error) {
 		return step{}, fmt.Errorf("the sidecar holds it as %s, and `release` lifts only a hold set with `hold`; use `delete`, `restore` or `forget`", reason)
 	case !r.Spec.Hold:
 		return step{done: "it is not held"}, nil
+	case r.facts.HeldAfterWait() && r.Spec.HeldAs == "":
+		return step{}, errors.New("it may share data with another volume, and no sidecar has recorded that yet, so it would be deleted; try again once one runs")
 	}
 	var after string
 	switch open := standing.OpenOrder(r.intent); {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -139,7 +139,7 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 	named, ref := shape.Claim != nil, &ledgerv1.ClaimReference{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
 	shape.Claim = ref
 	for _, other := range found.recordsByClaim[nameOf(ref)] {
-		if other.Reason == ledgerv1.ReasonReserved && other.Name != r.Name {
+		if (other.Reason == ledgerv1.ReasonReserved || other.Reason == ledgerv1.ReasonRestoring) && other.Name != r.Name {
 			return step{}, fmt.Errorf("PersistentVolume %s is reserved for claim %s already; give this one another claim with --claim", other.pv.Name, nameOf(ref))
 		}
 	}
@@ -157,12 +157,15 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 		return step{}, fmt.Errorf("claim %s exists already; choose another name", nameOf(ref))
 	case claim != nil:
 		planned.note = fmt.Sprintf("; it is reserved for %s, but another claim has that name now, and takes it only if it still waits for a volume; "+
-			"to swap, delete that claim and run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
+			"to swap, delete that claim, which gives up its data, and run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
 	case named:
 		planned.effect += ", for claim " + nameOf(ref)
 		planned.check, planned.finish = tryingClaim(claimFor(pv, ref)), claiming(pv.Name, ref, true)
 	default:
 		planned.note = fmt.Sprintf("; it is reserved for claim %s: apply that again, or run `restore %s%s`", nameOf(ref), r.Name, claimFlags(ref))
+	}
+	if r.released() && planned.finish == nil {
+		planned.finish = seeingReserved(pv.Name, r.pv.ClaimUID())
 	}
 	if r.Spec.ProbablyDeleted {
 		planned.note += ". WARNING: " + r.facts.Meaning(ledgerv1.ReasonPersistentVolumeLost)
@@ -173,11 +176,14 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 }
 
 // oneForEachClaim does not guess between volumes that had the same claim: the newest may
-// be an empty one, which a deploy tool made in between.
-func oneForEachClaim(items []item) func(item) error {
+// be an empty one, which a deploy tool made in between, and one on hold the one that matters.
+func oneForEachClaim(items []item, onHold []record) func(item) error {
 	volumes := map[string]int{}
 	for _, i := range items {
 		volumes[i.reserves]++
+	}
+	for _, r := range onHold {
+		volumes[r.claimName()]++
 	}
 	return func(i item) error {
 		if n := volumes[i.reserves]; n > 1 && i.reserves != "" {
@@ -235,6 +241,17 @@ func judgeRestore(written *intent, seen sighting) verdict {
 	}
 }
 
+// seeingReserved does not take the sidecar's word, since an older one drops the order and does nothing.
+func seeingReserved(name string, released types.UID) func(context.Context, *cluster) (string, error) {
+	return func(ctx context.Context, c *cluster) (string, error) {
+		pv, err := c.kube.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == released {
+			err = errors.New("the sidecar has dropped the order and reserved nothing; upgrade it to the plugin's release")
+		}
+		return "PersistentVolume " + name + " has the reclaim policy Retain", err
+	}
+}
+
 // expectedPV is what the sidecar will make of the order.
 func expectedPV(r record, order ledgerv1.Order) (*corev1.PersistentVolume, error) {
 	ordered := r.DeepCopy()
@@ -252,54 +269,4 @@ func expectedPV(r record, order ledgerv1.Order) (*corev1.PersistentVolume, error
 		return nil, errors.New("a Block volume has no file system; leave --fs-type out")
 	}
 	return pv, err
-}
-
-// claimFor names its class even if that is empty, which keeps the default class out.
-func claimFor(pv *corev1.PersistentVolume, ref *ledgerv1.ClaimReference) *corev1.PersistentVolumeClaim {
-	return &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name},
-		Spec: corev1.PersistentVolumeClaimSpec{
-			VolumeName:                pv.Name,
-			StorageClassName:          &pv.Spec.StorageClassName,
-			VolumeAttributesClassName: pv.Spec.VolumeAttributesClassName,
-			AccessModes:               pv.Spec.AccessModes,
-			VolumeMode:                pv.Spec.VolumeMode,
-			Resources:                 corev1.VolumeResourceRequirements{Requests: pv.Spec.Capacity},
-		},
-	}
-}
-
-// tryingClaim finds a missing namespace, right or quota before the volume is reserved for the claim.
-func tryingClaim(claim *corev1.PersistentVolumeClaim) func(context.Context, *cluster) error {
-	return func(ctx context.Context, c *cluster) error {
-		_, err := c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).Create(ctx, claim, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err != nil {
-			return fmt.Errorf("claim %s/%s could not be created: %w", claim.Namespace, claim.Name, err)
-		}
-		return nil
-	}
-}
-
-// claiming comes after the PersistentVolume, so that a refused order leaves no claim behind.
-func claiming(pvName string, ref *ledgerv1.ClaimReference, create bool) func(context.Context, *cluster) (string, error) {
-	return func(ctx context.Context, c *cluster) (string, error) {
-		claims := c.kube.CoreV1().PersistentVolumeClaims(ref.Namespace)
-		if create {
-			pv, err := c.kube.CoreV1().PersistentVolumes().Get(ctx, pvName, metav1.GetOptions{})
-			if err == nil {
-				_, err = claims.Create(ctx, claimFor(pv, ref), metav1.CreateOptions{})
-			}
-			if err != nil {
-				return "", fmt.Errorf("the PersistentVolume is made but claim %s is not; run this command again: %w", nameOf(ref), err)
-			}
-		}
-		err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-			claim, err := claims.Get(ctx, ref.Name, metav1.GetOptions{})
-			return err == nil && claim.Status.Phase == corev1.ClaimBound, err
-		})
-		if err != nil {
-			return "", fmt.Errorf("the PersistentVolume and claim %s are made, but were not seen to bind; the claim's events say why: %w", nameOf(ref), err)
-		}
-		return fmt.Sprintf("claim %s is bound to PersistentVolume %s, which has the reclaim policy Retain", nameOf(ref), pvName), nil
-	}
 }

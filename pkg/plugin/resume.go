@@ -60,7 +60,11 @@ func goingOnResume(found *survey, driver string) (items []item) {
 			held.effect = "hold the volume, since it may share data with another"
 			items = append(items, item{r, held})
 		case unstored || r.Reason == ledgerv1.ReasonDeletionPaused:
-			items = append(items, item{r, step{effect: "delete volume " + r.id().Handle + " on resume"}})
+			going := step{effect: "delete volume " + r.id().Handle + " on resume"}
+			if r.Spec.Discarded {
+				going.effect += "; a call may have been sent already, so it cannot be restored"
+			}
+			items = append(items, item{r, going})
 		}
 	}
 	return items

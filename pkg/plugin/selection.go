@@ -13,6 +13,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 // filter picks intents by what they have in common. The zero value picks all.
@@ -81,7 +82,7 @@ func (f filter) apply(records []record, namespace string) []record {
 // find resolves what an operator typed: an intent's name, pv/NAME, pvc/NAME, NAMESPACE/CLAIM
 // or a handle. Claims come and go under one name, so those forms can match several
 // intents; those of the present claim come first, and then the newest.
-func (s *survey) find(target, namespace string) ([]record, error) {
+func (s *survey) find(target, namespace string, answersTo func(volumeid.ID, string) bool) ([]record, error) {
 	kind, name, qualified := strings.Cut(target, "/")
 	if !qualified {
 		kind, name = "vpi", target
@@ -99,7 +100,7 @@ func (s *survey) find(target, namespace string) ([]record, error) {
 			return s.records[i : i+1], nil
 		}
 	}
-	hasHandle := func(r record) bool { return r.id().AnswersTo(target) }
+	hasHandle := func(r record) bool { return answersTo(r.id(), target) }
 	if found := s.where(hasHandle); len(found) > 0 {
 		return found, nil
 	}
@@ -139,9 +140,11 @@ func (s *survey) findByClaim(namespace, name string) ([]record, error) {
 	return found, nil
 }
 
-// findOne is find for commands that write, which must not guess.
+// findOne is find for commands that write, which must not guess. A short ID may be a claim's name.
 func (s *survey) findOne(target, namespace string) (record, error) {
-	found, err := s.find(target, namespace)
+	found, err := s.find(target, namespace, func(id volumeid.ID, handle string) bool {
+		return id.Same(volumeid.ID{Driver: id.Driver, Handle: handle})
+	})
 	if err != nil {
 		return record{}, err
 	}

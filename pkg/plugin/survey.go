@@ -178,7 +178,7 @@ func (s *survey) volumes(driver string) []record {
 func (s *survey) pausesOf(driver string) []*ledgerv1.DeletionPause {
 	names := ledgerv1.PauseNames(driver)
 	return slices.DeleteFunc(slices.Clone(s.Pauses), func(pause *ledgerv1.DeletionPause) bool {
-		return driver != "" && !slices.Contains(names[:], pause.Name)
+		return driver != "" && !slices.Contains(names, pause.Name)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 var takenSingly = []ledgerv1.Reason{
 	ledgerv1.ReasonUntracked, ledgerv1.ReasonImported, ledgerv1.ReasonSharedData, ledgerv1.ReasonPossibleDuplicate,
 	ledgerv1.ReasonClaimBoundElsewhere, ledgerv1.ReasonStaticPersistentVolume,
-	ledgerv1.ReasonReserved, ledgerv1.ReasonAvailable, ledgerv1.ReasonNodeGone, ledgerv1.ReasonUnreadable, ledgerv1.ReasonPersistentVolumeGone,
+	ledgerv1.ReasonRestoring, ledgerv1.ReasonReserved, ledgerv1.ReasonAvailable, ledgerv1.ReasonNodeGone, ledgerv1.ReasonUnreadable, ledgerv1.ReasonPersistentVolumeGone,
 }
 
 // goUnasked are those of volumes that go by themselves, or after resume or release.

@@ -55,14 +55,23 @@ func (f Facts) delayEnds() time.Time {
 	return from.Add(delay)
 }
 
-// HeldAfterWait reports a Released volume that a delay or a pause has made wait, and that may
-// share data: the next claim of its name may be in the same folder by the time it would go.
+// HeldAfterWait reports a Released volume that a delay, a pause or a hold has made wait, and that
+// may share data: the next claim of its name may be in the same folder by the time it would go.
 func (f Facts) HeldAfterWait() bool {
 	if pv := f.PV(); pv == nil || !pv.Reclaimable() {
 		return false
 	}
-	waits := f.Paused || f.Delay() != v1alpha1.Delay{}
+	waits := f.Paused || f.Intent.Spec.Hold || f.Delay() != v1alpha1.Delay{}
 	return f.Intent.Spec.HeldAs == v1alpha1.ReasonSharedData || waits && !f.HasOwnData()
+}
+
+// OrderCannotWait reports a volume for which an order to delete is refused during a pause, for the same reason.
+func (f Facts) OrderCannotWait() bool { return f.Paused && !f.HasOwnData() }
+
+// MayShareData is for a volume that an operator wants deleted. It lets pass one of which
+// nothing is known, unless another claim now has its claim's name.
+func (f Facts) MayShareData() bool {
+	return !f.HasOwnData() && (f.DataSharing() != "" || f.classNow().Shares() || f.Claim != nil)
 }
 
 // HasOwnData reports whether the volume's class gave it data of its own, and still does.

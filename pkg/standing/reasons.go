@@ -49,6 +49,7 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	v1alpha1.ReasonReleasedOnHold:       {atOnce, "has data, kept by a hold", "The claim is gone and the reclaim policy is Delete, but an operator holds the volume."},
 	v1alpha1.ReasonReleasedNotDeleted:   {atOnce, "its deletion is late", "The claim is gone and the reclaim policy is Delete, but the volume is still there."},
 	v1alpha1.ReasonReclaimFailed:        {atOnce, "has data, its PV is Failed", "The PersistentVolume is in the phase Failed, so nothing will delete it or its volume."},
+	v1alpha1.ReasonRestoring:            {whenLate, "not reserved yet", "The volume is to be restored, and the sidecar has not done so yet. A claim that is created now gets a new volume."},
 	v1alpha1.ReasonReserved:             {nextDay, "waits for its claim", "The PersistentVolume is reserved for a claim, which has not taken it yet."},
 	v1alpha1.ReasonAvailable:            {never, "any claim can take it", "The PersistentVolume has no claim, and any claim that it fits can take it."},
 

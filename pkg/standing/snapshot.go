@@ -69,8 +69,7 @@ func (v *Volume) HasIntent() bool { return v.Intent.UID != "" }
 // Pause returns the oldest pause that stops a driver's deletions, or nil.
 func (s Snapshot) Pause(driver string) (oldest *v1alpha1.DeletionPause) {
 	for _, pause := range s.Pauses {
-		names := v1alpha1.PauseNames(driver)
-		if slices.Contains(names[:], pause.Name) && (oldest == nil || pause.CreationTimestamp.Before(&oldest.CreationTimestamp)) {
+		if slices.Contains(v1alpha1.PauseNames(driver), pause.Name) && (oldest == nil || pause.CreationTimestamp.Before(&oldest.CreationTimestamp)) {
 			oldest = pause
 		}
 	}

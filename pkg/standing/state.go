@@ -123,8 +123,10 @@ func (f Facts) stateOfPV(pv PV) State {
 	s := State{Phase: v1alpha1.PhaseBound, Since: cmp.Or(timeOf(pv.Status.LastPhaseTransitionTime), pv.CreationTimestamp.Time)}
 	switch reserved := pv.Spec.ClaimRef != nil && pv.ClaimUID() == ""; {
 	case pv.Status.Phase == corev1.VolumeBound:
-	case pv.Released() && (reserved && !pv.ReleasedUnderDelete() || Ordered(f.Intent, v1alpha1.ActionRestore)):
-		s.Reason, s.Since = v1alpha1.ReasonReserved, time.Time{} // It is being restored.
+	case Ordered(f.Intent, v1alpha1.ActionRestore):
+		s.Reason, s.Since = v1alpha1.ReasonRestoring, f.Intent.Spec.Order.IssuedAt.Time
+	case pv.Released() && reserved && !pv.ReleasedUnderDelete():
+		s.Reason, s.Since = v1alpha1.ReasonReserved, time.Time{} // The phase is about to follow.
 	case pv.Released():
 		s.Since = f.releasedAt()
 		s.Reason, s.DueAt = f.afterRelease(pv)

@@ -13,6 +13,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
@@ -53,7 +54,7 @@ func TestADelayOutlastsItsClassItsPVAndARestart(t *testing.T) {
 	o.sidecar.Restart()
 
 	in := o.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
-	if event := o.WaitEvent(pv, "VolumeDelete", "restore "+in.Name); event.Type != corev1.EventTypeNormal {
+	if event := o.WaitEvent(pv, "VolumeDelete", "explain "+in.Name); event.Type != corev1.EventTypeNormal {
 		t.Errorf("the wait is a %s event", event.Type)
 	}
 	o.run("explain", pv.Spec.CSI.VolumeHandle).want(0, "Released (DeletionDelayed), since", "(in 59m)", "restore "+in.Name)
@@ -140,8 +141,10 @@ func TestRestoreSaysHowToSwapAndDoesNotGuess(t *testing.T) {
 	o.delay("1h")
 	_, precious := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
 	_, empty := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
+	o.run("hold", precious.Name, "--yes").want(0)
 	o.run("restore", "-n", o.Namespace, "--yes").want(1, "2 volumes have had claim")
-	o.wantUntouched(precious, empty)
+	o.ofDriver("restore", "--yes").want(1, "2 volumes have had claim")
+	o.wantUntouched(empty)
 
 	newer, _ := o.Claim("data", o.class).Bind()
 	o.run("restore", precious.Name, "--yes").want(0, "another claim has that name now", "to swap, delete that claim")
@@ -213,11 +216,14 @@ func TestEjectKeepsWhatWaitsFromAnOlderProvisioner(t *testing.T) {
 	o.pause()
 	paused, _ := o.waiting("paused", ledgerv1.ReasonDeletionPaused)
 	orphan := o.orphan("lost", ledgerv1.ReasonDeletionPaused)
+	_, ordered := o.waiting("ordered", ledgerv1.ReasonDeletionPaused)
+	o.run("delete", ordered.Name, "--yes").want(1, "the order stays")
 	o.delay("1h")
 	deleted, in := o.waiting("deleted", ledgerv1.ReasonDeletionDelayed)
 	o.Delete(deleted)
 
-	o.ofDriver("eject", "--yes", "--save", "saved.yaml").want(0, "would delete these volumes at once", "3 done")
+	o.ofDriver("eject", "--yes", "--save", "saved.yaml").want(0, "would delete these volumes at once", "the Delete order is withdrawn")
+	o.ofDriver("resume", "--yes").want(0, "0 volumes due")
 	o.WaitGone(deleted)
 	o.WaitFor(in, "is Retained", func() bool { return in.Status.Phase == ledgerv1.PhaseRetained })
 	o.Refresh(paused)
@@ -226,5 +232,62 @@ func TestEjectKeepsWhatWaitsFromAnOlderProvisioner(t *testing.T) {
 	if paused.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain || !orphan.Spec.Hold || !strings.Contains(string(saved), in.Spec.VolumeHandle) {
 		t.Errorf("the PV says %s, the orphan's hold is %t, and the file has %q: %v", paused.Spec.PersistentVolumeReclaimPolicy, orphan.Spec.Hold, saved, err)
 	}
-	o.wantVolumes(3)
+	o.wantVolumes(4)
+}
+
+func TestAPauseThatComesAfterTheMarkLeavesTheVolumeRestorable(t *testing.T) {
+	o := start(t)
+	claim, pv, in := o.inUse("data")
+	o.Driver.Fill(in.Spec.VolumeHandle)
+	o.sidecar.Kill()
+	api := proxy.StartAPI(t, o.Cluster.SidecarKubeconfig)
+	o.sidecar = o.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
+	o.sidecar.WaitLog("Started provisioning")
+	stalled := api.PauseWatches(ledgerv1.PausePlural)
+	mark := api.Hold(proxy.After, func(r proxy.Request) bool { return r.Resource == ledgerv1.Plural && r.Verb == "update" })
+	o.Delete(claim)
+	o.WaitFor(in, "is marked", func() bool { return in.Spec.Discarded })
+
+	o.pause()
+	mark.Release()
+	o.WaitFor(in, "is called off", func() bool { return !in.Spec.Discarded })
+	stalled.Release()
+	o.run("restore", in.Name, "--claim=data", "--yes").want(0)
+	o.Refresh(pv)
+	o.wantHandle(pv, in.Spec.VolumeHandle)
+}
+
+func TestAStaticPVKeepsItsClasssDelay(t *testing.T) {
+	o := start(t)
+	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pv := o.CreateStaticPV("static", volume.ID, func(pv *corev1.PersistentVolume) {
+		pv.Spec.StorageClassName, pv.Spec.PersistentVolumeReclaimPolicy = o.class.Name, corev1.PersistentVolumeReclaimDelete
+	})
+	claim, _ := o.Claim("data", o.class).With(func(c *corev1.PersistentVolumeClaim) { c.Spec.VolumeName = pv.Name }).BindAndFill()
+	o.delay("1h")
+	o.WaitIntentWhere(claim, "has the delay", func(in *harness.Intent) bool { return in.Spec.DeletionDelay.Seconds > 0 })
+	o.DeleteAndWait(o.class, claim)
+	o.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
+	o.Driver.WantIntact(volume.ID)
+}
+
+func TestAVolumeThatMayShareDataGoesOnlyByName(t *testing.T) {
+	o := start(t)
+	o.class = o.Class("folders").Parameter("path", "/team").Create()
+	claim, _, held := o.inUse("held")
+	o.run("hold", held.Name, "--yes").want(0)
+	o.Delete(claim)
+	o.WaitFor(held, "has the sidecar's hold too", func() bool { return held.Spec.HeldAs == ledgerv1.ReasonSharedData })
+	o.run("release", held.Name, "--yes").want(0, "stays held as SharedData")
+
+	o.class = o.Class("kept").Parameter("path", "/team").Retain().Create()
+	_, released := o.waiting("released", ledgerv1.ReasonReleased)
+	o.ofDriver("delete", "--reason=Released", "--yes").want(0, "skipped", "may wipe another")
+	o.WaitReason(claim, ledgerv1.ReasonSharedData)
+	o.wantVolumes(2)
+	o.run("delete", released.Name, "--yes").want(0, "may wipe another")
+	o.wantVolumes(1)
 }

@@ -9,7 +9,7 @@ import (
 
 // VolumeProvisioningIntent records one CreateVolume request before it is sent,
 // and follows the volume for as long as that lives. Deleting an intent only
-// forgets it: no volume is touched. Schema revision 3.
+// forgets it, along with any hold or delay that it has. Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -74,7 +74,7 @@ type VolumeProvisioningIntentList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.published) || self.reclaimPolicy == oldSelf.reclaimPolicy",message="reclaimPolicy changes only with the PersistentVolume's"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || !has(self.current)",message="current needs published"
 // +kubebuilder:validation:XValidation:rule="has(self.published) || !has(oldSelf.published)",message="published cannot be taken back"
-// +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)",message="discarded cannot be taken back"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false) || self.?calledOff.orValue(0) > oldSelf.?calledOff.orValue(0)",message="discarded cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) || self.?inDoubt.orValue(false)",message="only a volumeHandle ends doubt"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.heldAs) || has(self.heldAs) || has(self.published)",message="only a PersistentVolume ends heldAs"
 // +kubebuilder:validation:XValidation:rule="has(self.volumeHandle) || !has(self.published) && !self.?discarded.orValue(false)",message="published and discarded need a volumeHandle"
@@ -237,9 +237,16 @@ type IntentSpec struct {
 	// +optional
 	ProbablyDeleted bool `json:"probablyDeleted,omitempty"`
 
-	// discarded is the one-way mark that DeleteVolume may have been sent.
+	// discarded is the mark that DeleteVolume may have been sent. Only the sidecar
+	// that has just set it, and then sent nothing, takes it back.
 	// +optional
 	Discarded bool `json:"discarded,omitempty"`
+
+	// calledOff counts the times that it did so.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	CalledOff int32 `json:"calledOff,omitempty"`
 
 	// heldAs is the gravest reason that the sidecar has seen to hold the volume.
 	// It stays when its cause goes.

@@ -52,4 +52,4 @@ const PauseAll = "all"
 func PauseName(driver string) string { return strings.ToLower(driver) }
 
 // PauseNames are the names of the pauses that stop a driver's deletions.
-func PauseNames(driver string) [2]string { return [2]string{PauseAll, PauseName(driver)} }
+func PauseNames(driver string) []string { return []string{PauseAll, PauseName(driver)} }

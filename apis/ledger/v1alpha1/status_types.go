@@ -183,6 +183,8 @@ const (
 	ReasonReleasedOnHold Reason = "ReleasedOnHold"
 	// ReasonReclaimFailed means that the PersistentVolume is in the phase Failed, which no provisioner acts on.
 	ReasonReclaimFailed Reason = "ReclaimFailed"
+	// ReasonRestoring means that an order to restore is still open.
+	ReasonRestoring Reason = "Restoring"
 	// ReasonReserved means that the PersistentVolume waits for a claim of one name.
 	ReasonReserved Reason = "Reserved"
 	// ReasonAvailable means that any claim may bind the PersistentVolume.

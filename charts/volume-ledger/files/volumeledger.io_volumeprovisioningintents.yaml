@@ -57,7 +57,7 @@ spec:
         description: |-
           VolumeProvisioningIntent records one CreateVolume request before it is sent,
           and follows the volume for as long as that lives. Deleting an intent only
-          forgets it: no volume is touched. Schema revision 3.
+          forgets it, along with any hold or delay that it has. Schema revision 3.
         properties:
           apiVersion:
             description: |-
@@ -80,6 +80,12 @@ spec:
             description: spec holds the request and each fact that cannot be observed
               again.
             properties:
+              calledOff:
+                description: calledOff counts the times that it did so.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
               claim:
                 description: claim is the claim that asked for the volume. See also
                   current.
@@ -402,8 +408,9 @@ spec:
                     type: integer
                 type: object
               discarded:
-                description: discarded is the one-way mark that DeleteVolume may have
-                  been sent.
+                description: |-
+                  discarded is the mark that DeleteVolume may have been sent. Only the sidecar
+                  that has just set it, and then sent nothing, takes it back.
                 type: boolean
               driver:
                 description: driver is the name of the CSI driver.
@@ -1087,7 +1094,8 @@ spec:
             - message: published cannot be taken back
               rule: has(self.published) || !has(oldSelf.published)
             - message: discarded cannot be taken back
-              rule: '!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)'
+              rule: '!oldSelf.?discarded.orValue(false) || self.?discarded.orValue(false)
+                || self.?calledOff.orValue(0) > oldSelf.?calledOff.orValue(0)'
             - message: only a volumeHandle ends doubt
               rule: has(self.volumeHandle) || !oldSelf.?inDoubt.orValue(false) ||
                 self.?inDoubt.orValue(false)

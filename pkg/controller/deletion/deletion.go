@@ -16,12 +16,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
@@ -63,15 +61,8 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			return ofPV(pv)
 		}),
 		controller.Watch(mgr, &standing.Intent{}, ofIntent),
-		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
-			if !metav1.HasAnnotation(class.ObjectMeta, v1alpha1.DeletionDelayAnnotation) {
-				return nil
-			}
-			return each(r.Cluster.Released(), ofPV)
-		}),
-		controller.Watch(mgr, &v1alpha1.DeletionPause{}, func(*v1alpha1.DeletionPause) []reconcile.Request {
-			return append(each(r.Cluster.Released(), ofPV), each(r.Ledger.All(), ofIntent)...)
-		}),
+		env.WatchDelays(mgr, ofPV),
+		env.WatchPauses(mgr, ofPV, ofIntent),
 	}
 	if env.Driver.Info().Capabilities.Publish {
 		watches = append(watches, controller.Watch(mgr, &storagev1.VolumeAttachment{}, func(attachment *storagev1.VolumeAttachment) []reconcile.Request {
@@ -92,13 +83,6 @@ func ofPV(pv *corev1.PersistentVolume) []reconcile.Request {
 
 func ofIntent(intent *standing.Intent) []reconcile.Request {
 	return []reconcile.Request{controller.Named(pvspec.ID(&intent.Spec).Key())}
-}
-
-func each[T client.Object](objects []T, of func(T) []reconcile.Request) (requests []reconcile.Request) {
-	for _, object := range objects {
-		requests = append(requests, of(object)...)
-	}
-	return requests
 }
 
 func (r *reconciler) owner(req reconcile.Request) fair.Owner {

@@ -7,13 +7,11 @@ package intent
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -48,6 +46,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	if err := mgr.Add(r.reports); err != nil {
 		return err
 	}
+	ofPV := func(pv *corev1.PersistentVolume) []reconcile.Request { return controller.Requests(r.Ledger.Of(pv)) }
 	return env.Add(mgr, controller.Loop{Name: "intents", Workers: env.Workers, FirstRetry: env.APIRetry(), Owner: r.owner}, r,
 		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			// The request that replaced a copy may be waiting for that to go.
@@ -65,14 +64,11 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 			return controller.Requests(append(r.Ledger.Of(pv), r.Passing.PV(pv)...))
 		}),
 		controller.Watch(mgr, &storagev1.StorageClass{}, func(class *storagev1.StorageClass) []reconcile.Request {
-			if !metav1.HasAnnotation(class.ObjectMeta, v1alpha1.DeletionDelayAnnotation) {
-				return controller.Requests(r.Ledger.OfClass(class.Name))
-			}
-			// Volumes in use keep their class's delay, too.
-			return controller.Requests(slices.DeleteFunc(r.Ledger.All(), func(intent *standing.Intent) bool { return cluster.ClassName(&intent.Spec) != class.Name }))
+			return controller.Requests(r.Ledger.OfClass(class.Name))
 		}),
-		controller.Watch(mgr, &v1alpha1.DeletionPause{}, func(*v1alpha1.DeletionPause) []reconcile.Request {
-			return controller.Requests(r.Ledger.All())
+		env.WatchDelays(mgr, ofPV),
+		env.WatchPauses(mgr, ofPV, func(intent *standing.Intent) []reconcile.Request {
+			return []reconcile.Request{controller.Named(intent.Name)}
 		}),
 	)
 }

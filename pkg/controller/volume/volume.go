@@ -39,10 +39,12 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	if err := mgr.Add(r.adoptions); err != nil {
 		return err
 	}
+	ofPV := func(pv *corev1.PersistentVolume) []reconcile.Request {
+		return []reconcile.Request{controller.Named(pv.Name)}
+	}
 	return env.Add(mgr, controller.Loop{Name: "finalizers", Workers: env.Workers, FirstRetry: env.Backoff.Start, Owner: r.owner}, r,
-		controller.Watch(mgr, &corev1.PersistentVolume{}, func(pv *corev1.PersistentVolume) []reconcile.Request {
-			return []reconcile.Request{controller.Named(pv.Name)}
-		}),
+		controller.Watch(mgr, &corev1.PersistentVolume{}, ofPV),
+		env.WatchDelays(mgr, ofPV),
 		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			requests := []reconcile.Request{controller.Named(intent.Name)}
 			for _, pv := range r.Cluster.Holders(pvspec.ID(&intent.Spec)) {
