@@ -91,7 +91,9 @@ func TestChaos(t *testing.T) {
 		t.Error(err)
 	}
 	for _, volume := range s.Driver.Volumes() {
-		if claim, ordered := s.churn.doomed.Load(volume.ID); ordered {
+		// In a rollback, eject puts a hold in the place of an order that still waits.
+		intent := s.witness.Intent(volume.Name)
+		if claim, ordered := s.churn.doomed.Load(volume.ID); ordered && (intent == nil || !intent.Spec.Hold) {
 			t.Errorf("the volume of claim %s was ordered deleted, and exists", claim)
 		}
 	}
