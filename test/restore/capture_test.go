@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -164,4 +165,22 @@ func TestCaptureFixtures(t *testing.T) {
 	w.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyTooSmall})
 	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
 	keep("provisioned-orphaned-too-small", w.WaitReason(claim("small").Create(), ledgerv1.ReasonDeleteFailed))
+
+	w = w.Cluster.NewNamedWorld(t, "undo")
+	w.StartDriver(sampledriver.Config{})
+	w.StartSidecar()
+	released := func(name string, class harness.ClassBuilder, reason ledgerv1.Reason) *harness.Intent {
+		claim, _ := w.Claim(name, class.Create()).Bind()
+		w.Delete(claim)
+		return w.WaitReason(claim, reason)
+	}
+	delayed := released("delayed", w.Class("delayed").Annotate(ledgerv1.DeletionDelayAnnotation, "7d"), ledgerv1.ReasonDeletionDelayed)
+	keep("provisioned-bound-delayed", delayed)
+	keep("provisioned-bound-invalid-delay", released("invalid", w.Class("invalid").Annotate(ledgerv1.DeletionDelayAnnotation, "a week"), ledgerv1.ReasonInvalidDeletionDelay))
+	w.Create(&ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: w.DriverName}, Spec: ledgerv1.PauseSpec{PausedBy: "alice"}})
+	keepAny("pause", ledgerv1.PausePlural, w.DriverName)
+	keep("provisioned-bound-held-after-pause", released("shared", w.Class("shared").Parameter("path", "/team"), ledgerv1.ReasonSharedData))
+	order(w, delayed, ledgerv1.Order{Action: ledgerv1.ActionDelete, ClaimUID: delayed.Spec.Claim.UID})
+	w.WaitFor(delayed, "waits for the pause", func() bool { return delayed.Status.Reason == ledgerv1.ReasonDeletionPaused })
+	keep("provisioned-bound-order-paused", delayed)
 }

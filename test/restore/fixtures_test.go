@@ -21,7 +21,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// fixtureDir holds intents and deletion records as a release has stored them. Clusters keep such objects for ever,
+// fixtureDir holds intents, deletion records and pauses as a release has stored them. Clusters keep such objects for ever,
 // so a file here is never changed or removed: if one fails, it is the API that has broken.
 const fixtureDir = "testdata/v1alpha1"
 
@@ -73,10 +73,10 @@ func TestFixturesCoverWhatReleasesHaveStored(t *testing.T) {
 	t.Parallel()
 	all := bytes.Join(slices.Collect(maps.Values(readFixtures(t))), nil)
 	for form, words := range map[string]string{
-		`"kind": %q`:   "VolumeProvisioningIntent VolumeDeletion",
+		`"kind": %q`:   "VolumeProvisioningIntent VolumeDeletion DeletionPause",
 		`"origin": %q`: "Provisioned Adopted Superseded Audit",
 		`"phase": %q`:  "Pending Bound Orphaned Retained",
-		`%q: `:         "current dataSharingCause heldAs issuedBy orderedBy probablyDeleted replays unrecordedDeletion",
+		`%q: `:         "claimUID current dataSharingCause deletionDelay heldAs issuedBy orderedBy probablyDeleted replays supersededAfter unrecordedDeletion",
 	} {
 		for word := range strings.FieldsSeq(words) {
 			if text := fmt.Appendf(nil, form, word); !bytes.Contains(all, text) {
