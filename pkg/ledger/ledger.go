@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,6 +57,7 @@ type Ledger struct {
 	pauses       typed.DeletionPauseInterface
 	cachedPauses cluster.Store[*v1alpha1.DeletionPause]
 	pauseReads   cluster.Batch[bool]
+	wasPaused    atomic.Bool
 }
 
 // New must be called before the cache is started.

@@ -17,7 +17,7 @@ func (l *Ledger) Paused() bool {
 
 // LivePaused asks the API server. It reads by name, since a listing may wait for the server's own cache.
 func (l *Ledger) LivePaused(ctx context.Context) (bool, error) {
-	return l.pauseReads.Do(l.driver, func() (bool, error) {
+	paused, err := l.pauseReads.Do(l.driver, func() (bool, error) {
 		for _, name := range v1alpha1.PauseNames(l.driver) {
 			if _, err := l.pauses.Get(ctx, name, metav1.GetOptions{}); !cluster.Absent(err) {
 				return true, explain("reading DeletionPause "+name, err)
@@ -25,4 +25,9 @@ func (l *Ledger) LivePaused(ctx context.Context) (bool, error) {
 		}
 		return false, nil
 	})
+	l.wasPaused.Store(paused)
+	return paused, err
 }
+
+// WasPaused reports whether LivePaused last found a pause, or failed. The cache may not have that yet.
+func (l *Ledger) WasPaused() bool { return l.wasPaused.Load() }

@@ -84,12 +84,13 @@ type Search struct {
 	// PVsFor, unless empty, is an occasion, such as an order. The PVs are from a listing
 	// that started after this intent first had that occasion.
 	PVsFor string
-	// Deletion reads the class and the pauses too.
+	// Deletion reads the class too, and the pauses if there may be one. The gate always
+	// reads those before its call, so this only spares a volume the mark.
 	Deletion bool
 }
 
 // Live reads past the caches. It waits for a listing first, so that the other reads do not
-// age meanwhile. The named PV and the pauses are read last: the next call depends on them most.
+// age meanwhile. The named PV is read late, since it is what the next call depends on most.
 func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle string, seen standing.Seen, search Search) (standing.Facts, error) {
 	listing, err := o.listing(ctx, intent.Name, search.PVsFor)
 	if err != nil {
@@ -130,7 +131,7 @@ func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle stri
 	if err := o.readPVs(ctx, &f, id, listing); err != nil {
 		return standing.Facts{}, err
 	}
-	if search.Deletion {
+	if search.Deletion && (f.Paused || o.Ledger.WasPaused()) {
 		if f.Paused, err = o.Ledger.LivePaused(ctx); err != nil {
 			return standing.Facts{}, err
 		}

@@ -105,7 +105,7 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 		sidecar.WaitLog(mend(intent))
 	}
 	for command, want := range map[string]int{
-		"status": 0, "status --exit-code": 2, "explain " + orphan.Name: 0, "doctor": 1, "eject --yes": 1,
+		"status": 0, "status --exit-code": 2, "explain " + orphan.Name: 0, "doctor": 1, "eject --dry-run": 1,
 		"delete --yes " + orphan.Name: 1, "forget --yes " + orphan.Name: 1, "forget --yes --reason Unreadable": 1,
 	} {
 		if output, status := plugin(t, w, strings.Fields(command)...); status != want || !strings.Contains(output, mend(orphan)) {

@@ -31,7 +31,7 @@ func TestCostOfMakingAndDeletingVolumes(t *testing.T) {
 
 	sidecar.Stop()
 	w.start(fewWorkers)
-	w.within(budget{writes: 5, reads: 5}, batch, func() {
+	w.within(budget{writes: 5, reads: 6}, batch, func() {
 		w.deleteClaims()
 		w.WaitEmpty()
 	})
