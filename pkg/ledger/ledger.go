@@ -312,7 +312,7 @@ var (
 // Write replaces an intent's spec.
 func (l *Ledger) Write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
 	annotations := intent.Annotations
-	if spec.Published != nil {
+	if spec.Published != nil && !spec.Discarded {
 		annotations = Recording("").on(annotations)
 	}
 	return l.write(ctx, intent, spec, annotations)

@@ -33,9 +33,9 @@ func Next(v View) Step {
 	if step, ok := v.obey(); ok {
 		return step
 	}
-	switch reason, _ := v.Due(); {
-	case reason != "" && (spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed):
-		return Step{Action: Rest} // It is the deletion loop's now.
+	switch {
+	case v.beingDeleted():
+		return Step{Action: Rest}
 	case spec.Published != nil:
 		return v.published()
 	case standing.Open(v.Intent) && v.ClaimWaits() && !standing.Unusable(spec) && !spec.Discarded:
@@ -43,6 +43,17 @@ func Next(v View) Step {
 	default:
 		return v.orphaned()
 	}
+}
+
+// beingDeleted reports a volume that is the deletion loop's now. One that has to wait after all
+// is not, nor one whose status still says that it waits.
+func (v View) beingDeleted() bool {
+	reason, at := v.Due()
+	spec, shown, hasPV := &v.Intent.Spec, v.Intent.Status.Reason, v.PV() != nil
+	if reason == "" || v.Paused || hasPV && (spec.Hold || v.Now.Before(at)) {
+		return false
+	}
+	return shown == v1alpha1.ReasonDeleteFailed || spec.Discarded && (!hasPV || shown == "")
 }
 
 // keepResult makes sure that a handle which only this process knows is stored.

@@ -16,7 +16,7 @@ func (v View) published() Step {
 		if step, ok := v.follow(*pv); ok {
 			return step
 		}
-		if spec.Discarded && pv.Terminating() {
+		if spec.Discarded && pv.Terminating() && !pv.Finalized() {
 			return Step{Action: Rest} // The intent goes next, or is held once the PV has gone.
 		}
 		return v.bound()

@@ -164,3 +164,12 @@ func TestAVolumeInUseKeepsItsClasssDelay(t *testing.T) {
 		t.Errorf("got %s of %+v, want the delay and the class's verdict written", step.Action, step.Spec)
 	}
 }
+
+func TestAMarkedVolumeSaysWhetherItWaits(t *testing.T) {
+	decide(t, lifecycle.Next, all(its(), discarded), []decision{
+		{"due", all(), "Rest"},
+		{"paused", paused, "Rest Bound DeletionPaused"},
+		{"on hold", onHold, "Rest Bound ReleasedOnHold"},
+		{"its delay is over", reason(v1alpha1.ReasonDeletionDelayed), "Rest Bound"},
+	})
+}

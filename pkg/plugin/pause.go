@@ -153,7 +153,9 @@ func (d *driverFacts) obedience(now time.Time) obedience {
 		return obedience{d.name, nil, "our sidecar is not running; it obeys when it returns, but a provisioner that has replaced it does not"}
 	case d.perNode && (len(d.leases) == 0 || !d.leases[0].live(now)):
 		return obedience{d.name, nil, "each node runs its own sidecar, which has no Lease to tell by; check that they are of release 0.3.0 or later"}
-	case len(d.leases) > 0 && d.leases[0].ours():
+	case len(d.leases) == 0:
+		return obedience{d.name, new(false), "no sidecar of ours has taken its Lease" + instead}
+	case d.leases[0].ours():
 		return obedience{d.name, new(false), "its sidecar is older than release 0.3.0" + instead}
 	default:
 		return obedience{d.name, new(false), "its provisioner is not our sidecar" + instead}

@@ -44,7 +44,7 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	// The volume has had a PV, and no claim uses it.
 	v1alpha1.ReasonReleased:             {never, "has data, kept by Retain", "The claim is gone, and the reclaim policy keeps the PersistentVolume and its volume."},
 	v1alpha1.ReasonRetained:             {never, "has data, its PV is deleted", "The PersistentVolume was deleted under the policy Retain, so the volume is kept on purpose."},
-	v1alpha1.ReasonDeletionDelayed:      {never, "has data, goes after its delay", "The claim is gone. The volume is deleted when its deletion delay ends, and can be restored until then."},
+	v1alpha1.ReasonDeletionDelayed:      {never, "has data, goes after its delay", "The claim is gone. The volume is deleted when its deletion delay ends."},
 	v1alpha1.ReasonInvalidDeletionDelay: {atOnce, "has data, its delay is no duration", "The claim is gone. The volume is kept, since the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d."},
 	v1alpha1.ReasonReleasedOnHold:       {atOnce, "has data, kept by a hold", "The claim is gone and the reclaim policy is Delete, but an operator holds the volume."},
 	v1alpha1.ReasonReleasedNotDeleted:   {atOnce, "its deletion is late", "The claim is gone and the reclaim policy is Delete, but the volume is still there."},
@@ -110,7 +110,8 @@ func (f Facts) Meaning(reason v1alpha1.Reason) string {
 	case reason == v1alpha1.ReasonNodeGone:
 		meaning = fmt.Sprintf("Node %s is gone, and only its sidecar could reach the volume.", spec.Node)
 	}
-	if reason.Held() && spec.Discarded && reason != v1alpha1.ReasonDeletionUnconfirmed {
+	waits := reason.Held() || reason == v1alpha1.ReasonDeletionDelayed || reason == v1alpha1.ReasonDeletionPaused || reason == v1alpha1.ReasonReleasedOnHold
+	if waits && spec.Discarded && reason != v1alpha1.ReasonDeletionUnconfirmed {
 		meaning += " Its deletion had begun, so it may be gone."
 	}
 	return meaning
