@@ -77,8 +77,8 @@ type item struct {
 }
 
 func (i item) risk() standing.Data {
-	if i.step.data != nil {
-		return *i.step.data
+	if i.data != nil {
+		return *i.data
 	}
 	return i.Data
 }
