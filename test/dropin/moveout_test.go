@@ -46,6 +46,26 @@ func TestUpstreamDeletesTheVolumesThatWeMade(t *testing.T) {
 	w.Driver.WaitVolumes(0)
 }
 
+func TestEjectKeepsWaitingVolumesFromUpstream(t *testing.T) {
+	binary := harness.UpstreamProvisioner.Path(t)
+	w := newWorld(t)
+	w.StartDriver(sampledriver.Config{})
+	ours, class := w.StartSidecar(), w.Class("delayed").Annotate(ledgerv1.DeletionDelayAnnotation, "1h").Create()
+	claim, pv := w.Claim("data", class).BindAndFill()
+	other, otherPV := w.Claim("its-pv-too", class).BindAndFill()
+	later, _ := w.Claim("later", class).Bind()
+	w.Delete(claim, otherPV, other)
+	w.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
+	w.WaitReason(other, ledgerv1.ReasonDeletionDelayed)
+	ours.Kill()
+	w.must(w.PluginEject())
+
+	w.StartSidecarWith(harness.SidecarOptions{Binary: binary})
+	w.Delete(later)
+	w.Driver.WaitVolumes(2)
+	w.Driver.WantKept(handle(pv), handle(otherPV))
+}
+
 func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T) {
 	w := withSource(newWorld(t))
 	snapshot, _ := w.CreateSnapshot("snapshot", w.source)
