@@ -2,13 +2,16 @@ package exporter
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
 const week = 7 * 24 * time.Hour
@@ -105,7 +108,8 @@ func count(v view) counts {
 		p := entry(c.provisioning, claim.Request.Driver)
 		p.waiting, p.oldest = p.waiting+1, max(p.oldest, v.Now.Sub(claim.Request.Since))
 	}
-	for _, volume := range v.Volumes() {
+	v.PVs = slices.DeleteFunc(slices.Clone(v.PVs), func(pv *corev1.PersistentVolume) bool { return c.provisioning[volumeid.Of(pv).Driver] == nil })
+	for volume := range v.Volumes() {
 		c.addVolume(volume, v)
 	}
 	for _, deleted := range v.deletions {

@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/lru"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
@@ -46,8 +48,22 @@ func trimIntent(object *standing.Intent) *standing.Intent {
 // writtenByLedger stands in for the managed fields of each PV that a sidecar has written to.
 var writtenByLedger = []metav1.ManagedFieldsEntry{{Manager: ledgerv1.FieldManager}}
 
+// recent has the maps that were last shared. Even a map of one entry takes more room than the rest of a PV.
+var recent = lru.New(1000)
+
+// shared returns an equal map that another PV has, if there is one.
+func shared[Map ~map[K]V, K comparable, V any](own Map, contents string) Map {
+	value, _ := recent.Get(contents)
+	if equal, ok := value.(Map); ok {
+		return equal
+	}
+	recent.Add(contents, own)
+	return own
+}
+
 func trimVolume(object *corev1.PersistentVolume) *corev1.PersistentVolume {
 	pv := standing.TrimPV(object)
+	pv.Spec.Capacity, pv.Annotations = shared(pv.Spec.Capacity, pv.Spec.Capacity.Storage().String()), shared(pv.Annotations, fmt.Sprintf("%q", pv.Annotations))
 	if slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ledgerv1.FieldManager }) {
 		pv.ManagedFields = writtenByLedger
 	}

@@ -146,7 +146,7 @@ func (s *survey) judged() *survey {
 		s.pvByName[pv.Name] = pv
 	}
 	slices.SortFunc(s.Intents, func(a, b *intent) int { return strings.Compare(a.Name, b.Name) })
-	for _, volume := range s.Volumes() {
+	for volume := range s.Volumes() {
 		r := newRecord(volume)
 		index := func(by map[string][]record, key string) {
 			if key != "" {

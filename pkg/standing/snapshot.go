@@ -2,6 +2,7 @@ package standing
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -34,13 +35,16 @@ type Snapshot struct {
 func TrimPV(object *corev1.PersistentVolume) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: object.Name, UID: object.UID, ResourceVersion: object.ResourceVersion, Finalizers: object.Finalizers,
+			Name: object.Name, UID: object.UID, Finalizers: object.Finalizers,
 			CreationTimestamp: object.CreationTimestamp, DeletionTimestamp: object.DeletionTimestamp,
 		},
 		Spec:   object.Spec,
 		Status: corev1.PersistentVolumeStatus{Phase: object.Status.Phase, LastPhaseTransitionTime: object.Status.LastPhaseTransitionTime},
 	}
 	pv.Spec.StorageClassName, pv.Spec.NodeAffinity, pv.Spec.MountOptions = volumehelpers.GetPersistentVolumeClass(object), nil, nil
+	if ref := object.Spec.ClaimRef; ref != nil {
+		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}
+	}
 	if source := object.Spec.CSI; source != nil {
 		pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: source.Driver, VolumeHandle: source.VolumeHandle}
 	} else {
@@ -77,27 +81,29 @@ func (s Snapshot) Pause(driver string) (oldest *v1alpha1.DeletionPause) {
 }
 
 // Volumes judges each intent, in order, and then each CSI driver's PV that has none.
-func (s Snapshot) Volumes() []*Volume {
-	index := s.index()
-	volumes, served := make([]*Volume, 0, len(s.Intents)), sets.New[string]()
-	for _, intent := range s.Intents {
-		f := index.facts(intent)
-		if pv := f.ServedBy(); pv != nil {
-			served.Insert(pv.Name)
+func (s Snapshot) Volumes() iter.Seq[*Volume] {
+	return func(yield func(*Volume) bool) {
+		index := s.index()
+		for _, intent := range s.Intents {
+			f := index.facts(intent)
+			if pv := f.ServedBy(); pv != nil {
+				index.pvs[pv.Name].served = true
+			}
+			if !yield(&Volume{f, f.Judge()}) {
+				return
+			}
 		}
-		volumes = append(volumes, &Volume{f, f.Judge()})
+		for _, object := range s.PVs {
+			pv, known := index.pvs[object.Name]
+			if !known || pv.id.Driver == "" || pv.served {
+				continue
+			}
+			// A second PV of a volume counts only if it asks for the volume's deletion.
+			if f := index.facts(madeUpIntent(pv)); (len(f.Others) == 0 || pv.ReleasedUnderDelete()) && !yield(&Volume{f, f.Judge()}) {
+				return
+			}
+		}
 	}
-	for _, object := range s.PVs {
-		pv, known := index.pvs[object.Name]
-		if !known || pv.id.Driver == "" || served.Has(pv.Name) {
-			continue
-		}
-		// A second PV of a volume counts only if it asks for the volume's deletion.
-		if f := index.facts(madeUpIntent(pv)); len(f.Others) == 0 || pv.ReleasedUnderDelete() {
-			volumes = append(volumes, &Volume{f, f.Judge()})
-		}
-	}
-	return volumes
 }
 
 // madeUpIntent has what a judgement needs of the intent that would adopt a PV.
@@ -116,6 +122,8 @@ func madeUpIntent(pv *indexedPV) *Intent {
 type indexedPV struct {
 	PV
 	id volumeid.ID
+	// served means that an intent has stood for it.
+	served bool
 }
 
 type index struct {
@@ -134,7 +142,7 @@ var unknownFlags = classpolicy.Flags{ExtraCreateMetadata: true, VolumeNamePrefix
 func (s Snapshot) index() index {
 	x := index{
 		Snapshot: s, claims: make(map[types.NamespacedName]*NamedClaim, len(s.Claims)), classes: map[string]*classpolicy.Terms{},
-		pvs: make(map[string]*indexedPV, len(s.PVs)), pvsByKey: map[string][]*indexedPV{}, intentsByKey: map[string][]*Intent{},
+		pvs: make(map[string]*indexedPV, len(s.PVs)), pvsByKey: make(map[string][]*indexedPV, len(s.PVs)), intentsByKey: make(map[string][]*Intent, len(s.Intents)),
 	}
 	for _, claim := range s.Claims {
 		x.claims[claim.Key] = claim
@@ -146,14 +154,15 @@ func (s Snapshot) index() index {
 		if pvspec.IsStandIn(object) {
 			continue
 		}
-		pv := &indexedPV{PV{PersistentVolume: object, Delay: classpolicy.DelayOf(object.Annotations)}, volumeid.Of(object)}
+		pv := &indexedPV{PV: PV{PersistentVolume: object, Delay: classpolicy.DelayOf(object.Annotations)}, id: volumeid.Of(object)}
 		maker, dynamic := object.Annotations[pvspec.ProvisionedByAnnotation]
 		pv.Owned, pv.Dynamic = pv.id.InTree || cmp.Or(maker, pv.id.Driver) == pv.id.Driver, dynamic
 		if class := x.classes[volumehelpers.GetPersistentVolumeClass(object)]; class != nil {
 			pv.Delay = classpolicy.Longest(pv.Delay, class.Delay)
 		}
-		if x.pvs[pv.Name] = pv; pv.id.Key() != "" {
-			x.pvsByKey[pv.id.Key()] = append(x.pvsByKey[pv.id.Key()], pv)
+		x.pvs[pv.Name] = pv
+		if key := pv.id.Key(); key != "" {
+			x.pvsByKey[key] = append(x.pvsByKey[key], pv)
 		}
 	}
 	for _, intent := range s.Intents {

@@ -1,6 +1,7 @@
 package standing_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -45,7 +46,7 @@ func ordered(order ledgerv1.Order) func(*standing.Intent) {
 // judge sees one intent, beside a claim called shop/waits that has no volume.
 func judge(in *standing.Intent) standing.State {
 	claim := &standing.NamedClaim{Key: types.NamespacedName{Namespace: "shop", Name: "waits"}, Claim: standing.Claim{UID: "1"}}
-	return standing.Snapshot{Now: now, Intents: []*standing.Intent{in}, Claims: []*standing.NamedClaim{claim}}.Volumes()[0].State
+	return slices.Collect(standing.Snapshot{Now: now, Intents: []*standing.Intent{in}, Claims: []*standing.NamedClaim{claim}}.Volumes())[0].State
 }
 
 func TestOnlyAVolumeWhoseWholeLifeWasSeenIsSaidToHoldNoData(t *testing.T) {
@@ -168,7 +169,7 @@ func TestStateOfAVolumeWithAPV(t *testing.T) {
 			s.PVs, s.Intents[0].Spec.ReclaimPolicy = nil, corev1.PersistentVolumeReclaimRetain
 		}), ledgerv1.ReasonRetained, 0, false},
 	} {
-		volumes := c.cluster.Volumes()
+		volumes := slices.Collect(c.cluster.Volumes())
 		if got := volumes[0].State; len(volumes) != 1 || got.Reason != c.reason || got.Age(now) != c.age || got.NeedsPerson != c.needsPerson || got.Data.Verdict != standing.DataYes {
 			t.Errorf("%s: got %d volumes, and %+v", name, len(volumes), got)
 		}

@@ -36,6 +36,7 @@ func (b bench) growth() {
 		r.record(float64(last.perVolume)/float64(first[i].perVolume), "growth: CPU per volume of %s, from %d to %d volumes, factor", last.of, n, bursts*n)
 	}
 	r.record(r.peakMiB(r.sidecar.PID()), "growth: sidecar's peak memory while provisioning %d volumes, MiB", bursts*n)
+	r.record(r.runExporter().peakMiB, "growth: exporter's peak memory with %d volumes, MiB", bursts*n)
 	r.record(float64(len(r.rawIntent(r.claims[0]))), "growth: an intent once Bound, bytes")
 
 	r.start(unthrottled...)
