@@ -40,10 +40,9 @@ func TestCostOfMakingAndDeletingVolumes(t *testing.T) {
 func TestCostOfClonesOfOneSource(t *testing.T) {
 	w := newWorld(t)
 	w.start()
-	source, _ := w.plain("source").Bind()
-	w.waitIntents(1, ledgerv1.PhaseBound)
+	source := w.provision(1)[0]
 	w.within(budget{writes: 7, reads: 5}, batch, func() {
-		w.createClaims(batch, func(name string) harness.ClaimBuilder { return w.plain(name).CloneOf(source) })
+		w.createClaims(batch, func(name string) harness.ClaimBuilder { return w.plain("clone-" + name).CloneOf(source) })
 		w.waitIntents(1+batch, ledgerv1.PhaseBound)
 		w.WaitFor(source, "is let go", func() bool { return !metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) })
 	})
@@ -53,11 +52,7 @@ func TestCostOfClonesOfManySources(t *testing.T) {
 	const sources = 30
 	w := newWorld(t)
 	w.start()
-	claims := w.createClaims(sources, w.plain)
-	for _, claim := range claims {
-		w.WaitBound(claim)
-	}
-	w.waitIntents(sources, ledgerv1.PhaseBound)
+	claims := w.provision(sources)
 	w.within(budget{writes: 7, reads: 6}, sources, func() {
 		for _, source := range claims {
 			w.plain("clone-of-" + source.Name).CloneOf(source).Create()

@@ -101,6 +101,16 @@ func (w *world) createClaims(count int, claim func(name string) harness.ClaimBui
 	return claims
 }
 
+// provision returns Bound claims. It waits for each one's event, the sidecar's last write, which a later count must not include.
+func (w *world) provision(count int) []*corev1.PersistentVolumeClaim {
+	claims := w.createClaims(count, w.plain)
+	for _, claim := range claims {
+		w.WaitBound(claim)
+		w.WaitEvent(claim, "ProvisioningSucceeded")
+	}
+	return claims
+}
+
 func (w *world) plain(name string) harness.ClaimBuilder { return w.Claim(name, w.class) }
 
 func (w *world) deleteClaims() {
