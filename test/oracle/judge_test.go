@@ -282,6 +282,11 @@ func TestJudge(t *testing.T) {
 		{"PV not reclaimed", released, func(*story) {}, "stuck: PV"},
 		{"PV unprotected", bound, func(s *story) { s.PVs[0].last().Finalizers = nil }, "stuck: PV"},
 		{"PV forgotten", bound, func(s *story) { s.Intents[0].Gone = at(40) }, "has no intent"},
+		{"held by a status that is older than the spec", orphaned, func(s *story) {
+			s.retainClass()
+			s.hold(ledgerv1.ReasonRetainPolicy)
+			s.intent().Generation, s.intent().Status.Conditions = 2, []metav1.Condition{{ObservedGeneration: 1}}
+		}, "stuck: intent"},
 		{"orphan not deleted", orphaned, func(*story) {}, "stuck: intent"},
 		{"intent Pending", bound, func(s *story) { s.intent().Status.Phase = ledgerv1.PhasePending }, "stuck: intent"},
 		{"intent Bound to nothing", released, func(s *story) { s.PVs[0].Gone = at(40) }, "stuck: intent"},

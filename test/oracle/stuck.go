@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -84,7 +85,9 @@ func (j *judge) atRest(intent *harness.Intent) bool {
 	case ledgerv1.PhaseRetained:
 		return slices.ContainsFunc(pvs, func(life pvLife) bool { return !life.exists() && retains(life.last()) })
 	case ledgerv1.PhaseOrphaned:
-		return intent.Status.Reason.Held() || intent.Status.Reason == ledgerv1.ReasonDeletionPaused && j.paused()
+		// A status that is older than the spec may show a hold that has been lifted.
+		outdated := slices.ContainsFunc(intent.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration < intent.Generation })
+		return !outdated && (intent.Status.Reason.Held() || intent.Status.Reason == ledgerv1.ReasonDeletionPaused && j.paused())
 	default:
 		return false
 	}
