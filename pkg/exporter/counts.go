@@ -108,6 +108,7 @@ func count(v view) counts {
 		p := entry(c.provisioning, claim.Request.Driver)
 		p.waiting, p.oldest = p.waiting+1, max(p.oldest, v.Now.Sub(claim.Request.Since))
 	}
+	// Other drivers' PVs can be most of the cluster. They bear only on whether a volume holds data, which no gauge shows.
 	v.PVs = slices.DeleteFunc(slices.Clone(v.PVs), func(pv *corev1.PersistentVolume) bool { return c.provisioning[volumeid.Of(pv).Driver] == nil })
 	for volume := range v.Volumes() {
 		c.addVolume(volume, v)
