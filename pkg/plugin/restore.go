@@ -139,7 +139,7 @@ func planRestore(r record, found *survey, given volumeFlags, shape ledgerv1.Rest
 	named, ref := shape.Claim != nil, &ledgerv1.ClaimReference{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
 	shape.Claim = ref
 	for _, other := range found.recordsByClaim[nameOf(ref)] {
-		if (other.Reason == ledgerv1.ReasonReserved || other.Reason == ledgerv1.ReasonRestoring) && other.Name != r.Name {
+		if other.bound() && (other.Reason == ledgerv1.ReasonReserved || other.Reason == ledgerv1.ReasonRestoring) && other.Name != r.Name {
 			return step{}, fmt.Errorf("PersistentVolume %s is reserved for claim %s already; give this one another claim with --claim", other.pv.Name, nameOf(ref))
 		}
 	}

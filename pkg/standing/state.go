@@ -172,20 +172,25 @@ func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
 	}
 }
 
-// stateWithoutPV adds what no status may show yet: a pause, or its end. Whether an
-// orphan is due depends on flags and on what was seen, so that is the sidecar's word.
+// stateWithoutPV adds what no status may show yet: a hold, an order, a pause or its end. Whether
+// an orphan is due depends on flags and on what was seen, so that is the sidecar's word.
 func (f Facts) stateWithoutPV(s State) State {
 	spec, status := &f.Intent.Spec, &f.Intent.Status
-	s.DueAt = timeOf(status.DeleteAfter)
-	due := !spec.Hold && status.UnrecordedDeletion == nil && !Ordered(f.Intent, v1alpha1.ActionRestore) &&
-		(status.DeleteAfter != nil || Ordered(f.Intent, v1alpha1.ActionDelete))
+	// In any other phase the time was set for a PV, and went with it.
+	if status.Phase == v1alpha1.PhaseOrphaned {
+		s.DueAt = timeOf(status.DeleteAfter)
+	}
+	scheduled := !s.DueAt.IsZero()
+	ordered := Ordered(f.Intent, v1alpha1.ActionDelete) && !spec.Hold && status.UnrecordedDeletion == nil
 	switch {
-	case due && f.Paused:
+	case scheduled && Ordered(f.Intent, v1alpha1.ActionRestore):
+		return State{Phase: s.Phase, Reason: v1alpha1.ReasonRestoring, Since: spec.Order.IssuedAt.Time}
+	case scheduled && spec.Hold:
+		return State{Phase: s.Phase, Reason: v1alpha1.ReasonPolicyHold, Since: s.Since}
+	case (scheduled || ordered) && f.Paused:
 		s.Phase, s.Reason = v1alpha1.PhaseOrphaned, v1alpha1.ReasonDeletionPaused
 	case s.Phase == v1alpha1.PhaseRetained:
 		s.Reason = v1alpha1.ReasonRetained
-	case s.Reason == v1alpha1.ReasonDeletionPaused && spec.Hold:
-		s.Reason, s.DueAt = v1alpha1.ReasonPolicyHold, time.Time{}
 	case s.Reason == v1alpha1.ReasonDeletionPaused:
 		s.Reason = v1alpha1.ReasonDeleting
 	}

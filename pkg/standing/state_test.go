@@ -176,6 +176,31 @@ func TestStateOfAVolumeWithAPV(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatIsKeptIsNotDueWhateverItsStatusStillSays(t *testing.T) {
+	retained := withPV().Intents[0]
+	retained.Spec.ReclaimPolicy, retained.Status.Reason = corev1.PersistentVolumeReclaimRetain, ledgerv1.ReasonDeletionDelayed
+	hold := func(in *standing.Intent) { in.Spec.Hold = true }
+	restore := ordered(ledgerv1.Order{Action: ledgerv1.ActionRestore, IntentUID: "intent-1"})
+	for name, c := range map[string]struct {
+		intent *standing.Intent
+		want   ledgerv1.Reason
+	}{
+		"its delayed PV went under Retain": {retained, ledgerv1.ReasonRetained},
+		"held in its grace period":         {orphan(ledgerv1.ReasonGracePeriod, hold), ledgerv1.ReasonPolicyHold},
+		"held during a pause":              {orphan(ledgerv1.ReasonDeletionPaused, hold), ledgerv1.ReasonPolicyHold},
+		"restored in its grace period":     {orphan(ledgerv1.ReasonGracePeriod, restore), ledgerv1.ReasonRestoring},
+		"restored during a pause":          {orphan(ledgerv1.ReasonDeletionPaused, restore), ledgerv1.ReasonRestoring},
+	} {
+		c.intent.Status.DeleteAfter = ago(-time.Hour)
+		for _, pauses := range [][]*ledgerv1.DeletionPause{nil, {{ObjectMeta: metav1.ObjectMeta{Name: ledgerv1.PauseAll}}}} {
+			got := slices.Collect(standing.Snapshot{Now: now, Intents: []*standing.Intent{c.intent}, Pauses: pauses}.Volumes())[0].State
+			if got.Reason != c.want || !got.DueAt.IsZero() {
+				t.Errorf("%s, with %d pauses: got %s, due at %s", name, len(pauses), got.Reason, got.DueAt)
+			}
+		}
+	}
+}
+
 func TestAClaimWaitsFromWhenItWasHandedToTheDriver(t *testing.T) {
 	const provisioner = "volume.kubernetes.io/storage-provisioner"
 	late := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "late"}, Provisioner: "disk.example.com", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)}
