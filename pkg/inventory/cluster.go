@@ -1,0 +1,102 @@
+package inventory
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
+)
+
+// Cluster is what was read of one cluster, live or from a file.
+type Cluster struct {
+	// Name is the context's or the file's.
+	Name string
+	// Server is empty for a file.
+	Server string
+	// ReadAt is when the list of PVs was begun, or saved.
+	ReadAt time.Time
+
+	PVs, Intents []*Reference
+	// UsedClaims are those that a pod uses. It is nil if the pods were not read.
+	UsedClaims sets.Set[types.NamespacedName]
+	// ClassParameters has each StorageClass's, if they were read.
+	ClassParameters map[string]map[string]string
+	// NotChecked has a sentence for each kind of object that could not be read.
+	NotChecked []string
+}
+
+// Reference is a PersistentVolume or an intent: something in a cluster that names a volume.
+type Reference struct {
+	Name string
+	// ID lacks the handle for an intent that has yet to learn it, and is empty for a PV with no driver.
+	ID volumeid.ID
+	// Claim is the present or the last one.
+	Claim   types.NamespacedName
+	Class   string
+	Bytes   int64
+	Created time.Time
+	// UnusedSince is when it lost its claim, if that is known.
+	UnusedSince time.Time
+	// Reason is what `status` says of the volume.
+	Reason string
+
+	// VolumeName is the name under which an intent asked for its volume.
+	VolumeName string
+	// MayNotExist marks an intent whose volume may never have been made, or may be gone.
+	MayNotExist bool
+	// Awaited marks an intent whose claim still waits for it.
+	Awaited bool
+
+	uid   types.UID
+	phase corev1.PersistentVolumePhase
+	// claimed is true for a PV that has a claim, or may have.
+	claimed bool
+	// image is the RBD image that a PV would name, were it ceph-csi's.
+	image           string
+	diskType, scope string
+}
+
+// FromPV keeps what the report needs of a PV, and nothing that can be large.
+func FromPV(pv *corev1.PersistentVolume) *Reference {
+	ref := &Reference{
+		Name: pv.Name, ID: volumeid.Of(pv), Class: volumehelpers.GetPersistentVolumeClass(pv),
+		Bytes: max(pv.Spec.Capacity.Storage().Value(), 0), Created: pv.CreationTimestamp.Time, uid: pv.UID, phase: pv.Status.Phase,
+	}
+	var claimUID types.UID
+	if claim := pv.Spec.ClaimRef; claim != nil {
+		ref.Claim, claimUID = types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, claim.UID
+	}
+	// A new PV has its claim's UID before it has the phase Bound, and a manifest has no phase.
+	ref.claimed = ref.phase != corev1.VolumeReleased && ref.phase != corev1.VolumeFailed && (ref.phase != corev1.VolumeAvailable || claimUID != "")
+	if changed := pv.Status.LastPhaseTransitionTime; changed != nil && !ref.claimed {
+		ref.UnusedSince = changed.Time
+	}
+
+	var attributes map[string]string
+	if source := pv.Spec.CSI; source != nil {
+		attributes = source.VolumeAttributes
+	} else if source := pv.Spec.RBD; source != nil {
+		ref.ID = volumeid.ID{Driver: rbd.drivers[0], Handle: source.RBDImage} // Kubernetes no longer translates these.
+	}
+	ref.image = volumeid.RBDImage(ref.ID.Handle, attributes)
+	if b := backendOf(ref.ID.Driver); b != nil {
+		if ref.diskType = b.typeIn(attributes); b.scope != nil {
+			ref.scope = b.scope(pv, ref.ID.Handle)
+		}
+	}
+	return ref
+}
+
+// idIn returns the ID under which a backend would list the volume.
+func (ref *Reference) idIn(b *backend) volumeid.ID {
+	id := ref.ID
+	if id.Driver = b.drivers[0]; b == &rbd {
+		id.Handle = cmp.Or(ref.image, volumeid.RBDImage(id.Handle, nil))
+	}
+	return id
+}

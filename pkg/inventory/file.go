@@ -1,0 +1,203 @@
+package inventory
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+// The limits of one file.
+const (
+	// MaxFileBytes is for whoever opens the file to check, which can be done without reading it.
+	MaxFileBytes = 1 << 30
+	maxObjects   = 1_000_000
+)
+
+var (
+	errEmpty   = errors.New("it is empty, so the command that wrote it may have failed")
+	errNotList = errors.New("it is no list of objects in JSON or YAML, but perhaps a table, text, or the result of a query")
+)
+
+// decodeText reads UTF-8, and UTF-16 as PowerShell writes it. Files that were joined have a byte order mark each.
+func decodeText(r io.Reader) io.Reader {
+	return transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(runes.Predicate(func(r rune) bool { return r == '\ufeff' }))))
+}
+
+// object is a JSON object, whose fields are not decoded yet.
+type object struct {
+	fields map[string]jsontext.Value
+	whole  jsontext.Value
+}
+
+func (o object) has(field string) bool { return o.fields[field] != nil }
+
+func (o object) kind() string { return strings.Trim(string(o.fields["kind"]), `"`) }
+
+// decode names the field that has a wrong value, where the library would name Go's types.
+func (o object) decode(into any) error {
+	err := json.Unmarshal(o.whole, into)
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		err = fmt.Errorf("the value of %s cannot be read", wrong.JSONPointer)
+		if wrong.Err != nil {
+			err = fmt.Errorf("%w: %w", err, wrong.Err)
+		}
+	}
+	return err
+}
+
+func (o object) fieldNames() string {
+	return fmt.Sprintf("%.200s", strings.Join(slices.Sorted(maps.Keys(o.fields)), ", "))
+}
+
+// listFields hold the objects of one page of an API's answer.
+var listFields = []string{"Volumes", "items", "volumes", "value"}
+
+// page is what surrounds a list of objects.
+type page struct {
+	object
+	listField string
+	// fromYAML means that a cut would not have shown as a syntax error.
+	fromYAML bool
+}
+
+// nextPageFields are set on each page but the last, by the one API or the other.
+var nextPageFields = []string{"NextToken", "nextPageToken", "nextLink", "metadata.continue", "links.pages.next", "meta.pagination.next_page"}
+
+// continued returns an error that names the field by which a page says that more follow.
+func (p page) continued() error {
+	for _, field := range nextPageFields {
+		if !slices.Contains([]string{"", `""`, "null"}, p.lookUp(field)) {
+			return fmt.Errorf("it is incomplete: a page has %s, and the next page does not follow it", field)
+		}
+	}
+	return nil
+}
+
+// lookUp returns the JSON at a path with dots, or nothing.
+func (o object) lookUp(path string) string {
+	field, rest, nested := strings.Cut(path, ".")
+	if !nested {
+		return string(o.fields[field])
+	}
+	var inner object
+	_ = json.Unmarshal(o.fields[field], &inner.fields) // What is no object has no fields.
+	return inner.lookUp(rest)
+}
+
+// visitor is given each object of a file, and each page after the page's objects.
+type visitor interface {
+	object(object) error
+	page(page) error
+}
+
+// walk reads any number of JSON or YAML documents, each an object, a page or a list of either.
+// Of JSON it has one object in memory at a time.
+func walk(r io.Reader, v visitor) error {
+	text := bufio.NewReaderSize(decodeText(r), 64<<10)
+	start, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	w := walker{visitor: v}
+	switch start = bytes.TrimSpace(start); {
+	case len(start) == 0 && err != nil:
+		return errEmpty
+	case len(start) == 0 || start[0] == '{' || start[0] == '[':
+		return w.documents(text)
+	default:
+		w.fromYAML = true
+		return yamlToJSON(text, w.documents)
+	}
+}
+
+type walker struct {
+	visitor
+	decoder  *jsontext.Decoder
+	objects  int
+	fromYAML bool
+}
+
+func (w *walker) documents(r io.Reader) (err error) {
+	for w.decoder = jsontext.NewDecoder(r); err == nil; {
+		err = w.value()
+	}
+	switch syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); {
+	case err == io.EOF: //nolint:errorlint // Only the bare one is the decoder's word for a clean end.
+		return nil
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is incomplete: it ends in the middle of its JSON")
+	case isSyntax:
+		return fmt.Errorf("it is not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	default:
+		return err
+	}
+}
+
+func (w *walker) value() error {
+	token, err := w.decoder.ReadToken()
+	switch {
+	case err != nil || token.Kind() == 'n':
+		return err
+	case token.Kind() == '{':
+		return w.objectOrPage()
+	case token.Kind() != '[':
+		return errNotList
+	}
+	for err == nil && w.decoder.PeekKind() != ']' {
+		err = w.value()
+	}
+	if err == nil {
+		_, err = w.decoder.ReadToken()
+	}
+	return err
+}
+
+func (w *walker) objectOrPage() error {
+	p := page{object: object{fields: map[string]jsontext.Value{}, whole: []byte("{")}, fromYAML: w.fromYAML}
+	for w.decoder.PeekKind() != '}' {
+		token, err := w.decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		if name := token.String(); slices.Contains(listFields, name) && w.decoder.PeekKind() == '[' {
+			p.listField, err = name, w.value()
+		} else {
+			err = p.readField(w.decoder, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := w.decoder.ReadToken(); err != nil {
+		return err
+	}
+	if p.whole = append(p.whole, '}'); p.listField != "" {
+		return w.page(p)
+	}
+	if w.objects++; w.objects > maxObjects {
+		return fmt.Errorf("it has more than %d objects, which is the limit for one file", maxObjects)
+	}
+	return w.object(p.object)
+}
+
+func (o *object) readField(decoder *jsontext.Decoder, name string) error {
+	value, err := decoder.ReadValue()
+	if len(o.fields) > 0 {
+		o.whole = append(o.whole, ',')
+	}
+	o.whole, _ = jsontext.AppendQuote(o.whole, name) // The decoder has checked the name.
+	o.whole = append(append(o.whole, ':'), value...)
+	o.fields[name] = o.whole[len(o.whole)-len(value):]
+	return err
+}

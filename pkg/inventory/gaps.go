@@ -1,0 +1,113 @@
+package inventory
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// gaps collects what a report could not check.
+type gaps struct {
+	in     Input
+	listed []*backend
+
+	commands sets.Set[string]
+	// Each of these has backends, by name.
+	unlisted, withoutAttachment, withoutAge, unmatched, named, shared sets.Set[string]
+	unknownDrivers                                                    sets.Set[string]
+	// The cluster tags of Unmatched disks, and of those that a checked cluster names.
+	unmatchedTags, namedTags sets.Set[string]
+}
+
+func newGaps(in Input, listed []*backend) *gaps {
+	g := &gaps{in: in, listed: listed}
+	for _, set := range []*sets.Set[string]{
+		&g.commands, &g.unlisted, &g.withoutAttachment, &g.withoutAge, &g.unmatched, &g.named, &g.shared, &g.unknownDrivers, &g.unmatchedTags, &g.namedTags,
+	} {
+		*set = sets.New[string]()
+	}
+	return g
+}
+
+func (g *gaps) add(v *joined, verdict Verdict) {
+	b, d := v.backend, v.disk
+	switch {
+	case b == nil && v.ref.ID.Driver != "":
+		g.unknownDrivers.Insert(v.ref.ID.Driver)
+	case b == nil:
+	case d == nil:
+		if !slices.Contains(g.listed, b) {
+			g.unlisted.Insert(b.name)
+		}
+		g.commands.Insert(b.commandFor(v.ref.scope) + autoModeFlag(v.ref.ID.Driver))
+	case v.use != unnamed:
+		g.named.Insert(b.name)
+		g.namedTags.Insert(d.clusters...)
+	case verdict == Unmatched:
+		g.unmatched.Insert(b.name)
+		g.unmatchedTags.Insert(d.clusters...)
+	case verdict == OtherCluster:
+		g.shared.Insert(b.name)
+	}
+	if d != nil && d.attached == nil {
+		g.withoutAttachment.Insert(b.name)
+	}
+	if d != nil && d.created.IsZero() {
+		g.withoutAge.Insert(b.name)
+	}
+}
+
+// maxNamed bounds the names in a sentence, and the commands.
+const maxNamed = 10
+
+func (g *gaps) listingCommands() []string {
+	commands := sets.List(g.commands)
+	// An intent does not show in which region its disk is, where a PV beside it may.
+	for _, b := range backends {
+		if start, _, _ := strings.Cut(b.command, b.placeholder); b.placeholder != "" && slices.ContainsFunc(commands, func(command string) bool {
+			return strings.HasPrefix(command, start) && !strings.HasPrefix(command, b.command)
+		}) {
+			commands = slices.DeleteFunc(commands, func(command string) bool { return command == b.command })
+		}
+	}
+	return commands
+}
+
+func (g *gaps) sentences() []string {
+	all := []string{}
+	about := func(names sets.Set[string], format string) {
+		if list := sets.List(names); len(list) > maxNamed {
+			all = append(all, fmt.Sprintf(format, fmt.Sprintf("%s and %d more", bounded(strings.Join(list[:maxNamed], ", ")), len(list)-maxNamed)))
+		} else if len(list) > 0 {
+			all = append(all, fmt.Sprintf(format, bounded(strings.Join(list, ", "))))
+		}
+	}
+	switch {
+	case len(g.listed) == 0:
+	case len(g.in.Clusters) == 0:
+		all = append(all, "Any cluster. If one still exists, its scaled-down database is Unmatched too.")
+	default:
+		all = append(all, "Any other cluster. Its scaled-down database is Unmatched too.")
+		about(g.unmatched.Difference(g.named), "No checked cluster names any listed disk of %s. Is the right cluster among them?")
+	}
+	about(g.unmatched.Intersection(g.shared), "Something that was not checked uses disks of %s that claims made. Unmatched ones may be its too.")
+	about(g.unmatchedTags.Difference(g.namedTags), "The clusters that Unmatched disks are tagged with: %s. Do they still exist?")
+	about(g.withoutAttachment, "Whether disks of %s are attached: the listing cannot show it.")
+	about(g.withoutAge, "The age of disks of %s: the listing cannot show it, so one that is being provisioned is Unmatched too.")
+
+	saved := sets.New[string]()
+	for _, c := range g.in.Clusters {
+		if all = append(all, c.NotChecked...); c.Server == "" {
+			saved.Insert(c.Name)
+		}
+	}
+	about(saved, "Pods and intents beside the saved PVs of %s: a Bound disk is Idle only if its listing shows it detached.")
+	about(g.unlisted, "Disks of %s that the cluster does not name: no listing was given.")
+	about(g.unknownDrivers, "Disks of %s that the cluster does not name: the report reads no listing of that backend.")
+	if len(g.listed) > 0 {
+		all = append(all, "Snapshots, and any region, account or pool that the listings leave out.")
+	}
+	return all
+}

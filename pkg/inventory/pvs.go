@@ -1,0 +1,82 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// ReadPVs reads PersistentVolumes as kubectl prints them. It refuses whatever may lack some,
+// since their disks would pass for Unmatched.
+func ReadPVs(name string, r io.Reader, savedAt time.Time) (*Cluster, error) {
+	reader := &pvReader{}
+	err := walk(r, reader)
+	switch {
+	case err != nil:
+	case reader.continued != nil:
+		err = reader.continued
+	case len(reader.pvs) == 0 && !reader.provenEmpty:
+		err = errNoPVs
+	default:
+		return &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs}, nil
+	}
+	return nil, fmt.Errorf("%s: %w\nSave all that this prints, and check that it succeeds:\n  kubectl get pv --output json", name, err)
+}
+
+var errNoPVs = errors.New("it has a list with no PersistentVolume, which kubectl also prints when it is refused. " +
+	"If the cluster has none, leave the file out, or pass --no-cluster if it is the only one")
+
+type pvReader struct {
+	pvs     []*Reference
+	objects int
+	// beforePage is how many PVs there were when the last page ended.
+	beforePage int
+	// continued is the error for a page that said that more follow, and version is that page's.
+	continued error
+	version   string
+	// provenEmpty means that an API server itself has answered.
+	provenEmpty bool
+}
+
+func (r *pvReader) object(o object) error {
+	r.objects++
+	// The API server gives the items of a list no kind.
+	switch kind := o.kind(); {
+	case !o.has("metadata") || kind == "Volume":
+		return fmt.Errorf("object %d is no PersistentVolume, having the fields %s; a backend's listing goes with --disks", r.objects, o.fieldNames())
+	case kind == "Status":
+		return fmt.Errorf("it has an error of the API server: %.200s", o.fields["message"])
+	case kind != "PersistentVolume" && kind != "":
+		return nil // As from `kubectl get pv,pvc`.
+	}
+	var pv corev1.PersistentVolume
+	if err := o.decode(&pv); err != nil {
+		return fmt.Errorf("object %d: %w", r.objects, err)
+	}
+	ref := FromPV(&pv)
+	source := pv.Spec.PersistentVolumeSource
+	// A PV that names no disk would leave its disk Unmatched.
+	if namesDisk := source.CSI != nil || source.AWSElasticBlockStore != nil || source.GCEPersistentDisk != nil || source.Cinder != nil || source.RBD != nil; pv.Name == "" ||
+		source == (corev1.PersistentVolumeSource{}) || namesDisk && (ref.ID.Driver == "" || ref.ID.Handle == "") {
+		return fmt.Errorf("object %d, %.253q, lacks its name, its driver or its volume's handle", r.objects, pv.Name)
+	}
+	r.pvs = append(r.pvs, ref)
+	return nil
+}
+
+func (r *pvReader) page(p page) error {
+	version, fromServer := p.lookUp("metadata.resourceVersion"), p.kind() == "PersistentVolumeList"
+	switch {
+	case r.continued != nil && version != r.version:
+		return r.continued
+	case p.fromYAML && p.kind() == "":
+		return errors.New("it is incomplete: it ends before the line \"kind: List\"")
+	case len(r.pvs) == r.beforePage && !fromServer:
+		return errNoPVs
+	}
+	r.beforePage, r.continued, r.version, r.provenEmpty = len(r.pvs), p.continued(), version, r.provenEmpty || fromServer
+	return nil
+}

@@ -1,0 +1,104 @@
+package inventory
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Verdict says whether anything needs a disk. The names are API.
+type Verdict string
+
+const (
+	InUse         Verdict = "InUse"
+	Idle          Verdict = "Idle"
+	NotKubernetes Verdict = "NotKubernetes"
+	OtherCluster  Verdict = "OtherCluster"
+	Released      Verdict = "Released"
+	Recorded      Verdict = "Recorded"
+	TooNew        Verdict = "TooNew"
+	Unmatched     Verdict = "Unmatched"
+)
+
+// Verdicts lists them as a report does: waste first.
+func Verdicts() []Verdict {
+	return []Verdict{Unmatched, Released, Recorded, Idle, TooNew, OtherCluster, InUse, NotKubernetes}
+}
+
+// IsWaste reports a disk that is billed and, for all that was checked, not used.
+func (v Verdict) IsWaste() bool { return v == Unmatched || v == Released || v == Recorded || v == Idle }
+
+// Meaning fits a column of a table.
+func (v Verdict) Meaning() string {
+	return map[Verdict]string{
+		Unmatched:     "made for a claim; no checked cluster names it",
+		Released:      "has a PV and no claim",
+		Recorded:      "has an intent and no PV",
+		Idle:          "has a claim that nothing uses now",
+		TooNew:        "its PV may be yet to come",
+		OtherCluster:  "attached elsewhere, or of a cluster that was not checked",
+		InUse:         "has a claim, and is not known to be idle",
+		NotKubernetes: "not made for a claim",
+	}[v]
+}
+
+type clusterMark struct {
+	backend *backend
+	name    string
+}
+
+// evidence is what a verdict needs beyond the volume itself.
+type evidence struct {
+	// newAfter is the creation time from which a disk's PV may be missing from the lists.
+	newAfter time.Time
+	// runningClusters were not given, and yet have a claim's disk attached.
+	runningClusters map[clusterMark]bool
+}
+
+func gatherEvidence(volumes []*joined, newAfter time.Time) evidence {
+	e := evidence{newAfter: newAfter, runningClusters: map[clusterMark]bool{}}
+	for _, v := range volumes {
+		if d := v.disk; v.use == unnamed && d.isAttached() && d.madeForClaim && d.purpose == "" {
+			for _, name := range d.clusters {
+				e.runningClusters[clusterMark{d.backend, name}] = true
+			}
+		}
+	}
+	return e
+}
+
+// judge gives the first verdict that fits, and why. A volume that nothing names has a disk.
+func (e evidence) judge(v *joined) (Verdict, string) {
+	switch d := v.disk; {
+	case v.use == used && v.ref.phase == corev1.VolumeBound:
+		return InUse, "a pod uses its claim"
+	case v.use == used:
+		return InUse, "its PV may have a claim"
+	case v.use == boundPodsUnknown && !d.isDetached():
+		return InUse, "its PV is Bound"
+	case v.use == boundPodsUnknown:
+		return Idle, "its PV is Bound, and it is detached"
+	case v.use == boundWithoutPod:
+		return Idle, "no pod uses its claim"
+	case d != nil && d.purpose != "":
+		return NotKubernetes, "it is " + d.purpose
+	case v.use == unnamed && !d.madeForClaim:
+		return NotKubernetes, "nothing shows that a claim made it"
+	case d.isAttached():
+		return OtherCluster, "it is attached, and no checked cluster has it Bound"
+	case v.use == unnamed && slices.ContainsFunc(d.clusters, func(name string) bool { return e.runningClusters[clusterMark{d.backend, name}] }):
+		return OtherCluster, "its cluster has another disk attached that no checked cluster names"
+	case v.use == released:
+		return Released, fmt.Sprintf("its PV is %s", v.ref.phase)
+	case v.use == recorded && d == nil && v.ref.MayNotExist:
+		return Recorded, "only an intent names it, and it may not exist"
+	case v.use == recorded:
+		return Recorded, "only an intent names it"
+	case d.created.After(e.newAfter):
+		return TooNew, "it was made after the PVs were listed, or shortly before"
+	default:
+		return Unmatched, "a claim made it, and no checked cluster names it"
+	}
+}
