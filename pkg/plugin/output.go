@@ -27,6 +27,9 @@ const (
 	// These two are only for a report that is a table.
 	formatWide format = "wide"
 	formatCSV  format = "csv"
+	// These two are only for the command report.
+	formatName format = "name"
+	formatHTML format = "html"
 )
 
 // formatFlag takes only the formats that its command can print.

@@ -68,8 +68,11 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 func newRoot(s *session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-volumeledger",
-		Short: "Get back, clear up and trace volumes that have lost their claim",
-		Example: `  # What needs a person?
+		Short: "Find wasted disks, and get back, clear up and trace volumes that have lost their claim",
+		Example: `  # Which disks are billed and not used? This needs nothing installed in the cluster
+  kubectl volumeledger report
+
+  # What needs a person?
   kubectl volumeledger status
 
   # A namespace was deleted by mistake
@@ -92,7 +95,7 @@ func newRoot(s *session) *cobra.Command {
 	completeFlag(root, "context", s.completeContexts)
 	completeFlag(root, "namespace", s.completeNamespaces)
 
-	addGroup(root, "Look", newStatus(s), newExplain(s), newHistory(s), newDoctor(s))
+	addGroup(root, "Look", newReport(s), newStatus(s), newExplain(s), newHistory(s), newDoctor(s))
 	addGroup(root, "Keep", newRestore(s), newPause(s), newResume(s), newHold(s), newRelease(s))
 	addGroup(root, "Settle", newDelete(s), newForget(s), newRetry(s))
 	addGroup(root, "Leave", newEject(s))

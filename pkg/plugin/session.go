@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -85,6 +86,19 @@ func (s *session) connect() (*cluster, error) {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
 	return c, nil
+}
+
+// inContext returns a session with the same flags for another context. Flags keep
+// the kubeconfig that they first load, and cli-runtime has no way to copy them.
+func (s *session) inContext(name string) *session {
+	flags := genericclioptions.NewConfigFlags(true)
+	for field, value := range reflect.ValueOf(flags).Elem().Fields() {
+		if field.IsExported() {
+			value.Set(reflect.ValueOf(s.flags).Elem().FieldByIndex(field.Index))
+		}
+	}
+	flags.Context = &name
+	return &session{IOStreams: s.IOStreams, flags: flags}
 }
 
 // identify asks who the operator is. An order counts without that, so failure is no error.
