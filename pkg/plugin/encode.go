@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,24 +21,44 @@ func encodeJSON(value any) ([]byte, error) {
 	return text.Escape(append(encoded, '\n')), err
 }
 
-// encodeYAML is encodeJSON in kubectl's style of YAML. The usual JSONToYAML will not
+// encodeYAML is encodeJSON in kubectl's style of YAML, for a struct. The usual JSONToYAML will not
 // do: it fails on some control characters, alters others, and prints direction marks raw.
 func encodeYAML(value any) ([]byte, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	var tree any
-	if err := utiljson.Unmarshal(encoded, &tree); err != nil {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(encoded, &fields); err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	err = errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var items []json.RawMessage
+		if json.Unmarshal(fields[name], &items) != nil || len(items) == 0 {
+			err = errors.Join(err, appendYAML(&out, map[string]json.RawMessage{name: fields[name]}))
+			continue
+		}
+		// An encoder keeps all that it has written, which for a long list takes gigabytes.
+		fmt.Fprintf(&out, "%s:\n", name)
+		for some := range slices.Chunk(items, 10) {
+			err = errors.Join(err, appendYAML(&out, some))
+		}
+	}
 	// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
 	return text.Escape(out.Bytes()), err
+}
+
+func appendYAML(out *bytes.Buffer, part any) error {
+	encoded, err := json.Marshal(part)
+	var tree any
+	if err := errors.Join(err, utiljson.Unmarshal(encoded, &tree)); err != nil {
+		return err
+	}
+	encoder := yaml.NewEncoder(out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	return errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
 }
 
 // doubleQuoted is a string in the only style of YAML that has escapes.
