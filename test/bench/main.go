@@ -54,6 +54,8 @@ var experiments = []experiment{
 	{"growth", "CPU for each volume from 1,000 to 10,000 volumes, memory, and an intent's size; ours alone", bench.growth, nil},
 	{"burst-default", "100 claims at once, at default flags; one pair", bench.burstAtDefaults, []string{profilesFlag}},
 	{"latency", "one claim at a time", bench.latency, []string{pairsFlag}},
+	{"report", "the report on 100,000 disks and as many saved PVs, in each format; ours alone", bench.report, nil},
+	{"report-live", "the same with the PVs on an API server; ours alone", bench.reportLive, nil},
 }
 
 func main() {
