@@ -98,7 +98,7 @@ func (j *joiner) addDisks(listings []*Listing) {
 			if v := seen[exact]; v == nil {
 				seen[exact] = j.add(&joined{id: id, backend: d.backend, disk: d})
 				j.byPVName[d.pvName] = append(j.byPVName[d.pvName], seen[exact])
-			} else if d.isAttached() {
+			} else if d.isAttached() && !v.disk.isAttached() {
 				v.disk = d // Nothing says which listing is the later one.
 			}
 		}

@@ -30,6 +30,9 @@ func yamlToJSON(r io.Reader, use func(io.Reader) error) error {
 	for decoder, encoder := yaml.NewDecoder(bytes.NewReader(text)), jsontext.NewEncoder(&converted); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			if converted.Len() == 0 {
+				return errEmpty
+			}
 			return use(&converted)
 		} else if err != nil {
 			return fmt.Errorf("%w (%w)", errNotList, err)
