@@ -20,6 +20,8 @@ IMAGE            ?= localhost/volume-ledger
 IMAGE_PLATFORMS  ?= linux/amd64,linux/arm64
 PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
 BUILDER          ?=
+# Where the krew manifest says that the plugin's archives are.
+DOWNLOAD_URL     ?= https://$(MODULE)/releases/download/$(VERSION)
 
 # The release that `make upgrade` starts from.
 PREVIOUS ?= 682d602
@@ -53,9 +55,9 @@ build: ## Build the programs and the sample driver into .bin
 image: ## Build the container image IMAGE:VERSION for IMAGE_PLATFORMS
 	go run ./test/cmd/dist image --version '$(VERSION)' --platforms '$(IMAGE_PLATFORMS)' --image '$(IMAGE)' --builder '$(BUILDER)'
 
-dist: ## Write the chart, the plugin for PLUGIN_PLATFORMS, and checksums to dist
+dist: ## Write the chart, the plugin for PLUGIN_PLATFORMS, its krew manifest and checksums to dist
 	$(INSTALL) helm
-	go run ./test/cmd/dist archives --version '$(VERSION)' --platforms '$(PLUGIN_PLATFORMS)'
+	go run ./test/cmd/dist archives --version '$(VERSION)' --platforms '$(PLUGIN_PLATFORMS)' --download-url '$(DOWNLOAD_URL)'
 
 tools: ## Install the programs that the tests run into .bin
 	$(INSTALL) $(CONTROL_PLANE) kube-scheduler prometheus promtool

@@ -25,7 +25,10 @@ const (
 
 var semantic = regexp.MustCompile(`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
-func buildArchives(version string, platforms []platform) error {
+func buildArchives(downloadURL, version string, platforms []platform) error {
+	if !strings.HasPrefix(downloadURL, "https://") && !strings.HasPrefix(downloadURL, "http://") {
+		return fmt.Errorf("the download URL %q must start with https:// or http://", downloadURL)
+	}
 	helm, err := toolbox.Path("helm")
 	if err != nil {
 		return err
@@ -42,10 +45,19 @@ func buildArchives(version string, platforms []platform) error {
 	if err := run(exec.Command(helm, args...)); err != nil {
 		return err
 	}
+	manifest := newKrewManifest(version)
 	for _, p := range platforms {
-		if err := packPlugin(p, version); err != nil {
+		name, archive, err := packPlugin(p, version)
+		if err != nil {
+			return fmt.Errorf("pack the plugin for %s: %w", p, err)
+		}
+		manifest.add(p, strings.TrimSuffix(downloadURL, "/")+"/"+name, archive)
+		if err := os.WriteFile(filepath.Join(output, name), archive, 0o644); err != nil {
 			return err
 		}
+	}
+	if err := manifest.write(output); err != nil {
+		return err
 	}
 	sums, err := checksums(os.DirFS(output))
 	if err != nil {
@@ -55,21 +67,17 @@ func buildArchives(version string, platforms []platform) error {
 	return os.WriteFile(filepath.Join(output, "SHA256SUMS"), []byte(sums), 0o644)
 }
 
-func packPlugin(p platform, version string) error {
+func packPlugin(p platform, version string) (name string, archive []byte, err error) {
 	stage, err := os.MkdirTemp("", plugin)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
 	defer os.RemoveAll(stage)
 	if err := compile(p, version, stage, plugin); err != nil {
-		return err
+		return "", nil, err
 	}
 	archive, extension, err := pack(p, os.DirFS(stage))
-	if err != nil {
-		return fmt.Errorf("pack the plugin for %s: %w", p, err)
-	}
-	name := strings.Join([]string{plugin, version, p.os, p.arch}, "_") + extension
-	return os.WriteFile(filepath.Join(output, name), archive, 0o644)
+	return strings.Join([]string{plugin, version, p.os, p.arch}, "_") + extension, archive, err
 }
 
 // pack uses the format that the platform opens with no extra program.

@@ -16,6 +16,7 @@ func TestBadArgumentsFailBeforeAnythingIsBuilt(t *testing.T) {
 		"":        "image or archives",
 		"release": "image or archives",
 		"archives --version=1.0+x --platforms=linux/amd64":                        "cannot be an image tag",
+		"archives --version=1.0 --platforms=linux/amd64 --download-url=dist":      "must start with https://",
 		"archives --version=1.0":                                                  "at least one platform",
 		"archives --version=1.0 --platforms=linux/amd64,arm64":                    `"arm64" is not of the form`,
 		"image --version=1.0 --platforms=linux/amd64 --image=host:5000/ledger:v1": "no tag",

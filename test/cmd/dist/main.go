@@ -1,7 +1,7 @@
 // Command dist builds what a release consists of. Run it from the root of the checkout.
 //
 //	dist image    --version V --platforms linux/amd64,linux/arm64 --image NAME [--builder buildah]
-//	dist archives --version V --platforms linux/amd64,darwin/arm64
+//	dist archives --version V --platforms linux/amd64,darwin/arm64 --download-url URL
 package main
 
 import (
@@ -34,8 +34,11 @@ func dist(args []string) error {
 	flags := flag.NewFlagSet(args[0], flag.ExitOnError)
 	version := flags.String("version", "", "the version to stamp and to name files by")
 	list := flags.String("platforms", "", "os/arch pairs, separated by commas or spaces")
-	build := buildArchives
-	if args[0] == "image" {
+	var build func(version string, platforms []platform) error
+	if args[0] == "archives" {
+		url := flags.String("download-url", "", "the folder in which the archives will be published, for the krew manifest")
+		build = func(version string, platforms []platform) error { return buildArchives(*url, version, platforms) }
+	} else {
 		name := flags.String("image", "", "the image's name, without a tag")
 		builder := flags.String("builder", "", "buildah, podman or docker; by default the first on PATH")
 		build = func(version string, platforms []platform) error {
