@@ -74,7 +74,7 @@ const (
 type size int64
 
 func (s *size) UnmarshalJSON(value []byte) error {
-	number, err := strconv.ParseUint(strings.Trim(string(value), `"`), 10, 63)
+	number, err := strconv.ParseUint(strings.TrimSuffix(strings.Trim(string(value), `"`), ".0"), 10, 63)
 	if err != nil && string(value) != "null" {
 		return fmt.Errorf("%.40s is no whole number", value)
 	}

@@ -9,12 +9,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // The limits of one file.
@@ -44,9 +46,16 @@ func (o object) has(field string) bool { return o.fields[field] != nil }
 
 func (o object) kind() string { return strings.Trim(string(o.fields["kind"]), `"`) }
 
+// spacedTimes reads a time that has a space for its T, as YAML allows and Python prints it.
+var spacedTimes = json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(readTime[*time.Time]), json.UnmarshalFunc(readTime[*metav1.Time])))
+
+func readTime[Time json.Unmarshaler](value []byte, into Time) error {
+	return into.UnmarshalJSON(bytes.Replace(value, []byte(" "), []byte("T"), 1))
+}
+
 // decode names the field that has a wrong value, where the library would name Go's types.
 func (o object) decode(into any) error {
-	err := json.Unmarshal(o.whole, into)
+	err := json.Unmarshal(o.whole, into, spacedTimes)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		err = fmt.Errorf("the value of %s cannot be read", wrong.JSONPointer)
 		if wrong.Err != nil {

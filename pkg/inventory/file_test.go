@@ -49,6 +49,7 @@ func savedForms(t *testing.T, content string) map[string]string {
 		t.Fatal(err)
 	}
 	forms := map[string]string{"one line": compact.String(), "in an array": "[" + content + "]"}
+	forms["through Python"] = strings.NewReplacer("-04T", "-04 ", ": 10,", ": 10.0,").Replace(content)
 	for format, text := range map[string]string{"JSON": content, "YAML": asYAML(t, content)} {
 		forms[format+" after empty lines"] = "\n\n" + text
 		forms[format+" from PowerShell"] = encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text)

@@ -87,13 +87,13 @@ func (g *gaps) sentences() []string {
 	switch {
 	case len(g.listed) == 0:
 	case len(g.in.Clusters) == 0:
-		all = append(all, "Any cluster. If one still exists, its scaled-down database is Unmatched too.")
+		all = append(all, "Any cluster. If one still exists, a scaled-down database in it is Unmatched too.")
 	default:
-		all = append(all, "Any other cluster. Its scaled-down database is Unmatched too.")
-		about(g.unmatched.Difference(g.named), "No checked cluster names any listed disk of %s. Is the right cluster among them?")
+		all = append(all, "Any other cluster. A scaled-down database in one is Unmatched too.")
+		about(g.unmatched.Difference(g.named), "Perhaps the cluster that owns the disks of %s: no checked cluster names any of them.")
 	}
-	about(g.unmatched.Intersection(g.shared), "Something that was not checked uses disks of %s that claims made. Unmatched ones may be its too.")
-	about(g.unmatchedTags.Difference(g.namedTags), "The clusters that Unmatched disks are tagged with: %s. Do they still exist?")
+	about(g.unmatched.Intersection(g.shared), "The cluster that has the OtherCluster disks of %s. It may own Unmatched ones too.")
+	about(g.unmatchedTags.Difference(g.namedTags), "The clusters in the tags of Unmatched disks, if they still exist: %s.")
 	about(g.withoutAttachment, "Whether disks of %s are attached: the listing cannot show it.")
 	about(g.withoutAge, "The age of disks of %s: the listing cannot show it, so one that is being provisioned is Unmatched too.")
 
@@ -103,7 +103,7 @@ func (g *gaps) sentences() []string {
 			saved.Insert(c.Name)
 		}
 	}
-	about(saved, "Pods and intents beside the saved PVs of %s: a Bound disk is Idle only if its listing shows it detached.")
+	about(saved, "Pods and intents, which %s cannot show. A Bound disk is Idle only if it is detached.")
 	about(g.unlisted, "Disks of %s that the cluster does not name: no listing was given.")
 	about(g.unknownDrivers, "Disks of %s that the cluster does not name: the report reads no listing of that backend.")
 	if len(g.listed) > 0 {

@@ -204,7 +204,7 @@ func TestTheReportSaysWhatCouldMakeItWrong(t *testing.T) {
 	wantSaid(t, reportOn(nil, listing(t, sample(t, "rbd")), listing(t, sample(t, "cinder"))),
 		"Any cluster.", "Whether disks of Ceph RBD are attached", "The age of disks of Ceph RBD, Cinder")
 	wantSaid(t, reportOn([]*Cluster{saved()}, listed(leaked("vol-1", tagged("staging")), leaked("vol-2", attached))),
-		"Any other cluster.", "Is the right cluster among them?", "staging", "Unmatched ones may be", "saved PVs of prod")
+		"Any other cluster.", "no checked cluster names any", "staging", "may own Unmatched ones", "which prod cannot show")
 }
 
 func TestNarrowingChangesNoVerdict(t *testing.T) {

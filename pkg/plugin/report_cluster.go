@@ -24,11 +24,11 @@ func (s *session) readContext(ctx context.Context, name string, progress *progre
 		s = s.inContext(name)
 	}
 	config, err := s.flags.ToRawKubeConfigLoader().RawConfig()
-	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
-	}
 	reader := clusterReader{progress: progress, found: &inventory.Cluster{Name: cmp.Or(*s.flags.Context, config.CurrentContext, "(none)")}}
-	if reader.cluster, err = s.connect(); err == nil {
+	if err == nil {
+		reader.cluster, err = s.connect()
+	}
+	if err == nil {
 		reader.found.Server = reader.config.Host
 		err = reader.read(ctx)
 	}
