@@ -1,7 +1,9 @@
 package ebs_test
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,12 +27,29 @@ func (w *world) judge(want outcomes) map[string]volume {
 	w.t.Helper()
 	w.settle()
 	volumes := w.ec2.volumes()
-	got := count(volumes, w.PVs(), w.Intents())
+	got, leaked := count(volumes, w.PVs(), w.Intents())
 	w.t.Logf("%+v", got)
 	if got != want[w.provisioner] {
 		w.t.Fatalf("want %+v; EC2 holds %+v", want[w.provisioner], volumes)
 	}
+	w.wantReported(leaked)
 	return volumes
+}
+
+// wantReported checks that the plugin's report, given the AWS CLI's output, names the leaks and nothing else.
+func (w *world) wantReported(leaked []string) {
+	w.t.Helper()
+	cmd, err := w.Cluster.Command(w.t.Context(), "kubectl-volumeledger", "report", "--disks", "-", "--min-age", "0", "--verdict", "Unmatched", "-o", "name")
+	must(w.t, err)
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(w.ec2.run("describe-volumes")), &stderr
+	stdout, err := cmd.Output()
+	named := strings.Fields(string(stdout))
+	slices.Sort(named)
+	if slices.Sort(leaked); err != nil || !slices.Equal(named, leaked) {
+		w.t.Fatalf("the report names %q, and %q are leaked: %v: %s", named, leaked, err, &stderr)
+	}
+	w.t.Logf("the report names the %d leaked volumes", len(leaked))
 }
 
 func (w *world) settle() {
@@ -48,7 +67,7 @@ func (w *world) settle() {
 	})
 }
 
-func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []harness.Intent) (result tally) {
+func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []harness.Intent) (result tally, leaked []string) {
 	published := map[string]bool{}
 	for _, pv := range pvs {
 		published[handle(&pv)] = true
@@ -70,9 +89,10 @@ func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []h
 			intents = slices.Delete(intents, i, i+1)
 		default:
 			result.leaked++
+			leaked = append(leaked, v.ID)
 		}
 	}
-	return result
+	return result, leaked
 }
 
 func handle(pv *corev1.PersistentVolume) string { return pv.Spec.CSI.VolumeHandle }

@@ -12,7 +12,15 @@ const kills, claimsPerKill = 5, 6
 func TestKillsInMidCreate(t *testing.T) {
 	withEachProvisioner(t, func(w *world) {
 		w.abandonClaims()
-		w.judge(outcomes{ours: {bound: kills}, upstream: {bound: kills, leaked: kills * (claimsPerKill - 1)}})
+		const leaks = kills * (claimsPerKill - 1)
+		volumes := w.judge(outcomes{ours: {bound: kills}, upstream: {bound: kills, leaked: leaks}})
+
+		// The docs of the report say to remove a leak like this.
+		if _, leaked := count(volumes, w.PVs(), nil); len(leaked) > 0 {
+			w.ec2.run("wait", "snapshot-completed", "--snapshot-ids", w.ec2.createSnapshot(leaked[0]))
+			w.ec2.run("delete-volume", "--volume-id", leaked[0])
+			w.wantReported(leaked[1:])
+		}
 	})
 }
 
