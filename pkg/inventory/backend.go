@@ -30,6 +30,8 @@ type backend struct {
 	// has it, one of the fields in incidental must show that nobody picked the fields.
 	omitted    string
 	incidental []string
+	// undated means that the listing has no creation times.
+	undated bool
 	// read returns no disk for an entry that takes no space of its own.
 	read func(object) (*disk, error)
 

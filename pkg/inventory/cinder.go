@@ -17,6 +17,7 @@ var cinder = backend{
 
 	signature: []string{"Attached to", "Bootable", "Properties"},
 	required:  []string{"ID", "Name", "Status", "Size", "Properties"},
+	undated:   true,
 	read:      readCinder,
 
 	typeParameters: []string{"type"},
@@ -36,7 +37,8 @@ func readCinder(o object) (*disk, error) {
 	}
 	free := slices.Contains([]string{"available", "creating", "error", "error_deleting"}, v.Status) &&
 		slices.Contains([]string{"", "null"}, strings.Trim(string(v.AttachedTo), "[]\" \t\r\n"))
-	d := &disk{id: v.ID, bytes: v.Size.gibibytes(), diskType: v.Type, attached: new(!free), origin: originIn(v.Name, v.Properties, csiPrefix, createdFor)}
+	d := &disk{id: v.ID, bytes: v.Size.gibibytes(), diskType: v.Type, attached: new(!free), creating: v.Status == "creating"}
+	d.origin = originIn(v.Name, v.Properties, csiPrefix, createdFor)
 	if strings.EqualFold(strings.Trim(string(v.Bootable), `"`), "true") {
 		d.purpose = bootDisk
 	}

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,12 +20,13 @@ type Cluster struct {
 	// ReadAt is when the list of PVs was begun, or saved.
 	ReadAt time.Time
 
+	// Intents leaves out those whose volume has a PV.
 	PVs, Intents []*Reference
 	// UsedClaims are those that a pod uses. It is nil if the pods were not read.
 	UsedClaims sets.Set[types.NamespacedName]
 	// ClassParameters has each StorageClass's, if they were read.
 	ClassParameters map[string]map[string]string
-	// NotChecked has a sentence for each kind of object that could not be read.
+	// NotChecked has a sentence for each thing that could not be read.
 	NotChecked []string
 }
 
@@ -51,12 +51,16 @@ type Reference struct {
 	MayNotExist bool
 	// Awaited marks an intent whose claim still waits for it.
 	Awaited bool
+	// Untracked marks an intent of the audit, which records whatever the backend lists.
+	Untracked bool
 
 	uid   types.UID
 	phase corev1.PersistentVolumePhase
 	// claimed is true for a PV that has a claim, or may have.
 	claimed bool
-	// image is the RBD image that a PV would name, were it ceph-csi's.
+	// reserved is true for a PV that waits for a claim of one name.
+	reserved bool
+	// image is the RBD image that it would name, were it ceph-csi's.
 	image           string
 	diskType, scope string
 }
@@ -73,6 +77,7 @@ func FromPV(pv *corev1.PersistentVolume) *Reference {
 	}
 	// A new PV has its claim's UID before it has the phase Bound, and a manifest has no phase.
 	ref.claimed = ref.phase != corev1.VolumeReleased && ref.phase != corev1.VolumeFailed && (ref.phase != corev1.VolumeAvailable || claimUID != "")
+	ref.reserved = ref.Claim.Name != "" && claimUID == ""
 	if changed := pv.Status.LastPhaseTransitionTime; changed != nil && !ref.claimed {
 		ref.UnusedSince = changed.Time
 	}
@@ -83,20 +88,26 @@ func FromPV(pv *corev1.PersistentVolume) *Reference {
 	} else if source := pv.Spec.RBD; source != nil {
 		ref.ID = volumeid.ID{Driver: rbd.drivers[0], Handle: source.RBDImage} // Kubernetes no longer translates these.
 	}
-	ref.image = volumeid.RBDImage(ref.ID.Handle, attributes)
-	if b := backendOf(ref.ID.Driver); b != nil {
-		if ref.diskType = b.typeIn(attributes); b.scope != nil {
-			ref.scope = b.scope(pv, ref.ID.Handle)
-		}
+	ref.SetAttributes(attributes)
+	if b := backendOf(ref.ID.Driver); b != nil && b.scope != nil {
+		ref.scope = b.scope(pv, ref.ID.Handle)
 	}
 	return ref
+}
+
+// SetAttributes takes what it needs from the attributes that the driver gave the volume.
+func (ref *Reference) SetAttributes(attributes map[string]string) {
+	ref.image = volumeid.RBDImage(ref.ID.Handle, attributes)
+	if b := backendOf(ref.ID.Driver); b != nil {
+		ref.diskType = b.typeIn(attributes)
+	}
 }
 
 // idIn returns the ID under which a backend would list the volume.
 func (ref *Reference) idIn(b *backend) volumeid.ID {
 	id := ref.ID
 	if id.Driver = b.drivers[0]; b == &rbd {
-		id.Handle = cmp.Or(ref.image, volumeid.RBDImage(id.Handle, nil))
+		id.Handle = ref.image
 	}
 	return id
 }

@@ -19,7 +19,12 @@ type disk struct {
 	bytes    int64
 	diskType string
 	location string
+	// region is set if a listing covers only one.
+	region   string
 	created  time.Time
+	creating bool
+	// bound means that the listing itself shows a Bound PV.
+	bound bool
 	// attached is nil if the listing cannot show it. Any state but a settled, detached one is true.
 	attached   *bool
 	detachedAt time.Time

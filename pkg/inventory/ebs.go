@@ -17,7 +17,7 @@ var ebs = backend{
 
 	signature: []string{"VolumeId", "VolumeType"},
 	required:  []string{"VolumeId", "Size", "State", "CreateTime"},
-	omitted:   "Tags", incidental: []string{"Encrypted"},
+	omitted:   "Tags", incidental: []string{"MultiAttachEnabled"},
 	read: readEBS,
 
 	typeParameters: []string{"type"},
@@ -38,7 +38,8 @@ func readEBS(o object) (*disk, error) {
 	if err := o.decode(&v); err != nil || v.State == "deleting" || v.State == "deleted" {
 		return nil, err
 	}
-	d := &disk{id: v.ID, bytes: v.Size.gibibytes(), diskType: v.VolumeType, location: v.AvailabilityZone, created: v.CreateTime}
+	d := &disk{id: v.ID, bytes: v.Size.gibibytes(), diskType: v.VolumeType, created: v.CreateTime, creating: v.State == "creating"}
+	d.location, d.region = v.AvailabilityZone, awsRegion.FindString(v.AvailabilityZone)
 	attached := !slices.Contains([]string{"available", "creating", "error"}, v.State)
 	for _, attachment := range v.Attachments {
 		attached = attached || attachment.State != "detached"

@@ -17,6 +17,8 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
 // The limits of one file.
@@ -27,9 +29,14 @@ const (
 )
 
 var (
-	errEmpty   = errors.New("it is empty, so the command that wrote it may have failed")
+	errEmpty   = errors.New("it is empty or null, so the command that wrote it may have failed")
 	errNotList = errors.New("it is no list of objects in JSON or YAML, but perhaps a table, text, or the result of a query")
 )
+
+// fileError keeps the cause, which may quote the file, to one line.
+func fileError(name string, cause error, advice string) error {
+	return fmt.Errorf("%s: %s\n%s", name, text.Line(cause.Error(), 1000), advice)
+}
 
 // decodeText reads UTF-8, and UTF-16 as PowerShell writes it. Files that were joined have a byte order mark each.
 func decodeText(r io.Reader) io.Reader {
@@ -113,21 +120,20 @@ type visitor interface {
 // walk reads any number of JSON or YAML documents, each an object, a page or a list of either.
 // Of JSON it has one object in memory at a time.
 func walk(r io.Reader, v visitor) error {
-	text := bufio.NewReaderSize(decodeText(r), 64<<10)
-	start, err := text.Peek(text.Size())
+	content := bufio.NewReaderSize(decodeText(r), 64<<10)
+	start, err := content.Peek(content.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	w := walker{visitor: v}
-	switch start = bytes.TrimSpace(start); {
-	case len(start) == 0 && err != nil:
-		return errEmpty
-	case len(start) == 0 || start[0] == '{' || start[0] == '[':
-		return w.documents(text)
-	default:
-		w.fromYAML = true
-		return yamlToJSON(text, w.documents)
+	if start = bytes.TrimSpace(start); len(start) == 0 || start[0] == '{' || start[0] == '[' {
+		return w.documents(content)
 	}
+	converted, err := yamlToJSON(content)
+	if w.fromYAML = true; err != nil {
+		return err
+	}
+	return w.documents(converted)
 }
 
 type walker struct {
@@ -135,6 +141,8 @@ type walker struct {
 	decoder  *jsontext.Decoder
 	objects  int
 	fromYAML bool
+	// begun is false while there has been nothing but null.
+	begun bool
 }
 
 func (w *walker) documents(r io.Reader) (err error) {
@@ -142,7 +150,9 @@ func (w *walker) documents(r io.Reader) (err error) {
 		err = w.value()
 	}
 	switch syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); {
-	case err == io.EOF: //nolint:errorlint // Only the bare one is the decoder's word for a clean end.
+	case errors.Is(err, io.EOF) && !w.begun:
+		return errEmpty
+	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("it is incomplete: it ends in the middle of its JSON")
@@ -155,9 +165,10 @@ func (w *walker) documents(r io.Reader) (err error) {
 
 func (w *walker) value() error {
 	token, err := w.decoder.ReadToken()
-	switch {
-	case err != nil || token.Kind() == 'n':
+	if err != nil || token.Kind() == 'n' {
 		return err
+	}
+	switch w.begun = true; {
 	case token.Kind() == '{':
 		return w.objectOrPage()
 	case token.Kind() != '[':

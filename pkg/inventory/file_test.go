@@ -68,6 +68,12 @@ func TestListingsReadAsTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestTagsThatLookLikeNumbersStayText(t *testing.T) {
+	for _, tag := range []string{"0089", "012345678901", "1234e56", "1_000"} {
+		wantSample(t, "ebs", listing(t, strings.Replace(asYAML(t, sample(t, "ebs")), "café", tag, 1)))
+	}
+}
+
 func pvList(t *testing.T, handles ...string) string {
 	t.Helper()
 	items := []*corev1.PersistentVolume{}
@@ -135,6 +141,8 @@ func TestABadListingNamesTheFileTheCauseAndTheCommand(t *testing.T) {
 	cut := ebsPage("vol-1", "us-east-1a", `, "NextToken": "x"`)
 	for what, c := range map[string]struct{ content, cause, command string }{
 		"nothing":                   {" \n", "empty", aws},
+		"a mistyped query":          {"null\n", "null", aws},
+		"a line in a field's name":  {`{"a\nb": 1}`, "a b", aws},
 		"comments alone":            {"# no disks\n", "empty", aws},
 		"a first page":              {cut, "NextToken", aws},
 		"a first page in YAML":      {asYAML(t, cut), "NextToken", aws},
@@ -154,8 +162,8 @@ func TestABadListingNamesTheFileTheCauseAndTheCommand(t *testing.T) {
 		"Longhorn's replicas":       {strings.ReplaceAll(sample(t, "longhorn"), `"Volume"`, `"Replica"`), "Replica", "volumes.longhorn.io"},
 		"PVs":                       {pvList(t, "vol-0a"), "--pvs", aws},
 		"no state":                  {without("ebs", "State"), "lacks State", aws},
-		"no tags":                   {`[{"VolumeId": "vol-1", "Size": 1, "State": "available", "CreateTime": "2025-03-04T09:12:40Z"}]`, "Tags", aws},
-		"no users":                  {strings.ReplaceAll(without("gce", "users"), `"kind"`, `"dropped"`), "users", gcloud},
+		"no tags":                   {`[{"VolumeId": "vol-1", "Size": 1, "State": "available", "CreateTime": "2025-03-04T09:12:40Z", "Encrypted": true}]`, "Tags", aws},
+		"no users":                  {strings.ReplaceAll(without("gce", "users"), `"kind"`, `"id"`), "users", gcloud},
 		"no server":                 {strings.ReplaceAll(without("hetzner", "server"), `"status"`, `"linux_device"`), "lacks server", "hcloud"},
 		"no droplets":               {without("digitalocean", "droplet_ids"), "lacks droplet_ids", "doctl"},
 		"a short listing of Cinder": {`[{"ID": "a", "Name": "b", "Status": "available", "Size": 1, "Attached to": []}]`, "lacks Properties", "--long"},
@@ -181,7 +189,7 @@ func TestPVsThatMayBeIncompleteAreRefused(t *testing.T) {
 		"kubectl was refused":       {refused, "--no-cluster"},
 		"it was refused once":       {whole + refused + whole, "refused"},
 		"an error":                  {`{"kind": "Status", "metadata": {}, "message": "forbidden"}`, "forbidden"},
-		"claims":                    {strings.ReplaceAll(whole, `"PersistentVolume"`, `"PersistentVolumeClaim"`), "no PersistentVolume"},
+		"claims":                    {strings.ReplaceAll(whole, `"PersistentVolume"`, `"PersistentVolumeClaim"`), "the kind PersistentVolumeClaim"},
 		"a table":                   {"NAME   CAPACITY   STATUS\npvc-1  1Gi        Bound\n", "table"},
 		"disks":                     {sample(t, "ebs"), "--disks"},
 		"Longhorn's disks":          {sample(t, "longhorn"), "--disks"},
@@ -203,6 +211,17 @@ func TestPVsThatMayBeIncompleteAreRefused(t *testing.T) {
 	}
 	if got := len(cluster(t, `{"kind": "PersistentVolumeList", "items": []}`).PVs); got != 0 {
 		t.Errorf("the API server's own empty list has %d PVs", got)
+	}
+}
+
+func TestNoCutLosesAPVUnseen(t *testing.T) {
+	whole := pvList(t, "vol-0a", "vol-0b")
+	for _, content := range []string{whole, asYAML(t, whole)} {
+		for end := range len(content) {
+			if read, err := ReadPVs("pvs", strings.NewReader(content[:end]), now); err == nil && len(read.PVs) != 2 {
+				t.Fatalf("got %d PVs from %s", len(read.PVs), content[:end])
+			}
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -19,6 +20,11 @@ type gaps struct {
 	unknownDrivers                                                    sets.Set[string]
 	// The cluster tags of Unmatched disks, and of those that a checked cluster names.
 	unmatchedTags, namedTags sets.Set[string]
+
+	missing         int
+	newestUnmatched time.Time
+	// mayShareFolder is set by waste that no listing shows to be a disk.
+	mayShareFolder bool
 }
 
 func newGaps(in Input, listed []*backend) *gaps {
@@ -38,19 +44,25 @@ func (g *gaps) add(v *joined, verdict Verdict) {
 		g.unknownDrivers.Insert(v.ref.ID.Driver)
 	case b == nil:
 	case d == nil:
-		if !slices.Contains(g.listed, b) {
+		if slices.Contains(g.listed, b) {
+			g.missing++
+		} else {
 			g.unlisted.Insert(b.name)
 		}
 		g.commands.Insert(b.commandFor(v.ref.scope) + autoModeFlag(v.ref.ID.Driver))
-	case v.use != unnamed:
+	case !v.unowned():
 		g.named.Insert(b.name)
 		g.namedTags.Insert(d.clusters...)
 	case verdict == Unmatched:
 		g.unmatched.Insert(b.name)
 		g.unmatchedTags.Insert(d.clusters...)
+		if d.created.After(g.newestUnmatched) {
+			g.newestUnmatched = d.created
+		}
 	case verdict == OtherCluster:
 		g.shared.Insert(b.name)
 	}
+	g.mayShareFolder = g.mayShareFolder || b == nil && (verdict == Released || verdict == Recorded)
 	if d != nil && d.attached == nil {
 		g.withoutAttachment.Insert(b.name)
 	}
@@ -85,11 +97,11 @@ func (g *gaps) sentences() []string {
 		}
 	}
 	switch {
-	case len(g.listed) == 0:
+	case len(g.in.Listings) == 0:
 	case len(g.in.Clusters) == 0:
 		all = append(all, "Any cluster. If one still exists, a scaled-down database in it is Unmatched too.")
 	default:
-		all = append(all, "Any other cluster. A scaled-down database in one is Unmatched too.")
+		all = append(all, "Any other cluster. A scaled-down database in one looks like waste too.")
 		about(g.unmatched.Difference(g.named), "Perhaps the cluster that owns the disks of %s: no checked cluster names any of them.")
 	}
 	about(g.unmatched.Intersection(g.shared), "The cluster that has the OtherCluster disks of %s. It may own Unmatched ones too.")
@@ -97,16 +109,32 @@ func (g *gaps) sentences() []string {
 	about(g.withoutAttachment, "Whether disks of %s are attached: the listing cannot show it.")
 	about(g.withoutAge, "The age of disks of %s: the listing cannot show it, so one that is being provisioned is Unmatched too.")
 
-	saved := sets.New[string]()
+	saved, quiet, empty := sets.New[string](), sets.New[string](), sets.New[string]()
 	for _, c := range g.in.Clusters {
 		if all = append(all, c.NotChecked...); c.Server == "" {
 			saved.Insert(c.Name)
 		}
+		if c.Server == "" && !g.newestUnmatched.IsZero() && !slices.ContainsFunc(c.PVs, func(pv *Reference) bool { return pv.Created.After(g.newestUnmatched) }) {
+			quiet.Insert(c.Name)
+		}
+	}
+	for _, listing := range g.in.Listings {
+		if len(listing.disks) == 0 {
+			empty.Insert(listing.name)
+		}
+	}
+	about(quiet, "Whether %s is older than its modification time: an Unmatched disk is newer than all of its PVs.")
+	about(empty, "Why %s has no disks: a command that fails can print an empty list too.")
+	if g.missing > 0 {
+		all = append(all, fmt.Sprintf("The disks that a PV or an intent names and no listing has: %d.", g.missing))
+	}
+	if g.mayShareFolder {
+		all = append(all, "Whether another PV reaches the folder of a Released or Recorded volume by its path.")
 	}
 	about(saved, "Pods and intents, which %s cannot show. A Bound disk is Idle only if it is detached.")
 	about(g.unlisted, "Disks of %s that the cluster does not name: no listing was given.")
 	about(g.unknownDrivers, "Disks of %s that the cluster does not name: the report reads no listing of that backend.")
-	if len(g.listed) > 0 {
+	if len(g.in.Listings) > 0 {
 		all = append(all, "Snapshots, and any region, account or pool that the listings leave out.")
 	}
 	return all

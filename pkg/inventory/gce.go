@@ -22,7 +22,7 @@ var gce = backend{
 
 	signature: []string{"sizeGb", "selfLink"},
 	required:  []string{"selfLink", "sizeGb", "creationTimestamp"},
-	omitted:   "users", incidental: []string{"kind", "id", "labelFingerprint", "physicalBlockSizeBytes"},
+	omitted:   "users", incidental: []string{"kind", "labelFingerprint", "physicalBlockSizeBytes"},
 	read: readGCE,
 
 	typeParameters: []string{"type"},
@@ -57,6 +57,7 @@ func readGCE(o object) (*disk, error) {
 	}
 	d := &disk{id: handle[0], bytes: v.Size.gibibytes(), location: handle[1], created: v.Created, attached: new(len(v.Users) > 0), detachedAt: v.LastDetach}
 	_, d.diskType = path.Split(v.Type)
+	d.creating = v.Status == "CREATING" || v.Status == "RESTORING"
 
 	var tags map[string]string
 	_ = json.Unmarshal([]byte(v.Description), &tags) // A description in prose has no tags.

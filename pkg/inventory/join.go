@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,11 +48,15 @@ type joined struct {
 	cluster *Cluster
 }
 
+// unowned reports a volume of which no given cluster says that it is its own.
+func (v *joined) unowned() bool { return v.use == unnamed || v.ref.Untracked }
+
 type indexKey struct{ driver, key string }
 
 type joiner struct {
 	volumes []*joined
-	byKey   map[indexKey][]*joined
+	// byKey has them by their IDs' Key, and then by their Scope.
+	byKey map[indexKey]map[string][]*joined
 	// byPVName has disks by the name that they were asked for under.
 	byPVName map[string][]*joined
 	// listed are the backends of which a listing was given.
@@ -60,7 +65,7 @@ type joiner struct {
 
 // join returns each volume once, however many listings, PVs and intents have it.
 func join(listings []*Listing, clusters []*Cluster) *joiner {
-	j := &joiner{byKey: map[indexKey][]*joined{}, byPVName: map[string][]*joined{}}
+	j := &joiner{byKey: map[indexKey]map[string][]*joined{}, byPVName: map[string][]*joined{}}
 	j.addDisks(listings)
 	for _, c := range clusters {
 		for _, pv := range c.PVs {
@@ -76,13 +81,18 @@ func join(listings []*Listing, clusters []*Cluster) *joiner {
 }
 
 func (j *joiner) add(v *joined) *joined {
-	key := indexKey{v.id.Driver, v.id.Key()}
-	j.volumes, j.byKey[key] = append(j.volumes, v), append(j.byKey[key], v)
+	key, scope := indexKey{v.id.Driver, v.id.Key()}, v.id.Scope()
+	if j.byKey[key] == nil {
+		j.byKey[key] = map[string][]*joined{}
+	}
+	j.volumes, j.byKey[key][scope] = append(j.volumes, v), append(j.byKey[key][scope], v)
 	return v
 }
 
 func (j *joiner) addDisks(listings []*Listing) {
-	seen := map[indexKey]*joined{}
+	// The Key says whether case matters, and the rest of an ID has the zone and the project.
+	type spelling struct{ driver, key, folded string }
+	seen := map[spelling]*joined{}
 	for _, listing := range listings {
 		for _, b := range listing.backends {
 			if !slices.Contains(j.listed, b) {
@@ -91,10 +101,7 @@ func (j *joiner) addDisks(listings []*Listing) {
 		}
 		for _, d := range listing.disks {
 			id := volumeid.ID{Driver: d.backend.drivers[0], Handle: d.id}
-			exact := indexKey{id.Driver, d.id}
-			if d.backend == &azure {
-				exact.key = id.Key()
-			}
+			exact := spelling{id.Driver, id.Key(), strings.ToLower(d.id)}
 			if v := seen[exact]; v == nil {
 				seen[exact] = j.add(&joined{id: id, backend: d.backend, disk: d})
 				j.byPVName[d.pvName] = append(j.byPVName[d.pvName], seen[exact])
@@ -137,17 +144,17 @@ func (j *joiner) addReference(c *Cluster, ref *Reference, says use) {
 		found = append(found, j.add(&joined{id: id, backend: b}))
 	}
 	for _, v := range found {
-		if says > v.use {
+		if says > v.use || says == v.use && v.ref.Untracked {
 			v.use, v.ref, v.cluster = says, ref, c
 		}
 	}
 }
 
-func (j *joiner) find(id volumeid.ID) (found []*joined) {
-	for _, v := range j.byKey[indexKey{id.Driver, id.Key()}] {
-		if id.Matches(v.id) {
-			found = append(found, v)
-		}
+func (j *joiner) find(id volumeid.ID) []*joined {
+	byScope, scope := j.byKey[indexKey{id.Driver, id.Key()}], id.Scope()
+	candidates := slices.Concat(byScope[scope], byScope[""])
+	if scope == "" {
+		candidates = slices.Concat(slices.Collect(maps.Values(byScope))...)
 	}
-	return found
+	return slices.DeleteFunc(candidates, func(v *joined) bool { return !id.Matches(v.id) })
 }

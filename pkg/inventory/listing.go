@@ -33,9 +33,9 @@ func ReadListing(name string, r io.Reader) (*Listing, error) {
 	case err == nil:
 		return &reader.Listing, nil
 	case reader.current == nil || errors.Is(err, errPVsAsDisks):
-		return nil, fmt.Errorf("%s: %w\nSave all that the backend's command prints, with no query:\n%s", name, err, Commands())
+		return nil, fileError(name, err, "Save all that the backend's command prints, with no query:\n"+Commands())
 	default:
-		return nil, fmt.Errorf("%s: %w\nSave all that this prints, with no query and no limit:\n  %s", name, err, reader.current.command)
+		return nil, fileError(name, err, "Save all that this prints, with no query and no limit:\n  "+reader.current.command)
 	}
 }
 
@@ -76,15 +76,12 @@ func (r *listingReader) object(o object) error {
 		return nil
 	case d.id == "" || len(d.id) > maxIDBytes:
 		return fmt.Errorf("disk %d has no ID, or one of more than %d bytes", r.objects, maxIDBytes)
-	case d.bytes == 0 && b != &rbd:
+	case d.bytes == 0:
 		return fmt.Errorf("disk %d, %s, has no size that a disk can have", r.objects, d.id)
-	case d.created.IsZero() && b != &rbd && b != &cinder:
+	case d.created.IsZero() && !b.undated:
 		return fmt.Errorf("disk %d, %s, has no creation time", r.objects, d.id)
 	}
-	source := b.name
-	if b == &ebs {
-		source += awsRegion.FindString(d.location)
-	}
+	source := b.name + d.region
 	if r.continued != nil && source != cmp.Or(r.source, source) {
 		return r.continued
 	}

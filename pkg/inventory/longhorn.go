@@ -31,6 +31,7 @@ func readLonghorn(o object) (*disk, error) {
 		Spec struct {
 			Size    size   `json:"size"`
 			Node    string `json:"nodeID"`
+			Backup  string `json:"fromBackup"`
 			Standby bool
 		} `json:"spec"`
 		Status struct {
@@ -39,6 +40,7 @@ func readLonghorn(o object) (*disk, error) {
 			Restoring  bool   `json:"restoreRequired"`
 			Kubernetes struct {
 				PV        string `json:"pvName"`
+				Phase     string `json:"pvStatus"`
 				Claim     string `json:"pvcName"`
 				Namespace string `json:"namespace"`
 				LastPod   string `json:"lastPodRefAt"`
@@ -58,7 +60,8 @@ func readLonghorn(o object) (*disk, error) {
 	if was.PV != "" {
 		d.pvName = was.PV
 	}
-	d.madeForClaim = d.pvName != "" || was.Claim != ""
+	// A volume that someone restored has the claim of its backup.
+	d.madeForClaim, d.bound = d.pvName != "" || was.Claim != "" && v.Spec.Backup == "", was.Phase == "Bound"
 	if v.Spec.Standby || v.Status.Standby {
 		d.purpose = "a standby volume"
 	}

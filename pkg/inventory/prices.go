@@ -66,7 +66,7 @@ const (
 func ReadPrices(name string, r io.Reader) (*Prices, error) {
 	prices, err := readPrices(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w\nA table of monthly prices looks like this:\n%s", name, err, pricesExample)
+		return nil, fileError(name, err, "A table of monthly prices looks like this:\n"+pricesExample)
 	}
 	prices.description = cmp.Or(prices.description, name)
 	return prices, nil

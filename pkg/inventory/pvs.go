@@ -19,15 +19,23 @@ func ReadPVs(name string, r io.Reader, savedAt time.Time) (*Cluster, error) {
 	case reader.continued != nil:
 		err = reader.continued
 	case len(reader.pvs) == 0 && !reader.provenEmpty:
-		err = errNoPVs
+		err = reader.noPVs()
+	case reader.beforePage < len(reader.pvs):
+		outside := "Any PV that " + name + " leaves out: it has single objects, not kubectl's list of all."
+		return &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs, NotChecked: []string{outside}}, nil
 	default:
 		return &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs}, nil
 	}
-	return nil, fmt.Errorf("%s: %w\nSave all that this prints, and check that it succeeds:\n  kubectl get pv --output json", name, err)
+	return nil, fileError(name, err, "Save all that this prints, and check that it succeeds:\n  kubectl get pv --output json")
 }
 
-var errNoPVs = errors.New("it has a list with no PersistentVolume, which kubectl also prints when it is refused. " +
-	"If the cluster has none, leave the file out, or pass --no-cluster if it is the only one")
+func (r *pvReader) noPVs() error {
+	if r.otherKind != "" {
+		return fmt.Errorf("it has the kind %s, not PersistentVolume", r.otherKind)
+	}
+	return errors.New("it has a list with no PersistentVolume, which kubectl also prints when it is refused. " +
+		"If the cluster has none, leave the file out, or pass --no-cluster if it is the only one")
+}
 
 type pvReader struct {
 	pvs     []*Reference
@@ -37,6 +45,7 @@ type pvReader struct {
 	// continued is the error for a page that said that more follow, and version is that page's.
 	continued error
 	version   string
+	otherKind string
 	// provenEmpty means that an API server itself has answered.
 	provenEmpty bool
 }
@@ -50,6 +59,7 @@ func (r *pvReader) object(o object) error {
 	case kind == "Status":
 		return fmt.Errorf("it has an error of the API server: %.200s", o.fields["message"])
 	case kind != "PersistentVolume" && kind != "":
+		r.otherKind = kind
 		return nil // As from `kubectl get pv,pvc`.
 	}
 	var pv corev1.PersistentVolume
@@ -58,11 +68,12 @@ func (r *pvReader) object(o object) error {
 	}
 	ref := FromPV(&pv)
 	source := pv.Spec.PersistentVolumeSource
-	// A PV that names no disk would leave its disk Unmatched.
-	if namesDisk := source.CSI != nil || source.AWSElasticBlockStore != nil || source.GCEPersistentDisk != nil || source.Cinder != nil || source.RBD != nil; pv.Name == "" ||
-		source == (corev1.PersistentVolumeSource{}) || namesDisk && (ref.ID.Driver == "" || ref.ID.Handle == "") {
+	hasDriver := source.CSI != nil || source.AWSElasticBlockStore != nil || source.GCEPersistentDisk != nil || source.Cinder != nil || source.RBD != nil
+	// Such a PV would leave its disk Unmatched.
+	if pv.Name == "" || source == (corev1.PersistentVolumeSource{}) || hasDriver && (ref.ID.Driver == "" || ref.ID.Handle == "") {
 		return fmt.Errorf("object %d, %.253q, lacks its name, its driver or its volume's handle", r.objects, pv.Name)
 	}
+	// A stand-in counts here, since the file cannot have its intent.
 	r.pvs = append(r.pvs, ref)
 	return nil
 }
@@ -75,7 +86,7 @@ func (r *pvReader) page(p page) error {
 	case p.fromYAML && p.kind() == "":
 		return errors.New("it is incomplete: it ends before the line \"kind: List\"")
 	case len(r.pvs) == r.beforePage && !fromServer:
-		return errNoPVs
+		return r.noPVs()
 	}
 	r.beforePage, r.continued, r.version, r.provenEmpty = len(r.pvs), p.continued(), version, r.provenEmpty || fromServer
 	return nil

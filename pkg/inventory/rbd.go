@@ -15,6 +15,7 @@ var rbd = backend{
 
 	signature: []string{"image"},
 	required:  []string{"image", "size"},
+	undated:   true,
 	read:      readRBD,
 }
 
@@ -27,7 +28,7 @@ func readRBD(o object) (*disk, error) {
 		Size  size   `json:"size"`
 		Lock  string `json:"lock_type"`
 	}
-	if err := o.decode(&v); err != nil || o.has("snapshot") {
+	if err := o.decode(&v); err != nil || o.has("snapshot") || v.Size == 0 {
 		return nil, err
 	}
 	d := &disk{id: v.Image, bytes: int64(v.Size), origin: origin{madeForClaim: claimImage.MatchString(v.Image)}}

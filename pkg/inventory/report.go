@@ -73,7 +73,7 @@ type CheckedCluster struct {
 	Server            string    `json:"server,omitempty"`
 	ReadAt            time.Time `json:"readAt"`
 	PersistentVolumes int       `json:"persistentVolumes"`
-	Intents           int       `json:"intents"`
+	IntentsWithoutPV  int       `json:"intentsWithoutPV"`
 }
 
 // CheckedListing is a file whose disks were joined.
@@ -192,6 +192,9 @@ func (r *Report) Narrow(f Filter) {
 		return len(f.Verdicts) > 0 && !slices.Contains(f.Verdicts, v.Verdict) || f.Namespace != "" && v.Namespace != f.Namespace ||
 			// A listing does not say which of a backend's drivers made a disk.
 			f.Driver != "" && v.Driver != f.Driver && (v.Cluster != "" || v.backend != ofDriver)
+	}
+	if f.Namespace != "" && slices.ContainsFunc(r.Volumes, func(v *Volume) bool { return v.Namespace == "" && v.Verdict.IsWaste() }) {
+		r.NotChecked = append(r.NotChecked, "Waste whose namespace is unknown. There is some, and -n leaves it out.")
 	}
 	r.Volumes, r.Missing = slices.DeleteFunc(r.Volumes, drop), slices.DeleteFunc(r.Missing, drop)
 	r.addUp()

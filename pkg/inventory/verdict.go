@@ -60,7 +60,7 @@ type evidence struct {
 func gatherEvidence(volumes []*joined, newAfter time.Time) evidence {
 	e := evidence{newAfter: newAfter, runningClusters: map[clusterMark]bool{}}
 	for _, v := range volumes {
-		if d := v.disk; v.use == unnamed && d.isAttached() && d.madeForClaim && d.purpose == "" {
+		if d := v.disk; v.unowned() && d.isAttached() && d.madeForClaim && d.purpose == "" {
 			for _, name := range d.clusters {
 				e.runningClusters[clusterMark{d.backend, name}] = true
 			}
@@ -84,19 +84,29 @@ func (e evidence) judge(v *joined) (Verdict, string) {
 		return Idle, "no pod uses its claim"
 	case d != nil && d.purpose != "":
 		return NotKubernetes, "it is " + d.purpose
-	case v.use == unnamed && !d.madeForClaim:
+	case d != nil && v.unowned() && !d.madeForClaim:
 		return NotKubernetes, "nothing shows that a claim made it"
 	case d.isAttached():
 		return OtherCluster, "it is attached, and no checked cluster has it Bound"
-	case v.use == unnamed && slices.ContainsFunc(d.clusters, func(name string) bool { return e.runningClusters[clusterMark{d.backend, name}] }):
+	case d != nil && d.bound && v.use != released:
+		return OtherCluster, "the listing shows a Bound PV, which no checked cluster has"
+	case d != nil && v.unowned() && slices.ContainsFunc(d.clusters, func(name string) bool { return e.runningClusters[clusterMark{d.backend, name}] }):
 		return OtherCluster, "its cluster has another disk attached that no checked cluster names"
+	case v.use == released && v.ref.reserved:
+		return Released, "its PV is reserved for a claim that has not taken it"
 	case v.use == released:
 		return Released, fmt.Sprintf("its PV is %s", v.ref.phase)
+	case v.use == recorded && v.ref.Awaited && v.ref.Created.After(e.newAfter):
+		return TooNew, "it is being provisioned"
+	case v.use == recorded && v.ref.Awaited:
+		return Recorded, "its claim still waits for a PV"
+	case v.use == recorded && v.ref.Untracked:
+		return Recorded, "the audit found it, and it may be another cluster's"
 	case v.use == recorded && d == nil && v.ref.MayNotExist:
 		return Recorded, "only an intent names it, and it may not exist"
 	case v.use == recorded:
 		return Recorded, "only an intent names it"
-	case d.created.After(e.newAfter):
+	case d.creating || d.created.After(e.newAfter):
 		return TooNew, "it was made after the PVs were listed, or shortly before"
 	default:
 		return Unmatched, "a claim made it, and no checked cluster names it"

@@ -66,6 +66,17 @@ func TestTheFirstVerdictThatFitsIsGiven(t *testing.T) {
 	unclaimed.Spec.ClaimRef = nil
 	sameName := ebsPV(corev1.VolumeBound, "vol-2")
 	sameName.Name = "pvc-" + id
+	intents := func(edit func(*Reference), handles ...string) *Cluster {
+		c := saved()
+		for i, handle := range handles {
+			edit(withIntent(c, handle, handle).Intents[i])
+		}
+		return c
+	}
+	audited := func(ref *Reference) { ref.Untracked = true }
+	awaited := func(ago time.Duration) func(*Reference) {
+		return func(ref *Reference) { ref.Awaited, ref.Created = true, now.Add(-ago) }
+	}
 	type clusters = []*Cluster
 	for what, c := range map[string]struct {
 		disks    []*disk
@@ -91,6 +102,13 @@ func TestTheFirstVerdictThatFitsIsGiven(t *testing.T) {
 		"Available":                            {[]*disk{leaked(id)}, clusters{saved(unclaimed)}, Released},
 		"an intent has its handle":             {[]*disk{leaked(id, byHand)}, clusters{withIntent(saved(), id, "intent")}, Recorded},
 		"an intent has only its name":          {[]*disk{leaked(id)}, clusters{withIntent(saved(), "", "pvc-"+id)}, Recorded},
+		"the audit found it":                   {[]*disk{leaked(id)}, clusters{intents(audited, id)}, Recorded},
+		"the audit found one made by hand":     {[]*disk{leaked(id, byHand)}, clusters{intents(audited, id)}, NotKubernetes},
+		"the audit found a running cluster's":  {[]*disk{leaked(id, tagged("b")), leaked("vol-2", tagged("b"), attached)}, clusters{intents(audited, id, "vol-2")}, OtherCluster},
+		"the listing shows a Bound PV":         {[]*disk{leaked(id, func(d *disk) { d.bound = true })}, nil, OtherCluster},
+		"its claim has waited for a day":       {[]*disk{leaked(id)}, clusters{intents(awaited(24*time.Hour), id)}, Recorded},
+		"its claim has waited for a minute":    {[]*disk{leaked(id, made(time.Minute))}, clusters{intents(awaited(time.Minute), id)}, TooNew},
+		"being created, at no known time":      {[]*disk{leaked(id, func(d *disk) { d.created, d.creating = time.Time{}, true })}, nil, TooNew},
 		"made within the hour":                 {[]*disk{leaked(id, made(59*time.Minute))}, nil, TooNew},
 		"made after the oldest list":           {[]*disk{leaked(id)}, clusters{saved(), {ReadAt: now.Add(-72 * time.Hour)}}, TooNew},
 		"made just before":                     {[]*disk{leaked(id, made(61*time.Minute))}, clusters{saved()}, Unmatched},
@@ -198,13 +216,38 @@ func TestAPVWhoseDiskIsInNoListingIsShownAndNotCounted(t *testing.T) {
 	if diff := cmp.Diff(map[string]Verdict{"vol-9": Released}, verdicts(r.Missing)); diff != "" || len(r.Totals) > 0 {
 		t.Errorf("totals are %v: %s", r.Totals, diff)
 	}
+	wantSaid(t, r, "no listing has: 1")
+}
+
+func TestAnIntentFindsAnImageWithAPrefixOfItsOwn(t *testing.T) {
+	intent := &Reference{ID: volumeid.ID{Driver: "rbd.csi.ceph.com", Handle: "0001-0004-ceph-0000000000000002-" + uuid(9)}}
+	intent.SetAttributes(map[string]string{"imageName": "by-hand"})
+	if got := verdicts(reportOn([]*Cluster{{Intents: []*Reference{intent}}}, listing(t, sample(t, "rbd"))).Volumes)["by-hand"]; got != Recorded {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSharesOfOneNameAreToldApartByTheirAccounts(t *testing.T) {
+	share := func(phase corev1.PersistentVolumePhase, handle string) *corev1.PersistentVolume {
+		return newPV(phase, csi("file.csi.azure.com", handle))
+	}
+	r := reportOn([]*Cluster{saved(share(corev1.VolumeReleased, "g#one#data"), share(corev1.VolumeReleased, "g#two#data"), share(corev1.VolumeBound, "g#ONE#data#static"))})
+	if diff := cmp.Diff(map[string]Verdict{"g#ONE#data#static": InUse, "g#two#data": Released}, verdicts(r.Volumes)); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestTheReportSaysWhatCouldMakeItWrong(t *testing.T) {
 	wantSaid(t, reportOn(nil, listing(t, sample(t, "rbd")), listing(t, sample(t, "cinder"))),
 		"Any cluster.", "Whether disks of Ceph RBD are attached", "The age of disks of Ceph RBD, Cinder")
 	wantSaid(t, reportOn([]*Cluster{saved()}, listed(leaked("vol-1", tagged("staging")), leaked("vol-2", attached))),
-		"Any other cluster.", "no checked cluster names any", "staging", "may own Unmatched ones", "which prod cannot show")
+		"Any other cluster.", "no checked cluster names any", "staging", "may own Unmatched ones", "which prod cannot show", "Whether prod is older")
+	wantSaid(t, reportOn(nil, listing(t, "[]")), "Why disks has no disks")
+	single := `{"metadata": {"name": "pv"}, "spec": {"nfs": {"path": "/data"}}, "status": {"phase": "Released"}}`
+	wantSaid(t, reportOn([]*Cluster{cluster(t, single)}), "single objects", "by its path")
+	narrowed := reportOn(nil, listing(t, sample(t, "digitalocean")))
+	narrowed.Narrow(Filter{Namespace: "shop"})
+	wantSaid(t, narrowed, "namespace is unknown")
 }
 
 func TestNarrowingChangesNoVerdict(t *testing.T) {

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
@@ -16,30 +17,27 @@ const maxYAMLBytes = 24 << 20
 
 var errLargeYAML = fmt.Errorf("it is not JSON, and is larger than %d MiB, which is the limit for YAML", maxYAMLBytes>>20)
 
-// yamlToJSON converts each document and passes it on. The usual converters will not do: of two
-// lists that were appended to one file, with no "---" between them, they silently keep the last.
-func yamlToJSON(r io.Reader, use func(io.Reader) error) error {
-	text, err := io.ReadAll(io.LimitReader(r, maxYAMLBytes+1))
+// yamlToJSON converts each document. The usual converters will not do: of two lists that were
+// appended to one file, with no "---" between them, they silently keep the last.
+func yamlToJSON(r io.Reader) (io.Reader, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxYAMLBytes+1))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if len(text) > maxYAMLBytes {
-		return errLargeYAML
+	if len(content) > maxYAMLBytes {
+		return nil, errLargeYAML
 	}
 	var converted bytes.Buffer
-	for decoder, encoder := yaml.NewDecoder(bytes.NewReader(text)), jsontext.NewEncoder(&converted); ; {
+	for decoder, encoder := yaml.NewDecoder(bytes.NewReader(content)), jsontext.NewEncoder(&converted); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			if converted.Len() == 0 {
-				return errEmpty
-			}
-			return use(&converted)
+			return &converted, nil
 		} else if err != nil {
-			return fmt.Errorf("%w (%w)", errNotList, err)
+			return nil, fmt.Errorf("%w (%w)", errNotList, err)
 		}
 		for _, node := range splitAtRepeatedKeys(document.Content[0]) {
 			if err := encodeNode(encoder, node); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
@@ -89,14 +87,17 @@ func encodeNode(encoder *jsontext.Encoder, node *yaml.Node) error {
 	return encoder.WriteToken(end)
 }
 
+// plainNumber leaves out such tags as 0089 and 12e34, which Python writes with no quotes.
+var plainNumber = regexp.MustCompile(`^(0|[1-9]\d*)(\.\d+)?$`)
+
 func encodeScalar(encoder *jsontext.Encoder, node *yaml.Node) error {
-	switch node.ShortTag() {
-	case "!!null", "!!bool", "!!int", "!!float":
-		var value any
-		if err := node.Decode(&value); err != nil {
-			return err
-		}
-		return json.MarshalEncode(encoder, value)
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
+		return encoder.WriteToken(jsontext.Null)
+	case tag == "!!bool":
+		return encoder.WriteToken(jsontext.Bool(strings.EqualFold(node.Value, "true")))
+	case tag != "!!str" && plainNumber.MatchString(node.Value):
+		return encoder.WriteValue(jsontext.Value(node.Value))
 	default:
 		return encoder.WriteToken(jsontext.String(node.Value))
 	}

@@ -197,14 +197,23 @@ func (r reportView) wanted() []*inventory.Volume {
 	return r.Volumes[:r.Waste.Disks]
 }
 
+// wasteError counts disks that are in no listing too, or a listing of the wrong region would pass for a clean one.
 func (r reportView) wasteError(noCluster bool) error {
-	found := len(r.wanted())
-	// A cluster that lived for minutes leaves only new disks behind, and no PV will come for them.
-	if i := slices.IndexFunc(r.Totals, func(t inventory.VerdictTotal) bool { return t.Verdict == inventory.TooNew }); i >= 0 && noCluster && len(r.filter.Verdicts) == 0 {
-		found += r.Totals[i].Disks
+	found := map[inventory.Verdict]int{}
+	for _, v := range slices.Concat(r.Volumes, r.Missing) {
+		// Once the clusters are gone, whatever a claim made was left behind: new, or still attached.
+		if len(r.filter.Verdicts) > 0 || v.Verdict.IsWaste() || noCluster && v.Verdict != inventory.NotKubernetes {
+			found[v.Verdict]++
+		}
 	}
-	if found == 0 {
+	var parts []string
+	for _, verdict := range inventory.Verdicts() {
+		if found[verdict] > 0 {
+			parts = append(parts, fmt.Sprint(found[verdict], " ", verdict))
+		}
+	}
+	if len(parts) == 0 {
 		return nil
 	}
-	return exitError{exitUnsettled, "The report has " + count(found, "disk") + " to look at."}
+	return exitError{exitUnsettled, "Disks to look at: " + strings.Join(parts, ", ") + "."}
 }

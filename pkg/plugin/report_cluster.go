@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/utils/ptr"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/inventory"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -135,19 +137,26 @@ func (r *clusterReader) addIntents(s *survey, withReasons bool) {
 		pvs[pv.Name] = pv
 	}
 	for _, record := range s.records {
-		ref := &inventory.Reference{
-			Name: record.Name, ID: record.id(), VolumeName: record.Spec.VolumeName, Class: pvspec.Last(&record.Spec).StorageClassName,
-			Bytes: max(record.Spec.Size.Value(), 0), Created: record.Spec.RecordedAt.Time, UnusedSince: record.Since,
-			MayNotExist: !record.Exists, Awaited: record.inService(),
-		}
-		if claim := record.lastClaim(); claim != nil {
-			ref.Claim = types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
-		}
+		var reason string
 		if withReasons {
-			if ref.Reason = string(record.Reason); record.bound() {
-				pvs[record.pv.Name].Reason = ref.Reason
-			}
+			reason = string(record.Reason)
 		}
+		if record.pv != nil {
+			if record.bound() {
+				pvs[record.pv.Name].Reason = reason
+			}
+			continue
+		}
+		last := pvspec.Last(&record.Spec)
+		ref := &inventory.Reference{
+			Name: record.Name, ID: record.id(), VolumeName: record.Spec.VolumeName, Class: last.StorageClassName, Reason: reason,
+			Bytes: max(record.Spec.Size.Value(), 0), Created: record.Spec.RecordedAt.Time, UnusedSince: record.Since,
+			MayNotExist: !record.Exists, Awaited: record.inService(), Untracked: !standing.Tracked(record.intent),
+		}
+		if last.Claim != nil {
+			ref.Claim = types.NamespacedName{Namespace: last.Claim.Namespace, Name: last.Claim.Name}
+		}
+		ref.SetAttributes(ptr.Deref(last.Volume, ledgerv1.Volume{}).Context)
 		r.found.Intents = append(r.found.Intents, ref)
 	}
 }

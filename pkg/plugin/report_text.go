@@ -146,8 +146,8 @@ func (r reportView) checked() (lines []string) {
 		switch {
 		case c.Server == "":
 			lines = append(lines, fmt.Sprintf("%s: %s, saved at %s", c.Name, pvs, c.ReadAt.Format(time.RFC3339)))
-		case c.Intents > 0:
-			pvs += " and " + count(c.Intents, "intent")
+		case c.IntentsWithoutPV > 0:
+			pvs += ", and " + count(c.IntentsWithoutPV, "intent") + " with no PV"
 			fallthrough
 		default:
 			lines = append(lines, fmt.Sprintf("Context %s (%s): %s", c.Name, c.Server, pvs))

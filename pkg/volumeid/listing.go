@@ -22,6 +22,21 @@ func (id ID) Matches(other ID) bool {
 		(project == "" || otherProject == "" || project == otherProject)
 }
 
+// Scope tells apart IDs of one Key, for indexes. Two that have different ones never match, and an ID may have none.
+func (id ID) Scope() string {
+	_, place := id.split()
+	if id.InTree || place == "" {
+		return ""
+	}
+	if id.Driver != plugins.GCEPDDriverName {
+		return strings.ToLower(place)
+	}
+	if project := gceProject(id.Handle); project != "" {
+		return project + "/" + place
+	}
+	return ""
+}
+
 // gceProject is empty for a wildcard, and for a number, which can be any project's.
 func gceProject(handle string) string {
 	parts := strings.Split(handle, "/")

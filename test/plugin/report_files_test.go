@@ -77,11 +77,14 @@ func TestReportReadsPipes(t *testing.T) {
 	const leaks = "vol-00fd630f1f29d0da9\nvol-0f28c105d1fb17c23\n"
 	o := noCluster(t)
 	o.report("--disks - --pvs <(cat docs/sample/pvs.yaml) --verdict unmatched -o name < <(cat docs/sample/disks.json)", "").want(0, "standard input: 9 disks").wantStdout(leaks)
-	o.report(sampleFlags+" --disks <(cat docs/sample/disks.json) --verdict Unmatched -o name --exit-code", "").want(2, "2 disks").wantStdout(leaks)
+	o.report(sampleFlags+" --disks <(cat docs/sample/disks.json) --verdict Unmatched -o name --exit-code", "").want(2, "Disks to look at: 2 Unmatched.").wantStdout(leaks)
 	o.report(sampleFlags+" -o name", "").want(0, "WARNING", "those in use too")
 	// A listing that failed must not pass for a clean account.
 	o.report("--disks - --no-cluster --exit-code", "").want(1, "standard input: it is empty").wantStdout("")
-	o.report("--disks - --no-cluster --exit-code", "[]").want(0, "No waste found.")
+	o.report("--disks - --no-cluster --exit-code", "[]").want(0, "No waste found.", "a command that fails")
+	// Nor must one of the wrong region, or a cluster that still has a node.
+	o.report("--disks - --pvs docs/sample/pvs.yaml --exit-code", `{"Volumes": []}`).want(2, "In no listing", "1 Released.")
+	o.report("--disks docs/sample/disks.json --no-cluster --exit-code", "").want(2, "1 Unmatched, 7 OtherCluster.")
 }
 
 func TestADiskNewerThanTheSavedPVsIsTooNew(t *testing.T) {
@@ -90,7 +93,7 @@ func TestADiskNewerThanTheSavedPVsIsTooNew(t *testing.T) {
 	if err := o.command(`cp docs/sample/pvs.yaml "$dir" && touch -d '1 day ago' "$dir/pvs.yaml"`).Run(); err != nil {
 		t.Fatal(err)
 	}
-	o.report(`--disks - --pvs "$dir/pvs.yaml" --min-age 0 --exit-code -o csv`, disks).want(0, "vol-new,TooNew")
+	o.report(`--disks - --pvs "$dir/pvs.yaml" --min-age 0 --verdict Unmatched,TooNew -o csv`, disks).want(0, "vol-new,TooNew")
 	o.report(`--disks - --pvs <(cat "$dir/pvs.yaml") --min-age 5m --exit-code -o csv`, disks).want(2, "vol-new,Unmatched")
 	// No PV will come for it, so a teardown must not pass.
 	o.report("--disks - --no-cluster --exit-code -o csv", disks).want(2, "vol-new,TooNew")
