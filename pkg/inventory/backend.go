@@ -7,7 +7,6 @@ package inventory
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -71,17 +70,6 @@ func Commands() string {
 		lines = append(lines, "  "+b.name+": "+b.command)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// plainWord is what can be pasted into a shell as it is, and is no flag.
-var plainWord = regexp.MustCompile(`^\w[\w./:-]{0,127}$`)
-
-// commandFor returns the command whose listing has a PV's disk.
-func (b *backend) commandFor(scope string) string {
-	if !plainWord.MatchString(scope) {
-		return b.command
-	}
-	return strings.Replace(b.command, b.placeholder, scope, 1)
 }
 
 // typeIn finds a disk's type among a class's parameters or a volume's attributes.

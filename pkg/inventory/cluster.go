@@ -24,10 +24,16 @@ type Cluster struct {
 	PVs, Intents []*Reference
 	// UsedClaims are those that a pod uses. It is nil if the pods were not read.
 	UsedClaims sets.Set[types.NamespacedName]
-	// ClassParameters has each StorageClass's, if they were read.
-	ClassParameters map[string]map[string]string
+	// Classes has them by name, if they were read.
+	Classes map[string]Class
 	// NotChecked has a sentence for each thing that could not be read.
 	NotChecked []string
+}
+
+// Class is a StorageClass.
+type Class struct {
+	Driver     string
+	Parameters map[string]string
 }
 
 // Reference is a PersistentVolume or an intent: something in a cluster that names a volume.

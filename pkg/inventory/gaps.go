@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -9,12 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// plainWord is what can be pasted into a shell as it is, and is no flag.
+var plainWord = regexp.MustCompile(`^\w[\w./:-]{0,127}$`)
+
 // gaps collects what a report could not check.
 type gaps struct {
 	in     Input
 	listed []*backend
 
-	commands sets.Set[string]
+	// commands has, for each general one, its forms for the regions, projects or pools that were seen.
+	commands map[string]sets.Set[string]
 	// Each of these has backends, by name.
 	unlisted, withoutAttachment, withoutAge, unmatched, named, shared sets.Set[string]
 	unknownDrivers                                                    sets.Set[string]
@@ -28,11 +33,19 @@ type gaps struct {
 }
 
 func newGaps(in Input, listed []*backend) *gaps {
-	g := &gaps{in: in, listed: listed}
+	g := &gaps{in: in, listed: listed, commands: map[string]sets.Set[string]{}}
 	for _, set := range []*sets.Set[string]{
-		&g.commands, &g.unlisted, &g.withoutAttachment, &g.withoutAge, &g.unmatched, &g.named, &g.shared, &g.unknownDrivers, &g.unmatchedTags, &g.namedTags,
+		&g.unlisted, &g.withoutAttachment, &g.withoutAge, &g.unmatched, &g.named, &g.shared, &g.unknownDrivers, &g.unmatchedTags, &g.namedTags,
 	} {
 		*set = sets.New[string]()
+	}
+	// A class may have leaked disks, and have no PV left.
+	for _, c := range in.Clusters {
+		for _, class := range c.Classes {
+			if b := backendOf(class.Driver); b != nil && !slices.Contains(listed, b) {
+				g.suggest(b, class.Driver, "")
+			}
+		}
 	}
 	return g
 }
@@ -46,10 +59,8 @@ func (g *gaps) add(v *joined, verdict Verdict) {
 	case d == nil:
 		if slices.Contains(g.listed, b) {
 			g.missing++
-		} else {
-			g.unlisted.Insert(b.name)
 		}
-		g.commands.Insert(b.commandFor(v.ref.scope) + autoModeFlag(v.ref.ID.Driver))
+		g.suggest(b, v.ref.ID.Driver, v.ref.scope)
 	case !v.unowned():
 		g.named.Insert(b.name)
 		g.namedTags.Insert(d.clusters...)
@@ -71,21 +82,34 @@ func (g *gaps) add(v *joined, verdict Verdict) {
 	}
 }
 
-// maxNamed bounds the names in a sentence, and the commands.
-const maxNamed = 10
+// suggest notes that a backend's listing is wanted, for a scope that may be unknown.
+func (g *gaps) suggest(b *backend, driver, scope string) {
+	if !slices.Contains(g.listed, b) {
+		g.unlisted.Insert(b.name)
+	}
+	general := b.command + autoModeFlag(driver)
+	if g.commands[general] == nil {
+		g.commands[general] = sets.New[string]()
+	}
+	if plainWord.MatchString(scope) {
+		g.commands[general].Insert(strings.Replace(general, b.placeholder, scope, 1))
+	}
+}
 
+// listingCommands leaves the placeholder in a command only if no PV says what it stands for.
 func (g *gaps) listingCommands() []string {
-	commands := sets.List(g.commands)
-	// An intent does not show in which region its disk is, where a PV beside it may.
-	for _, b := range backends {
-		if start, _, _ := strings.Cut(b.command, b.placeholder); b.placeholder != "" && slices.ContainsFunc(commands, func(command string) bool {
-			return strings.HasPrefix(command, start) && !strings.HasPrefix(command, b.command)
-		}) {
-			commands = slices.DeleteFunc(commands, func(command string) bool { return command == b.command })
+	all := []string{}
+	for general, filledIn := range g.commands {
+		if all = append(all, sets.List(filledIn)...); filledIn.Len() == 0 {
+			all = append(all, general)
 		}
 	}
-	return commands
+	slices.Sort(all)
+	return all
 }
+
+// maxNamed bounds the names in a sentence.
+const maxNamed = 10
 
 func (g *gaps) sentences() []string {
 	all := []string{}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -147,7 +148,7 @@ func describe(j *joined) *Volume {
 			v.ID = j.id.Handle
 		}
 		if j.backend != nil {
-			v.Type = cmp.Or(ref.diskType, j.backend.typeIn(j.cluster.ClassParameters[ref.Class]))
+			v.Type = cmp.Or(ref.diskType, j.backend.typeIn(j.cluster.Classes[ref.Class].Parameters))
 		}
 	}
 	if d != nil {
@@ -200,7 +201,10 @@ func (r *Report) Narrow(f Filter) {
 	r.addUp()
 }
 
-// Knows reports whether a driver's name is that of a backend's driver, or of some volume's.
-func (r *Report) Knows(driver string) bool {
-	return backendOf(driver) != nil || slices.ContainsFunc(r.Volumes, func(v *Volume) bool { return v.Driver == driver })
+// Knows reports whether a driver's name is that of a backend's driver, or is in some cluster.
+func (in Input) Knows(driver string) bool {
+	return backendOf(driver) != nil || slices.ContainsFunc(in.Clusters, func(c *Cluster) bool {
+		return slices.ContainsFunc(slices.Concat(c.PVs, c.Intents), func(ref *Reference) bool { return ref.ID.Driver == driver }) ||
+			slices.ContainsFunc(slices.Collect(maps.Values(c.Classes)), func(class Class) bool { return class.Driver == driver })
+	})
 }

@@ -184,7 +184,7 @@ func TestWithNoListingTheClusterAloneIsReported(t *testing.T) {
 		newPV(corev1.VolumeBound, csi("disk.csi.azure.com", azureDisks+"a")), newPV(corev1.VolumeBound, csi("array.example.com", "7")),
 		newPV(corev1.VolumeBound, csi("rbd.csi.ceph.com", "image", "pool", "a; reboot")),
 	), ledgerClaim)
-	c.ClassParameters = map[string]map[string]string{"fast": {"Type": "io2"}}
+	c.Classes = map[string]Class{"fast": {ebsDriver, map[string]string{"Type": "io2"}}, "unused": {Driver: "csi.hetzner.cloud"}}
 	withIntent(withIntent(c, "", "lost"), "", "awaited").Intents[1].Awaited = true
 
 	r := reportOn([]*Cluster{c})
@@ -195,11 +195,11 @@ func TestWithNoListingTheClusterAloneIsReported(t *testing.T) {
 	if diff := cmp.Diff(Total{Disks: 3, Bytes: 20 << 30, MonthlyCost: map[string]float64{"USD": 1.25}, Unpriced: 2}, r.Waste); diff != "" {
 		t.Error(diff)
 	}
-	commands := []string{"aws ec2 describe-volumes --region us-gov-west-1 --output json", "az disk list --resource-group disks --output json", rbd.command}
+	commands := []string{"aws ec2 describe-volumes --region us-gov-west-1 --output json", "az disk list --resource-group disks --output json", hetzner.command, rbd.command}
 	if diff := cmp.Diff(commands, r.Commands); diff != "" {
 		t.Error(diff)
 	}
-	wantSaid(t, r, "AWS EBS, Azure Disk, Ceph RBD that the cluster does not name: no listing was given", "array.example.com")
+	wantSaid(t, r, "AWS EBS, Azure Disk, Ceph RBD, Hetzner that the cluster does not name: no listing was given", "array.example.com")
 }
 
 func wantSaid(t *testing.T, r *Report, fragments ...string) {

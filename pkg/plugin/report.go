@@ -137,10 +137,10 @@ func (s *session) showReport(ctx context.Context, o reportOptions) error {
 		return got.err
 	}
 
-	r := inventory.New(got.in)
-	if driver := o.filter.Driver; driver != "" && !r.Knows(driver) {
-		return fmt.Errorf("no PersistentVolume, intent or known backend has the driver %q: check its spelling, and the context", driver)
+	if driver := o.filter.Driver; driver != "" && !got.in.Knows(driver) {
+		return fmt.Errorf("no PersistentVolume, intent, class or known backend has the driver %q: check its spelling, and the context", driver)
 	}
+	r := inventory.New(got.in)
 	r.Narrow(o.filter)
 	view := reportView{r, o.filter}
 	if err := s.printReport(view, o.output); err != nil || !o.exitCode {

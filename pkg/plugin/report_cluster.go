@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/inventory"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
@@ -100,9 +101,9 @@ func (r *clusterReader) read(ctx context.Context) error {
 	if err := r.surveyRest(ctx, s); err != nil {
 		return err
 	}
-	r.found.ClassParameters = map[string]map[string]string{}
+	r.found.Classes = map[string]inventory.Class{}
 	for _, class := range s.Classes {
-		r.found.ClassParameters[class.Name] = class.Parameters
+		r.found.Classes[class.Name] = inventory.Class{Driver: classpolicy.DriverOf(class), Parameters: class.Parameters}
 	}
 	s.Now = time.Now()
 	r.addIntents(s.judged(), claimsErr == nil && len(s.forbidden) == 0)
