@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/errgroup"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/volume-ledger/volume-ledger/pkg/text"
@@ -32,24 +33,39 @@ func encodeYAML(value any) ([]byte, error) {
 	if err := json.Unmarshal(encoded, &fields); err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
+	// An encoder keeps all that it has written, which for a long list takes gigabytes. So each
+	// has a small part, and that lets them work side by side too.
+	var (
+		parts    []*bytes.Buffer
+		encoders errgroup.Group
+	)
+	encoders.SetLimit(runtime.GOMAXPROCS(0))
+	encode := func(part any) {
+		out := &bytes.Buffer{}
+		parts = append(parts, out)
+		encoders.Go(func() error { return writeYAML(out, part) })
+	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		var items []json.RawMessage
 		if json.Unmarshal(fields[name], &items) != nil || len(items) == 0 {
-			err = errors.Join(err, appendYAML(&out, map[string]json.RawMessage{name: fields[name]}))
+			encode(map[string]json.RawMessage{name: fields[name]})
 			continue
 		}
-		// An encoder keeps all that it has written, which for a long list takes gigabytes.
-		fmt.Fprintf(&out, "%s:\n", name)
+		parts = append(parts, bytes.NewBufferString(name+":\n"))
 		for some := range slices.Chunk(items, 10) {
-			err = errors.Join(err, appendYAML(&out, some))
+			encode(some)
 		}
 	}
-	// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
-	return text.Escape(out.Bytes()), err
+	err = encoders.Wait()
+	var whole []byte
+	for _, part := range parts {
+		// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
+		whole = append(whole, text.Escape(part.Bytes())...)
+	}
+	return whole, err
 }
 
-func appendYAML(out *bytes.Buffer, part any) error {
+func writeYAML(out *bytes.Buffer, part any) error {
 	encoded, err := json.Marshal(part)
 	var tree any
 	if err := errors.Join(err, utiljson.Unmarshal(encoded, &tree)); err != nil {

@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"strings"
@@ -44,3 +46,16 @@ func FuzzOutputForScriptsIsPrintableAndExact(f *testing.F) {
 type stringsReport map[string]string
 
 func (stringsReport) writeText(io.Writer) {}
+
+func TestYAMLInPartsIsWhatOneEncoderWrites(t *testing.T) {
+	var items []map[string][]int
+	for i := range 25 {
+		items = append(items, map[string][]int{"a": {i}, "b": {}})
+	}
+	value := map[string]any{"after": "text", "empty": []int{}, "items": items, "none": nil, "words": []string{"a", "b: c"}}
+	var want bytes.Buffer
+	got, err := encodeYAML(value)
+	if err := errors.Join(err, writeYAML(&want, value)); err != nil || string(got) != want.String() {
+		t.Errorf("got %v:\n%s\nwant:\n%s", err, got, &want)
+	}
+}
