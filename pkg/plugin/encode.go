@@ -36,14 +36,17 @@ func encodeYAML(value any) ([]byte, error) {
 	// An encoder keeps all that it has written, which for a long list takes gigabytes. So each
 	// has a small part, and that lets them work side by side too.
 	var (
-		parts    []*bytes.Buffer
+		parts    []*[]byte
 		encoders errgroup.Group
 	)
 	encoders.SetLimit(runtime.GOMAXPROCS(0))
 	encode := func(part any) {
-		out := &bytes.Buffer{}
+		out := new([]byte)
 		parts = append(parts, out)
-		encoders.Go(func() error { return writeYAML(out, part) })
+		encoders.Go(func() (err error) {
+			*out, err = encodeYAMLWhole(part)
+			return err
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		var items []json.RawMessage
@@ -51,30 +54,32 @@ func encodeYAML(value any) ([]byte, error) {
 			encode(map[string]json.RawMessage{name: fields[name]})
 			continue
 		}
-		parts = append(parts, bytes.NewBufferString(name+":\n"))
+		parts = append(parts, new([]byte(name+":\n")))
 		for some := range slices.Chunk(items, 10) {
 			encode(some)
 		}
 	}
 	err = encoders.Wait()
-	var whole []byte
-	for _, part := range parts {
-		// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
-		whole = append(whole, text.Escape(part.Bytes())...)
+	whole := make([][]byte, len(parts))
+	for i, part := range parts {
+		whole[i] = *part
 	}
-	return whole, err
+	return bytes.Join(whole, nil), err
 }
 
-func writeYAML(out *bytes.Buffer, part any) error {
-	encoded, err := json.Marshal(part)
+func encodeYAMLWhole(value any) ([]byte, error) {
+	encoded, err := json.Marshal(value)
 	var tree any
 	if err := errors.Join(err, utiljson.Unmarshal(encoded, &tree)); err != nil {
-		return err
+		return nil, err
 	}
-	encoder := yaml.NewEncoder(out)
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	return errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
+	err = errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
+	// YAML has no surrogate pairs, but the encoder has escaped all that would need one.
+	return text.Escape(out.Bytes()), err
 }
 
 // doubleQuoted is a string in the only style of YAML that has escapes.

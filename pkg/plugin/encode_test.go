@@ -53,9 +53,9 @@ func TestYAMLInPartsIsWhatOneEncoderWrites(t *testing.T) {
 		items = append(items, map[string][]int{"a": {i}, "b": {}})
 	}
 	value := map[string]any{"after": "text", "empty": []int{}, "items": items, "none": nil, "words": []string{"a", "b: c"}}
-	var want bytes.Buffer
+	want, wantErr := encodeYAMLWhole(value)
 	got, err := encodeYAML(value)
-	if err := errors.Join(err, writeYAML(&want, value)); err != nil || string(got) != want.String() {
-		t.Errorf("got %v:\n%s\nwant:\n%s", err, got, &want)
+	if err := errors.Join(err, wantErr); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %v:\n%s\nwant:\n%s", err, got, want)
 	}
 }
