@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
+var userInfo = regexp.MustCompile(`^(\w+://)?[^/]*@`)
+
 // readContext fails for any error but a missing right to something other than PVs.
 func (s *session) readContext(ctx context.Context, name string, progress *progressLine) (*inventory.Cluster, error) {
 	if name != currentContext {
@@ -32,7 +35,8 @@ func (s *session) readContext(ctx context.Context, name string, progress *progre
 		reader.cluster, err = s.connect()
 	}
 	if err == nil {
-		reader.found.Server = reader.config.Host
+		// The report is passed on, and a kubeconfig's URL can have a password.
+		reader.found.Server = userInfo.ReplaceAllString(reader.config.Host, "$1")
 		err = reader.read(ctx)
 	}
 	if err != nil {

@@ -23,7 +23,10 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
-const ebsDriver = "ebs.csi.aws.com"
+const (
+	ebsDriver   = "ebs.csi.aws.com"
+	urlPassword = "not-for-the-report"
+)
 
 type verdicts map[string]inventory.Verdict
 
@@ -98,6 +101,7 @@ func (o *operator) useContexts(current string, kubeconfigs map[string]string) {
 		}
 		context := config.Contexts[config.CurrentContext]
 		merged.Clusters[name], merged.AuthInfos[name] = config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo]
+		merged.Clusters[name].Server = strings.Replace(merged.Clusters[name].Server, "https://", "https://me:"+urlPassword+"@", 1)
 		merged.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: "default"}
 	}
 	closed, err := process.FreeAddress()
@@ -134,7 +138,7 @@ func TestReportOnClustersWithNothingInstalled(t *testing.T) {
 
 	live := verdicts{"vol-mounted": inventory.InUse, "vol-build-scratch": inventory.InUse, "vol-finished": inventory.Idle, "vol-deleted": inventory.Released}
 	o.wantReport(live)
-	o.run("report", "--exit-code").want(2, "Waste: 2 disks, 2Gi, about 0.16 USD a month.", "Context prod (", "4 PVs", "aws ec2 describe-volumes").without("vol-mounted", "may not list")
+	o.run("report", "--exit-code").want(2, "Waste: 2 disks, 2Gi, about 0.16 USD a month.", "Context prod (", "4 PVs", "aws ec2 describe-volumes").without("vol-mounted", "may not list", urlPassword)
 	o.run("report", "--exit-code", "-n", "billing").want(0, "No waste found in namespace billing.")
 	o.run("report", "--exit-code", "--driver", "ebs.csi.aws.con").want(1, "spelling")
 
