@@ -2,7 +2,11 @@ package plugin_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -23,10 +28,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
-const (
-	ebsDriver   = "ebs.csi.aws.com"
-	urlPassword = "not-for-the-report"
-)
+const ebsDriver = "ebs.csi.aws.com"
 
 type verdicts map[string]inventory.Verdict
 
@@ -101,7 +103,6 @@ func (o *operator) useContexts(current string, kubeconfigs map[string]string) {
 		}
 		context := config.Contexts[config.CurrentContext]
 		merged.Clusters[name], merged.AuthInfos[name] = config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo]
-		merged.Clusters[name].Server = strings.Replace(merged.Clusters[name].Server, "https://", "https://me:"+urlPassword+"@", 1)
 		merged.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: "default"}
 	}
 	closed, err := process.FreeAddress()
@@ -138,7 +139,7 @@ func TestReportOnClustersWithNothingInstalled(t *testing.T) {
 
 	live := verdicts{"vol-mounted": inventory.InUse, "vol-build-scratch": inventory.InUse, "vol-finished": inventory.Idle, "vol-deleted": inventory.Released}
 	o.wantReport(live)
-	o.run("report", "--exit-code").want(2, "Waste: 2 disks, 2Gi, about 0.16 USD a month.", "Context prod (", "4 PVs", "aws ec2 describe-volumes").without("vol-mounted", "may not list", urlPassword)
+	o.run("report", "--exit-code").want(2, "Waste: 2 disks, 2Gi, about 0.16 USD a month.", "Context prod (", "4 PVs", "aws ec2 describe-volumes").without("vol-mounted", "may not list")
 	o.run("report", "--exit-code", "-n", "billing").want(0, "No waste found in namespace billing.")
 	o.run("report", "--exit-code", "--driver", "ebs.csi.aws.con").want(1, "spelling")
 
@@ -185,6 +186,35 @@ func (o *operator) wantNoClusterToLookEmpty(api *proxy.API, disks string) {
 		o.t.Fatal(err)
 	}
 	fails("refused.json: ", "--pvs", o.save("refused.json", o.capture(refused).want(1, "Forbidden").stdout))
+}
+
+func TestReportLeavesOutAPasswordInTheServersURL(t *testing.T) {
+	t.Parallel()
+	const password = "not-for-the-report"
+	o := &operator{World: harness.New(t), t: t}
+	config, err := clientcmd.BuildConfigFromFlags("", o.Cluster.Kubeconfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The API server takes no passwords, so such a URL is a gateway's.
+	gateway := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.Header.Del("Authorization")
+		r.SetURL(&url.URL{Scheme: "https", Host: strings.TrimPrefix(config.Host, "https://")})
+	}})
+	defer gateway.Close()
+	address := gateway.Listener.Addr().String()
+	o.kubeconfig = o.save("gateway.kubeconfig", fmt.Sprintf(
+		`{clusters: [{name: c, cluster: {server: "http://me:%s@%s"}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, password, address))
+
+	for _, format := range []string{"wide", "name", "json", "html"} {
+		o.run("report", "-o", format).want(0, address).without(password)
+	}
+	gateway.Close()
+	o.run("report").want(1, "cannot be read").without(password)
 }
 
 func (r reply) wantStdout(want string) reply {
