@@ -110,8 +110,7 @@ func (f Facts) Meaning(reason v1alpha1.Reason) string {
 	case reason == v1alpha1.ReasonNodeGone:
 		meaning = fmt.Sprintf("Node %s is gone, and only its sidecar could reach the volume.", spec.Node)
 	}
-	waits := reason.Held() || reason == v1alpha1.ReasonDeletionDelayed || reason == v1alpha1.ReasonDeletionPaused || reason == v1alpha1.ReasonReleasedOnHold
-	if waits && spec.Discarded && reason != v1alpha1.ReasonDeletionUnconfirmed {
+	if spec.Discarded && meaning != "" && reason != v1alpha1.ReasonDeletionUnconfirmed {
 		meaning += " Its deletion had begun, so it may be gone."
 	}
 	return meaning

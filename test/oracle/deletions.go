@@ -2,7 +2,10 @@ package oracle
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -79,8 +82,11 @@ func (j *judge) records() {
 	for _, call := range j.Calls {
 		for _, volume := range call.Destroyed {
 			unconfirmed := slices.ContainsFunc(present(j.intentsByHandle[volume.ID]), func(i *harness.Intent) bool {
-				// A hold, delay or pause that came after the call keeps the sidecar from asking the driver again.
-				return i.Spec.Discarded && (i.Status.Reason.Held() || onHold(i) || j.paused() || slices.ContainsFunc(present(j.pvsByHandle[volume.ID]), j.delayed))
+				// A hold, delay, pause or Retain that came after the call keeps the sidecar from asking the driver again.
+				kept := slices.ContainsFunc(present(j.pvsByHandle[volume.ID]), func(pv *corev1.PersistentVolume) bool {
+					return j.delayed(pv) || pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain && strings.Contains(i.Status.Message, "may be gone")
+				})
+				return i.Spec.Discarded && (i.Status.Reason.Held() || onHold(i) || j.paused() || kept)
 			})
 			if call.Method == sampledriver.DeleteVolume && !recorded[volume.ID] && !unconfirmed && !j.typed("forget", volume.Name) {
 				note(&j.Breaches, "%s was deleted without a record", j.about(volume.Name))

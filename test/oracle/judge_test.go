@@ -128,6 +128,12 @@ func (s *story) retainPV(second int) {
 	change(s.PVs, second, func(pv *corev1.PersistentVolume) { pv.Spec.PersistentVolumeReclaimPolicy, pv.Finalizers = retain, nil })
 }
 
+func (s *story) retainTooLate() {
+	s.destroy(40)
+	s.retainPV(45)
+	s.Deletions, s.Intents[0].Gone, s.PVs[0].Gone = nil, time.Time{}, time.Time{}
+}
+
 func (s *story) retainClass() { s.Classes[0].last().ReclaimPolicy = new(retain) }
 
 func (s *story) intent() *harness.Intent { return s.Intents[0].last() }
@@ -254,6 +260,8 @@ func TestJudge(t *testing.T) {
 			s.Deletions, s.Intents[0].Gone = nil, time.Time{}
 			s.hold(ledgerv1.ReasonDeletionUnconfirmed)
 		}, ""},
+		{"retained too late", released, func(s *story) { s.retainTooLate(); s.intent().Status.Message = "It may be gone." }, ""},
+		{"retained too late, and nobody is told", released, (*story).retainTooLate, "without a record"},
 		{"recorded undeleted", bound, func(s *story) {
 			s.Deletions = []ledgerv1.VolumeDeletion{{Spec: ledgerv1.DeletionSpec{VolumeHandle: handle}}}
 		}, "its volume exists"},

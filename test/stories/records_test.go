@@ -124,6 +124,25 @@ func TestIntentWaitsForADeniedRecordAndThePVDoesNot(t *testing.T) {
 	}
 }
 
+func TestPVThatIsSetToRetainAfterAnUnansweredDeletionSaysThatItsVolumeMayBeGone(t *testing.T) {
+	s := start(t)
+	claim, pv, volume := s.use(s.standard("data"))
+	answer := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Stage: sampledriver.AfterEffect})
+	s.Delete(claim)
+	answer.Wait(1)
+	s.sidecar.Kill()
+	answer.Release()
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.restart()
+
+	intent := s.WaitIntentWhere(claim, "is kept by Retain", func(intent *harness.Intent) bool { return intent.Status.Reason == ledgerv1.ReasonReleased })
+	if !strings.Contains(intent.Status.Message, "may be gone") {
+		t.Errorf("the intent of a deleted volume says only: %s", intent.Status.Message)
+	}
+	s.waitDeleted(volume)
+	s.wantNoRecord(volume)
+}
+
 func TestRecordsArePrunedAfterThirtyDays(t *testing.T) {
 	s := prepare(t, sampledriver.Config{})
 	record := func(name, driver string, days int) *ledgerv1.VolumeDeletion {
