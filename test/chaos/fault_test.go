@@ -84,6 +84,10 @@ func (s *storm) restartAPIServer() {
 	}
 }
 
+// lagLasts ends a lag even if its round does not end. Near two seconds the gate refuses every
+// deletion, and once orphans pile up, new claims wait.
+const lagLasts = 10 * time.Second
+
 // watchesLag runs a round in which each kind's watches may be up to two seconds behind.
 func (s *storm) watchesLag(round func()) {
 	for _, resource := range []string{"persistentvolumeclaims", "persistentvolumes", "storageclasses", ledgerv1.Plural, ledgerv1.PausePlural} {
@@ -93,7 +97,9 @@ func (s *storm) watchesLag(round func()) {
 		s.tally["delayed watches"]++
 		delay := time.Duration(s.random.Int64N(int64(2 * time.Second)))
 		for _, r := range s.replicas {
-			defer r.api.DelayWatches(resource, delay).Release()
+			lag := r.api.DelayWatches(resource, delay)
+			defer lag.Release()
+			time.AfterFunc(lagLasts, lag.Release)
 		}
 	}
 	round()
