@@ -24,7 +24,7 @@ func (e *Env) SetPolicy(ctx context.Context, policy standing.Policy) {
 		start := &policy.AtStart
 		byPVs := e.Cluster.OtherProvisionerUntil(func(pv string) bool {
 			intent := e.Ledger.Cached(pv)
-			return intent != nil && intent.Spec.Origin == v1alpha1.OriginProvisioned && intent.Spec.Published != nil
+			return intent != nil && intent.Spec.Origin == v1alpha1.OriginProvisioned && standing.StageOf(intent).HadPV()
 		})
 		if byPVs.After(start.OtherProvisionerUntil) {
 			start.OtherProvisionerUntil = byPVs
@@ -50,7 +50,7 @@ func (e *Env) gonePVs() sets.Set[types.UID] {
 func (e *Env) provisioned(ctx context.Context) sets.Set[types.UID] {
 	found := sets.New[types.UID]()
 	open := slices.DeleteFunc(e.Ledger.Unpublished(), func(intent *standing.Intent) bool {
-		return !standing.Open(intent) || intent.Spec.Claim == nil || standing.MayHoldData(intent.Spec.HeldAs)
+		return !standing.StageOf(intent).Open() || intent.Spec.Claim == nil || standing.MayHoldData(intent.Spec.HeldAs)
 	})
 	if len(open) == 0 {
 		return found

@@ -67,7 +67,7 @@ func New(ctx context.Context, informers cache.Informers, api typed.LedgerV1alpha
 	// out keeps the other indexes as small as the work in hand.
 	unpublished := func(value func(*standing.Intent) string) func(*standing.Intent) []string {
 		return func(intent *standing.Intent) []string {
-			if intent.Spec.Published != nil {
+			if standing.StageOf(intent).HadPV() {
 				return nil
 			}
 			return []string{value(intent)}
@@ -156,7 +156,8 @@ func (l *Ledger) Unanswered(pv *corev1.PersistentVolume, started time.Time) []*s
 	named := l.NamedBy(pv)
 	return slices.DeleteFunc(l.Unpublished(), func(intent *standing.Intent) bool {
 		spec := &intent.Spec
-		inDoubt := standing.Open(intent) && spec.VolumeHandle == "" && (spec.InDoubt || spec.RecordedAt.Time.Before(started))
+		stage := standing.StageOf(intent)
+		inDoubt := stage == standing.StageInDoubt || stage == standing.StageRequested && spec.RecordedAt.Time.Before(started)
 		return !inDoubt || standing.MayHoldData(spec.HeldAs) || pv.CreationTimestamp.Before(&intent.CreationTimestamp) || slices.Contains(named, intent)
 	})
 }

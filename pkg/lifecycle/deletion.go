@@ -19,7 +19,7 @@ func NextDeletion(facts standing.Facts) Step {
 		return Step{Action: Rest}
 	case v.Recorded || v.Intent.Status.UnrecordedDeletion != nil:
 		return v.confirmed(Step{Action: FinishDeletion})
-	case spec.Discarded && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
+	case v.Stage().Deleting() && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
 		return Step{Action: Confirm} // It may have its record.
 	case v.Intent.UID == "" && v.PV() != nil && HasIntent(*v.PV(), v.Others):
 		return Step{Action: Rest} // The PV has an intent after all, which wakes this loop.
@@ -67,7 +67,7 @@ func (v View) notDue() Step {
 	if !v.Confirmed || v.Intent.UID == "" {
 		return Step{Action: Rest}
 	}
-	if spec.Discarded && spec.Published != nil && v.PV() == nil && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed {
+	if v.Stage() == standing.StageDeletingPublished && v.PV() == nil && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed {
 		return v.holdAs(v1alpha1.ReasonDeletionUnconfirmed)
 	}
 	if step, ok := v.newHold(); ok {

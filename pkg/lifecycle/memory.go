@@ -140,5 +140,5 @@ func (v View) AfterSetback(setback Setback, backoff Backoff) Memory {
 // certain reports whether no call by any process can have made a volume. A
 // process that did not record an intent writes doubt before it calls.
 func (v View) certain() bool {
-	return v.Memory.Certain && !v.Intent.Spec.InDoubt && v.Intent.Spec.VolumeHandle == ""
+	return v.Memory.Certain && v.Stage() == standing.StageRequested
 }

@@ -27,22 +27,24 @@ func Next(v View) Step {
 	if step, ok := v.newHold(); ok && !v.certain() {
 		return step
 	}
-	if ids := v.StaticIDs(); standing.Open(v.Intent) && len(ids) > len(spec.StaticIDs) {
+	if ids := v.StaticIDs(); v.Stage().Open() && len(ids) > len(spec.StaticIDs) {
 		return v.write("a static PersistentVolume may have the volume", func(spec *v1alpha1.IntentSpec) { spec.StaticIDs = ids })
 	}
 	if step, ok := v.obey(); ok {
 		return step
 	}
-	switch {
-	case v.beingDeleted():
+	if v.beingDeleted() {
 		return Step{Action: Rest}
-	case spec.Published != nil:
-		return v.published()
-	case standing.Open(v.Intent) && v.ClaimWaits() && !standing.Unusable(spec) && !spec.Discarded:
-		return v.pending()
-	default:
-		return v.orphaned()
 	}
+	switch v.Stage() {
+	case standing.StagePublished, standing.StageDeletingPublished:
+		return v.published()
+	case standing.StageRequested, standing.StageInDoubt, standing.StageCreated:
+		if v.ClaimWaits() {
+			return v.pending()
+		}
+	}
+	return v.orphaned()
 }
 
 // beingDeleted reports a volume that is the deletion loop's now. One that has to wait after all
@@ -53,7 +55,7 @@ func (v View) beingDeleted() bool {
 	if reason == "" || v.Paused || hasPV && (spec.Hold || v.Now.Before(at)) {
 		return false
 	}
-	return shown == v1alpha1.ReasonDeleteFailed || spec.Discarded && (!hasPV || shown == "")
+	return shown == v1alpha1.ReasonDeleteFailed || v.Stage().Deleting() && (!hasPV || shown == "")
 }
 
 // keepResult makes sure that a handle which only this process knows is stored.
@@ -63,7 +65,7 @@ func (v View) keepResult() Step {
 	case spec.VolumeHandle == made.VolumeHandle:
 		// The reply to that write was lost. Writing nothing new ends the memory of it.
 		return v.write("the handle is already stored", func(*v1alpha1.IntentSpec) {})
-	case spec.VolumeHandle != "":
+	case v.Stage().HasHandle():
 		return Step{Action: RecordStray, Spec: Aside(made), Why: "the intent has another handle"}
 	case v.Named != nil && v.Named.Elsewhere && !v.Seen.OwnPV:
 		return v.confirmed(Step{Action: SetAside, Spec: Aside(made), Why: "another node has served the claim"})
@@ -107,7 +109,7 @@ func (v View) foreign() Step {
 		return v.setAside("another provisioner has served the claim on this node")
 	}
 	moved := v.ClaimWaits() && (v.Policy.Node == "" || v.Claim.SelectedNode == v.Policy.Node)
-	if !moved || !standing.HasPlainName(v.Intent) || v.Named != nil || spec.Discarded || v.Copies >= MaxCopies {
+	if !moved || !standing.HasPlainName(v.Intent) || v.Named != nil || v.Stage().Deleting() || v.Copies >= MaxCopies {
 		return Step{Action: Rest}
 	}
 	return v.setAside("the claim has left the node of its intent")

@@ -12,13 +12,12 @@ import (
 // obey refuses an order, or takes the step that it needs from the intent loop.
 // An order that needs none changes what the other decisions see.
 func (v View) obey() (Step, bool) {
-	spec := &v.Intent.Spec
-	order := spec.Order
+	order := v.Intent.Spec.Order
 	if order == nil {
 		return Step{}, false
 	}
 	restoring := standing.Ordered(v.Intent, v1alpha1.ActionRestore)
-	if restoring && spec.VolumeHandle != "" && !spec.Discarded {
+	if restoring && v.Stage().HasHandle() && !v.Stage().Deleting() {
 		if pv := v.PV(); pv != nil && order.ClaimUID != "" {
 			return v.reserve(*pv)
 		}
@@ -29,7 +28,7 @@ func (v View) obey() (Step, bool) {
 	switch objection := v.objection(); {
 	case objection != "":
 		return v.refuse(objection), true
-	case spec.VolumeHandle == "" && order.VolumeHandle != "":
+	case !v.Stage().HasHandle() && order.VolumeHandle != "":
 		return v.confirmed(v.write("an operator gave the handle", func(spec *v1alpha1.IntentSpec) { spec.VolumeHandle = order.VolumeHandle })), true
 	case restoring:
 		return v.confirmed(Step{Action: Restore}), true
@@ -55,11 +54,11 @@ func (v View) objection() string {
 	case order.IntentUID != v.Intent.UID:
 		return "The order was given for another object of this name. Look at this one, and order again."
 	case order.Action == v1alpha1.ActionRetry:
-		if spec.VolumeHandle == "" && !v.replayable() && (!standing.Open(v.Intent) || !v.ClaimWaits()) {
+		if !v.Stage().HasHandle() && !v.replayable() && (!v.Stage().Open() || !v.ClaimWaits()) {
 			return "This request is never replayed, since a replay can destroy a volume that holds data. Delete, restore or forget the intent."
 		}
 		return ""
-	case restoring && spec.Discarded:
+	case restoring && v.Stage().Deleting():
 		return "The deletion of this volume has begun, so it cannot be restored."
 	case pv != nil && order.ClaimUID != "" && !standing.OrderCovers(v.Intent, *pv):
 		return changedSinceOrder(*pv)
@@ -71,13 +70,13 @@ func (v View) objection() string {
 		return "The claim still waits, and may get this volume. Order again once it is bound or deleted."
 	case !restoring && spec.Hold:
 		return "The intent is on hold. Release it first."
-	case !restoring && v.OrderCannotWait() && (!spec.Discarded || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed): // No call is in flight.
+	case !restoring && v.OrderCannotWait() && (!v.Stage().Deleting() || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed): // No call is in flight.
 		return "Deletions are paused, and by the time they go on, another volume may be sharing this one's data. Order again then."
-	case order.VolumeHandle != "" && spec.VolumeHandle != "" && order.VolumeHandle != spec.VolumeHandle:
+	case order.VolumeHandle != "" && v.Stage().HasHandle() && order.VolumeHandle != spec.VolumeHandle:
 		return "The intent has another handle than the order."
 	case restoring && v.Named != nil:
 		return fmt.Sprintf("PersistentVolume %s exists and is another volume.", v.Named.Name)
-	case spec.VolumeHandle != "":
+	case v.Stage().HasHandle():
 		return ""
 	case order.VolumeHandle != "":
 		// The handle is written once, so a wrong one must not get that far.

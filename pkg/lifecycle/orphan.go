@@ -12,8 +12,7 @@ import (
 
 // orphaned deals with an intent that never had a PV and will get none from us.
 func (v View) orphaned() Step {
-	spec := &v.Intent.Spec
-	if step, ok := v.followNext(); ok && spec.VolumeHandle != "" {
+	if step, ok := v.followNext(); ok && v.Stage().HasHandle() {
 		return step
 	}
 	reason, _ := v.Due()
@@ -22,11 +21,11 @@ func (v View) orphaned() Step {
 		return closeIntent("the claim was lost before any call could make a volume")
 	case !standing.Tracked(v.Intent) && (slices.ContainsFunc(v.Others, standing.Tracked) || slices.ContainsFunc(v.Holders, reachable)):
 		return v.confirmed(closeIntent("another intent or a PersistentVolume has the volume"))
-	case standing.Open(v.Intent) && v.ClaimWaits() && reason == "" && v.Copies < MaxCopies:
+	case v.Stage().Open() && v.ClaimWaits() && reason == "" && v.Copies < MaxCopies:
 		return v.setAside("the volume is held, and its claim must get its next try")
-	case standing.Open(v.Intent) && !v.ClaimWaits() && v.Intent.Status.ClaimLostAt == nil:
+	case v.Stage().Open() && !v.ClaimWaits() && v.Intent.Status.ClaimLostAt == nil:
 		return v.noteLoss()
-	case spec.VolumeHandle == "":
+	case !v.Stage().HasHandle():
 		return v.resolve()
 	case reason == "":
 		return v.rest(v.held(v.shownHold()))

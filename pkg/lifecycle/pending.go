@@ -6,6 +6,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 const (
@@ -34,7 +35,7 @@ func (v View) pending() Step {
 		return v.rest(status, v.Memory.RetryAt)
 	}
 	switch outdated := v.Class == nil || v.Memory.Edited; {
-	case spec.VolumeHandle != "":
+	case v.Stage() == standing.StageCreated:
 		return v.confirmed(v.createPV(*spec))
 	case v.certain() && (outdated || v.Class.ClassUID != spec.Class.UID):
 		// The first call has no Prepare, and the record may have waited long for its turn.
@@ -64,7 +65,7 @@ func (v View) call() Step {
 	switch {
 	case v.Intent.Spec.Request == nil:
 		return v.rest(v.status(v.Intent.Status.Phase, v1alpha1.ReasonCreateFailed, "The intent holds no request. Forget it."))
-	case !v.certain() && !v.Intent.Spec.InDoubt:
+	case !v.certain() && v.Stage() == standing.StageRequested:
 		return v.doubt()
 	case !v.Memory.Prepared:
 		return Step{Action: Prepare}
@@ -81,15 +82,15 @@ func (v View) doubt() Step {
 
 // weighSetback closes, supersedes or keeps a request after a failed try.
 func (v View) weighSetback() Step {
-	setback, spec := v.Memory.Setback, &v.Intent.Spec
+	setback := v.Memory.Setback
 	if v.certain() {
 		return closeIntent("the request was refused")
 	}
-	if !spec.InDoubt && spec.VolumeHandle == "" {
+	if v.Stage() == standing.StageRequested {
 		return v.doubt()
 	}
 	reason, message := describe(setback)
-	if spec.VolumeHandle == "" && v.outdated() {
+	if v.Stage() == standing.StageInDoubt && v.outdated() {
 		if v.Copies < MaxCopies {
 			return v.setAside("the request is outdated")
 		}

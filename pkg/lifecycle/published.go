@@ -16,7 +16,7 @@ func (v View) published() Step {
 		if step, ok := v.follow(*pv); ok {
 			return step
 		}
-		if spec.Discarded && pv.Terminating() && !pv.Finalized() {
+		if v.Stage().Deleting() && pv.Terminating() && !pv.Finalized() {
 			return Step{Action: Rest} // The intent goes next, or is held once the PV has gone.
 		}
 		return v.bound()
@@ -27,13 +27,13 @@ func (v View) published() Step {
 
 	var status v1alpha1.IntentStatus
 	switch reason, _ := v.Due(); {
-	case spec.Discarded && spec.HeldAs == "":
+	case v.Stage().Deleting() && spec.HeldAs == "":
 		return Step{Action: Rest} // The deletion loop looks for its record.
 	case standing.HasPlainName(v.Intent) && v.Named == nil && v.ClaimWaits():
 		return v.setAside("the PersistentVolume vanished before its claim was bound")
 	case reason != "":
 		status = v.due()
-	case spec.Discarded:
+	case v.Stage().Deleting():
 		status = v.held(spec.HeldAs)
 	case standing.Imported(v.Intent, v.Policy.ClusterID):
 		status = v.held(v1alpha1.ReasonImported)
@@ -64,7 +64,7 @@ func (v View) followNext() (Step, bool) {
 	spec := &v.Intent.Spec
 	for _, pv := range v.Holders {
 		// A copy's name is that of the request that replaced it.
-		successors := spec.Published == nil && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
+		successors := !v.Stage().HadPV() && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
 		taken := successors || HasIntent(pv, v.Others)
 		switch {
 		case !reachable(pv) || pv.Status.Phase != corev1.VolumeBound && !successors:

@@ -55,7 +55,7 @@ func (v View) resolve() Step {
 func (v View) replayable() bool {
 	reason := v.Hold()
 	unused := !standing.MayHoldData(reason) && v.Intent.Spec.DataSharing == v1alpha1.DataSharingNever
-	return standing.Open(v.Intent) && reason != v1alpha1.ReasonPersistentVolumeLost && (unused || standing.Ordered(v.Intent, v1alpha1.ActionDelete))
+	return v.Stage().Open() && reason != v1alpha1.ReasonPersistentVolumeLost && (unused || standing.Ordered(v.Intent, v1alpha1.ActionDelete))
 }
 
 // replays returns the present run of replays. An operator's order starts a new one.

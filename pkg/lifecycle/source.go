@@ -26,7 +26,7 @@ func mayCall(reason v1alpha1.Reason) bool {
 // cloning reports whether the intent is a clone that has not been answered yet.
 func cloning(intent *standing.Intent) bool {
 	source := intent.Spec.Source
-	return source != nil && source.Kind == v1alpha1.SourceKindClaim && standing.Open(intent) && intent.Spec.VolumeHandle == ""
+	return source != nil && source.Kind == v1alpha1.SourceKindClaim && standing.StageOf(intent).AwaitsHandle()
 }
 
 // Idle reports whether the process has had answers, none of them Running, for a

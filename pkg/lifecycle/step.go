@@ -83,7 +83,7 @@ func (v View) write(why string, edit func(*v1alpha1.IntentSpec)) Step {
 // newHold returns the step that stores a hold which is not stored yet. What only
 // the policy holds counts once the volume is an orphan.
 func (v View) newHold() (Step, bool) {
-	if !standing.Open(v.Intent) {
+	if !v.Stage().Open() {
 		return Step{}, false
 	}
 	reason, spec := v.Hold(), &v.Intent.Spec

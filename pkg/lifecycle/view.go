@@ -26,7 +26,7 @@ func Handle(intent *standing.Intent, memory Memory) string {
 	switch {
 	case memory.Made != nil:
 		return memory.Made.VolumeHandle
-	case intent.Spec.VolumeHandle == "" && intent.Spec.Order != nil:
+	case !standing.StageOf(intent).HasHandle() && intent.Spec.Order != nil:
 		return intent.Spec.Order.VolumeHandle
 	default:
 		return intent.Spec.VolumeHandle
@@ -39,12 +39,12 @@ func (v View) ClaimWaits() bool { return v.ClaimState() == standing.ClaimWaiting
 // answers reports whether a PV is the outcome of an intent's request. Without a
 // handle to compare, the name decides, unless someone made the PV by hand.
 func answers(pv standing.PV, intent *standing.Intent) bool {
-	spec := &intent.Spec
-	if !standing.Open(intent) || spec.Discarded || pv.Name != intent.Name {
+	switch standing.StageOf(intent) {
+	case standing.StageRequested, standing.StageInDoubt:
+		return pv.Name == intent.Name && pv.Dynamic
+	case standing.StageCreated, standing.StageUnusable:
+		return pv.Name == intent.Name && pvspec.ID(&intent.Spec).Same(volumeid.Of(pv.PersistentVolume))
+	default:
 		return false
 	}
-	if spec.VolumeHandle != "" {
-		return pvspec.ID(spec).Same(volumeid.Of(pv.PersistentVolume))
-	}
-	return pv.Dynamic
 }

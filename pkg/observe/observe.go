@@ -62,7 +62,7 @@ func (o Observer) Cached(intent *standing.Intent, handle string, seen standing.S
 		Attached: o.Cluster.Attached(standing.PVName(intent)),
 		Paused:   o.Ledger.Paused(),
 	}
-	if !standing.Open(intent) || f.ClaimState() == standing.ClaimGone {
+	if !standing.StageOf(intent).Open() || f.ClaimState() == standing.ClaimGone {
 		claim = nil
 	}
 	f.Class = o.Cluster.ClassFacts(o.Cluster.Class(cluster.ClassName(spec)), claim)
@@ -110,7 +110,7 @@ func (o Observer) Live(ctx context.Context, intent *standing.Intent, handle stri
 		return standing.Facts{}, err
 	}
 	f.Others = others(f.Others, intent, f.Policy.Node)
-	if intent.Spec.Discarded {
+	if f.Stage().Deleting() {
 		if f.Recorded, err = o.Ledger.HasDeletion(ctx, intent); err != nil {
 			return standing.Facts{}, err
 		}
@@ -185,7 +185,7 @@ func (o Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID
 	if listing != nil {
 		names.Insert(listing.Holders[id.Key()]...)
 	}
-	if spec := &f.Intent.Spec; listing != nil && standing.Open(f.Intent) {
+	if spec := &f.Intent.Spec; listing != nil && f.Stage().Open() {
 		f.Seen.StaticPV = f.Seen.StaticPV || listing.Rescued.Has(cluster.ClaimKey(spec))
 		for _, word := range standing.Words(f.Intent) {
 			f.MentionedBy = cmp.Or(f.MentionedBy, listing.Mentions[word])

@@ -76,7 +76,7 @@ func (p *Passing) Claim(claim *corev1.PersistentVolumeClaim, intents []*standing
 func (p *Passing) note(intents []*standing.Intent, seen standing.Seen) []*standing.Intent {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	intents = slices.DeleteFunc(slices.Clone(intents), func(intent *standing.Intent) bool { return !standing.Open(intent) })
+	intents = slices.DeleteFunc(slices.Clone(intents), func(intent *standing.Intent) bool { return !standing.StageOf(intent).Open() })
 	for _, intent := range intents {
 		p.seen.Set(intent.UID, p.add(seen, intent), remembered)
 	}

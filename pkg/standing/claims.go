@@ -69,7 +69,7 @@ func (s Snapshot) WaitingClaims() (waiting []*NamedClaim) {
 		drivers.Insert(classpolicy.DriverOf(class))
 	}
 	for _, intent := range s.Intents {
-		if drivers.Insert(intent.Spec.Driver); Open(intent) && intent.Spec.Claim != nil {
+		if drivers.Insert(intent.Spec.Driver); StageOf(intent).Open() && intent.Spec.Claim != nil {
 			recorded.Insert(intent.Spec.Claim.UID)
 		}
 	}

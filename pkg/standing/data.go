@@ -31,7 +31,7 @@ func (f Facts) data(s State) Data {
 	switch doubt := f.Doubt(); {
 	case f.ServedBy() != nil || len(f.Holders) > 0:
 		return Data{DataYes, "it has a PersistentVolume"}
-	case spec.Published != nil || f.ClaimNamesLostPV() || f.HeldFor(v1alpha1.ReasonPersistentVolumeLost):
+	case f.Stage().HadPV() || f.ClaimNamesLostPV() || f.HeldFor(v1alpha1.ReasonPersistentVolumeLost):
 		return Data{DataYes, "it has had a PersistentVolume"}
 	case f.Intent.Unreadable != "":
 		return Data{DataUnknown, "its intent cannot be read"}
@@ -77,5 +77,5 @@ func (f Facts) Doubt() v1alpha1.Reason {
 // ClaimNamesLostPV reports a claim that is still bound to the volume's PV, which is gone.
 // A superseded request shares its name with the one that replaced it, and so has no PV.
 func (f Facts) ClaimNamesLostPV() bool {
-	return (f.Intent.Spec.Published != nil || Open(f.Intent)) && f.Named == nil && f.Claim != nil && f.Claim.VolumeName == PVName(f.Intent)
+	return (f.Stage().HadPV() || f.Stage().Open()) && f.Named == nil && f.Claim != nil && f.Claim.VolumeName == PVName(f.Intent)
 }

@@ -154,7 +154,7 @@ func (f Facts) NamedIsHolder() bool {
 
 // nameIsAnothers reports whether the named PV is of another volume.
 func (f Facts) nameIsAnothers() bool {
-	return f.Named != nil && (f.Named.Foreign || f.Intent.Spec.VolumeHandle != "" && !f.NamedIsHolder())
+	return f.Named != nil && (f.Named.Foreign || f.Stage().HasHandle() && !f.NamedIsHolder())
 }
 
 // hadStaticPV reports whether a PV leads, or has led, to a volume that is not published.

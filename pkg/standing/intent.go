@@ -29,7 +29,7 @@ func Imported(intent *Intent, clusterID types.UID) bool {
 	return intent.Spec.ClusterID != clusterID || intent.Spec.HeldAs == v1alpha1.ReasonImported ||
 		metav1.HasLabel(intent.ObjectMeta, veleroRestoreLabel) ||
 		intent.CreationTimestamp.Sub(intent.Spec.RecordedAt.Time) > restoreGap ||
-		Open(intent) && CreatedByOthers(intent)
+		StageOf(intent).Open() && CreatedByOthers(intent)
 }
 
 // CreatedByOthers gives away a copy however quickly it was restored: the API
@@ -44,11 +44,6 @@ func CreatedByOthers(intent *Intent) bool {
 // intent is ever called for, so a name has one caller.
 func HasPlainName(intent *Intent) bool { return intent.Name == intent.Spec.VolumeName }
 
-// Open reports whether an intent is a claim's request that no PV has answered.
-func Open(intent *Intent) bool {
-	return HasPlainName(intent) && intent.Spec.Origin == v1alpha1.OriginProvisioned && intent.Spec.Published == nil
-}
-
 // Follows reports whether a PV is the one that an intent follows.
 func Follows(intent *Intent, pv PV) bool {
 	return intent.Spec.Published != nil && intent.Spec.Published.UID == pv.UID
@@ -57,14 +52,14 @@ func Follows(intent *Intent, pv PV) bool {
 // SameNode is false for another node's copy of a request, which may have the
 // handle of a volume on this node and yet be another volume.
 func SameNode(intent *Intent, node string) bool {
-	return intent.Spec.Node == node || intent.Spec.Published != nil || HasPlainName(intent)
+	return intent.Spec.Node == node || StageOf(intent).HadPV() || HasPlainName(intent)
 }
 
 // Tracked is false for a finding of the audit in which nobody has taken an
 // interest. Such an intent gives way to any other, and none gives way to it.
 func Tracked(intent *Intent) bool {
 	spec := &intent.Spec
-	return spec.Origin != v1alpha1.OriginAudit || spec.Published != nil || spec.Hold || spec.Order != nil || spec.Discarded
+	return spec.Origin != v1alpha1.OriginAudit || StageOf(intent) != StageFound || spec.Hold || spec.Order != nil
 }
 
 // Ordered reports whether an operator has ordered an action on this very object.
@@ -99,18 +94,12 @@ func Defect(spec *v1alpha1.IntentSpec) string {
 	return string(spec.Volume.Defect)
 }
 
-// Exists reports whether an intent's volume is known to exist. One that
-// was marked and then held may have been deleted just before.
-func Exists(spec *v1alpha1.IntentSpec) bool {
-	return spec.VolumeHandle != "" && !spec.ProbablyDeleted && (!spec.Discarded || spec.HeldAs == "")
-}
-
 // PVName is the name of the PV that an intent has, had or is about to get.
 func PVName(intent *Intent) string {
 	switch {
 	case Ordered(intent, v1alpha1.ActionRestore):
 		return intent.Name
-	case intent.Spec.Published != nil:
+	case StageOf(intent).HadPV():
 		return intent.Spec.Published.Name
 	default:
 		return intent.Spec.VolumeName
@@ -119,7 +108,7 @@ func PVName(intent *Intent) string {
 
 // Words are those by which a PV can lead to the volume of an open intent. See volumeid.Mentions.
 func Words(intent *Intent) []string {
-	if !Open(intent) {
+	if !StageOf(intent).Open() {
 		return nil
 	}
 	return volumeid.Words(intent.Spec.VolumeName, intent.Spec.VolumeHandle)
@@ -129,6 +118,6 @@ func Words(intent *Intent) []string {
 // One that a pause keeps is not, or the pause would come to stop new claims.
 func CleaningUp(intent *Intent) bool {
 	status := &intent.Status
-	return Open(intent) && status.Phase == v1alpha1.PhaseOrphaned && status.Reason != v1alpha1.ReasonDeletionPaused &&
+	return StageOf(intent).Open() && status.Phase == v1alpha1.PhaseOrphaned && status.Reason != v1alpha1.ReasonDeletionPaused &&
 		(!status.Reason.Held() || status.ResolveBy != nil)
 }

@@ -74,7 +74,7 @@ func (f Facts) claimHasIt() bool {
 	switch {
 	case f.Claim == nil || f.nameIsAnothers():
 		return false
-	case spec.Published == nil:
+	case !f.Stage().HadPV():
 		return f.ClaimState() == ClaimServed || f.ClaimState() == ClaimWaiting && !Unusable(spec)
 	case f.Claim.VolumeName != spec.Published.Name:
 		return false

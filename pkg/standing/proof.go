@@ -17,7 +17,7 @@ import (
 // not deleted during a pause, or while there is an Obstacle.
 func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 	spec, lostAt, pv := &f.Intent.Spec, f.Intent.Status.ClaimLostAt, f.PV()
-	mayGo := spec.VolumeHandle != "" && spec.Node == f.Policy.Node && !spec.Hold
+	mayGo := f.Stage().HasHandle() && spec.Node == f.Policy.Node && !spec.Hold
 	switch {
 	case Ordered(f.Intent, v1alpha1.ActionRestore):
 		return "", time.Time{}
@@ -61,7 +61,7 @@ func (f Facts) Hold() v1alpha1.Reason {
 		{v1alpha1.ReasonPossibleDuplicate, spec.Origin == v1alpha1.OriginProvisioned && HasPlainName(f.Intent)},
 
 		// Nobody has used it: it never had a PV, and nobody rescued its claim.
-		{v1alpha1.ReasonPersistentVolumeLost, spec.Published == nil && !f.hadItsPV()},
+		{v1alpha1.ReasonPersistentVolumeLost, !f.Stage().HadPV() && !f.hadItsPV()},
 		{v1alpha1.ReasonClaimBoundElsewhere, f.ClaimState() != ClaimBoundElsewhere},
 		{v1alpha1.ReasonStaticPersistentVolume, !f.hadStaticPV()},
 

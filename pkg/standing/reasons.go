@@ -110,7 +110,7 @@ func (f Facts) Meaning(reason v1alpha1.Reason) string {
 	case reason == v1alpha1.ReasonNodeGone:
 		meaning = fmt.Sprintf("Node %s is gone, and only its sidecar could reach the volume.", spec.Node)
 	}
-	if spec.Discarded && meaning != "" && reason != v1alpha1.ReasonDeletionUnconfirmed {
+	if f.Stage().Deleting() && meaning != "" && reason != v1alpha1.ReasonDeletionUnconfirmed {
 		meaning += " Its deletion had begun, so it may be gone."
 	}
 	return meaning

@@ -46,8 +46,7 @@ func (s State) Age(now time.Time) time.Duration { return max(now.Sub(cmp.Or(s.Si
 func (f Facts) Judge() State {
 	s := f.locate()
 	s.Data = f.data(s)
-	// A PV that went unseen may have gone with its volume, by another provisioner's hand.
-	s.Exists = Exists(&f.Intent.Spec) && s.Reason != v1alpha1.ReasonPersistentVolumeGone || f.ServedBy() != nil && !f.Intent.Spec.Discarded
+	s.Exists = f.exists(s)
 	if f.NodeGone && s.Reason != v1alpha1.ReasonUnreadable {
 		s.Reason, s.DueAt = v1alpha1.ReasonNodeGone, time.Time{}
 	}
@@ -60,6 +59,21 @@ func (f Facts) Judge() State {
 		v1alpha1.ReasonUnreadable, v1alpha1.ReasonInvalidDeletionDelay, v1alpha1.ReasonReclaimFailed, v1alpha1.ReasonReserved,
 	}, s.Reason)
 	return s
+}
+
+// exists reports whether the volume is known to exist.
+func (f Facts) exists(s State) bool {
+	spec, stage := &f.Intent.Spec, f.Stage()
+	switch {
+	case f.ServedBy() != nil && !stage.Deleting():
+		return true
+	case spec.ProbablyDeleted || s.Reason == v1alpha1.ReasonPersistentVolumeGone:
+		return false // Another provisioner may have deleted the volume along with the PV.
+	case stage.Deleting():
+		return spec.HeldAs == "" // The call may have deleted it just before it was held.
+	default:
+		return stage.HasHandle()
+	}
 }
 
 // heldByOrigin are the holds that need no sidecar to be known.
@@ -80,9 +94,9 @@ func (f Facts) locate() State {
 		return f.following(*pv).stateOfPV(*pv)
 	case reported.Phase == v1alpha1.PhaseOrphaned || reported.Phase == v1alpha1.PhaseRetained:
 		return f.stateWithoutPV(reported)
-	case spec.Published != nil && spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain && !spec.Discarded:
+	case f.Stage() == StagePublished && spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
 		return f.stateWithoutPV(State{Phase: v1alpha1.PhaseRetained})
-	case spec.Published != nil:
+	case f.Stage().HadPV():
 		return State{Phase: v1alpha1.PhaseOrphaned, Reason: v1alpha1.ReasonPersistentVolumeGone}
 	case heldByOrigin[spec.Origin] != "":
 		return State{Phase: v1alpha1.PhaseOrphaned, Reason: heldByOrigin[spec.Origin], Since: created}
@@ -103,7 +117,7 @@ func (f Facts) ServedBy() *PV {
 		return &f.Holders[0]
 	}
 	// The PV is written before the handle.
-	if pv := f.Named; pv != nil && !pv.Foreign && Open(f.Intent) && spec.VolumeHandle == "" && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
+	if pv := f.Named; pv != nil && !pv.Foreign && f.Stage().AwaitsHandle() && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
 		return pv
 	}
 	return nil

@@ -24,7 +24,7 @@ import (
 const cacheLag = time.Minute
 
 func (r *reconciler) act(ctx context.Context, f standing.Facts, step lifecycle.Step) (until time.Time, err error) {
-	if reason, _ := f.Due(); f.Intent.Spec.Discarded && f.Intent.Spec.Node == f.Policy.Node && (reason == "" || f.Obstacle() != nil) {
+	if reason, _ := f.Due(); f.Stage().Deleting() && f.Intent.Spec.Node == f.Policy.Node && (reason == "" || f.Obstacle() != nil) {
 		if err := r.gate.RemoveStandIn(ctx, f.Intent); err != nil {
 			return time.Time{}, err
 		}

@@ -28,5 +28,5 @@ func (r *reconciler) search(f standing.Facts) observe.Search {
 func (r *reconciler) cacheWillDo(f standing.Facts) bool {
 	justNow := func(at *metav1.Time) bool { return at != nil && f.Now.Sub(at.Time).Abs() < cluster.MaxLag }
 	pv := f.PV()
-	return pv != nil && pv.Reclaimable() && !f.Intent.Spec.Discarded && (justNow(pv.Status.LastPhaseTransitionTime) || justNow(r.pvDeletedAt.Load()))
+	return pv != nil && pv.Reclaimable() && !f.Stage().Deleting() && (justNow(pv.Status.LastPhaseTransitionTime) || justNow(r.pvDeletedAt.Load()))
 }

@@ -77,7 +77,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 // call, so those share one turn, and never wait behind a namespace's slow calls.
 func (r *reconciler) owner(req reconcile.Request) fair.Owner {
 	intent := r.Ledger.Cached(req.Name)
-	if intent == nil || !standing.Open(intent) {
+	if intent == nil || !standing.StageOf(intent).Open() {
 		return fair.Owner{}
 	}
 	return fair.Owner{Namespace: cluster.ClaimKey(&intent.Spec).Namespace, Background: intent.Status.Phase == v1alpha1.PhaseOrphaned}
@@ -174,7 +174,7 @@ func (p *pass) refresh(intent *standing.Intent) {
 // save keeps the note, unless the intent is settled and the cache has caught up:
 // there is a Bound intent for every volume, and those must cost nothing.
 func (p *pass) save(cached *standing.Intent) {
-	if p.Latest.Spec.Published != nil {
+	if standing.StageOf(p.Latest).HadPV() {
 		// Should the intent ever be open again, etcd has been put back.
 		p.Secret, p.Seen = nil, standing.Seen{OwnPV: true}
 		if p.Latest == cached && p.Memory.Made == nil {

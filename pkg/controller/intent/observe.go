@@ -59,12 +59,12 @@ func (p *pass) confirm(ctx context.Context) error {
 // search lists for an order, since what comes of one cannot be taken back. Where only
 // the deletion of a known volume is left to do, the gate has its own checks.
 func search(intent *standing.Intent) observe.Search {
-	spec, order := &intent.Spec, intent.Spec.Order
-	if order == nil || order.Action == v1alpha1.ActionRetry || order.Action == v1alpha1.ActionDelete && spec.VolumeHandle != "" {
+	hasHandle, order := standing.StageOf(intent).HasHandle(), intent.Spec.Order
+	if order == nil || order.Action == v1alpha1.ActionRetry || order.Action == v1alpha1.ActionDelete && hasHandle {
 		return observe.Search{}
 	}
 	return observe.Search{
-		Intents: spec.VolumeHandle == "" && order.VolumeHandle != "",
+		Intents: !hasHandle && order.VolumeHandle != "",
 		PVsFor:  fmt.Sprint(order.Action, order.IssuedAt.UnixMicro()),
 	}
 }
@@ -75,7 +75,7 @@ func (p *pass) setView(facts standing.Facts) {
 	facts.Seen = p.Seen
 	p.view = lifecycle.View{Facts: facts, Memory: p.Memory}
 	spec := &p.Latest.Spec
-	if spec.Claim == nil || spec.Published != nil {
+	if spec.Claim == nil || facts.Stage().HadPV() {
 		return
 	}
 	for _, other := range p.Ledger.OfClaim(cluster.ClaimKey(spec)) {

@@ -48,7 +48,7 @@ func (p *pass) tellOf(err error, step lifecycle.Step) {
 	case pv != nil && (step.Action == lifecycle.Write || step.Action == lifecycle.Publish):
 		p.Events.Warning(pv.PersistentVolume, controller.EventIntentUpdateFailed, "This PersistentVolume cannot be deleted until its intent records it. "+
 			"Do not remove its finalizer, or the volume may be taken for one that was never used. Cause: "+err.Error())
-	case p.view.ClaimWaits() && p.Latest.Spec.Published == nil:
+	case p.view.ClaimWaits() && !standing.StageOf(p.Latest).HadPV():
 		p.tellClaim("Provisioning waits for the API server: " + err.Error())
 	}
 }

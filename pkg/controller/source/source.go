@@ -136,7 +136,7 @@ func (r reconciler) finalizers(claim *corev1.PersistentVolumeClaim, intents []*s
 	for _, intent := range intents {
 		if intent.Spec.Source.UID == claim.UID && lifecycle.PinsSource(intent, terminating, r.idle(intent)) {
 			pinned = true
-			called = called || intent.Spec.InDoubt || r.Notes.Intent(intent).HoldsSource
+			called = called || standing.StageOf(intent) == standing.StageInDoubt || r.Notes.Intent(intent).HoldsSource
 		}
 	}
 	// csi-provisioner's finalizer stands for a call that it may have left running.
