@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
@@ -85,7 +84,7 @@ func (g *Gate) Delete(ctx context.Context, f standing.Facts, lastSecret map[stri
 		id = volumeid.Of(pv.PersistentVolume) // The PV's own spelling is what csi-provisioner would send.
 	}
 	target := driver.Target{Name: cmp.Or(marked.Spec.VolumeName, marked.Name), Migrated: id.InTree}
-	switch err := g.Driver.DeleteVolume(ctx, target, &csi.DeleteVolumeRequest{VolumeId: id.Handle, Secrets: secret}); {
+	switch err := g.Driver.DeleteVolume(ctx, target, id.Handle, secret); {
 	case err != nil && lacked != nil:
 		return result, fmt.Errorf("%s; the call went without it, and the driver said: %w", lacked.Error(), err)
 	case err != nil:

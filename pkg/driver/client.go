@@ -16,11 +16,8 @@ import (
 	"github.com/kubernetes-csi/csi-lib-utils/protosanitizer"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/pkg/text"
@@ -53,13 +50,6 @@ type Client struct {
 	permit     func() error
 	// inFlight is the set of volume names that have a call.
 	inFlight sync.Map
-}
-
-// Target names the volume that a call changes.
-type Target struct {
-	Name string
-	// Migrated is true for a volume of an in-tree plugin.
-	Migrated bool
 }
 
 // Connect dials the driver, waits until it is ready, and asks what it can do.
@@ -114,70 +104,6 @@ func (c *Client) Info() Info { return c.info }
 // Guard sets a check that runs right before each call that changes a volume. It
 // must be set before the first such call.
 func (c *Client) Guard(permit func() error) { c.permit = permit }
-
-// CreateVolume returns a volume whose ID is not empty, or an error for Sort.
-func (c *Client) CreateVolume(ctx context.Context, target Target, req *csi.CreateVolumeRequest) (*csi.Volume, error) {
-	ctx, done, err := c.begin(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	var reached peer.Peer
-	reply, err := c.controller.CreateVolume(ctx, req, grpc.Peer(&reached))
-	if err != nil && reached.Addr == nil {
-		return nil, notSent(err) // There was no connection to send it on.
-	} else if err != nil {
-		return nil, err
-	}
-	if reply.GetVolume().GetVolumeId() == "" {
-		return nil, status.Error(codes.Internal, "the driver answered OK without a volume ID")
-	}
-	return reply.GetVolume(), nil
-}
-
-// DeleteVolume deletes a backend volume.
-func (c *Client) DeleteVolume(ctx context.Context, target Target, req *csi.DeleteVolumeRequest) error {
-	ctx, done, err := c.begin(ctx, target)
-	if err != nil {
-		return err
-	}
-	defer done()
-	_, err = c.controller.DeleteVolume(ctx, req)
-	return err
-}
-
-// GetCapacity asks how much room there is.
-func (c *Client) GetCapacity(ctx context.Context, req *csi.GetCapacityRequest) (*csi.GetCapacityResponse, error) {
-	return c.controller.GetCapacity(ctx, req)
-}
-
-// ListVolumes reads one page of the backend's volumes.
-func (c *Client) ListVolumes(ctx context.Context, req *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
-	return c.controller.ListVolumes(ctx, req)
-}
-
-// Busy reports whether a call is in flight for a volume name.
-func (c *Client) Busy(name string) bool {
-	_, busy := c.inFlight.Load(name)
-	return busy
-}
-
-type migratedKey struct{}
-
-// begin claims a volume name for one call. It does not wait for a name that is
-// busy, because the checks that the caller made would be old by then.
-func (c *Client) begin(ctx context.Context, target Target) (context.Context, func(), error) {
-	if !c.info.Capabilities.CreateDelete {
-		return nil, nil, notSent(errors.New("the driver lacks the capability CREATE_DELETE_VOLUME"))
-	}
-	if err := c.permit(); err != nil {
-		return nil, nil, notSent(err)
-	}
-	if _, busy := c.inFlight.LoadOrStore(target.Name, struct{}{}); busy {
-		return nil, nil, notSent(fmt.Errorf("another call is in flight for volume %s", target.Name))
-	}
-	return context.WithValue(ctx, migratedKey{}, target.Migrated), func() { c.inFlight.Delete(target.Name) }, nil
-}
 
 func (c *Client) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)

@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 )
@@ -26,6 +28,7 @@ type plugin struct {
 	csi.UnimplementedIdentityServer
 	csi.UnimplementedControllerServer
 	create func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error)
+	listed *csi.ListVolumesResponse
 }
 
 func (plugin) Probe(context.Context, *csi.ProbeRequest) (*csi.ProbeResponse, error) {
@@ -48,6 +51,10 @@ func (plugin) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapab
 
 func (p plugin) CreateVolume(_ context.Context, req *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 	return p.create(req)
+}
+
+func (p plugin) ListVolumes(context.Context, *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
+	return p.listed, nil
 }
 
 func connect(t *testing.T, p plugin) *driver.Client {
@@ -135,10 +142,10 @@ func TestOneCallAtATimeForAName(t *testing.T) {
 	}()
 	<-arrived
 
-	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, &csi.DeleteVolumeRequest{}); !errors.Is(err, driver.ErrNotSent) {
+	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, "v", nil); !errors.Is(err, driver.ErrNotSent) {
 		t.Errorf("a second call for the name: %v, want it not sent", err)
 	}
-	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "b"}, &csi.DeleteVolumeRequest{}); status.Code(err) != codes.Unimplemented {
+	if err := client.DeleteVolume(t.Context(), driver.Target{Name: "b"}, "v", nil); status.Code(err) != codes.Unimplemented {
 		t.Errorf("a call for another name: %v, want it to reach the driver", err)
 	}
 	close(release)
@@ -154,10 +161,27 @@ func TestGuardStopsCallsThatChangeVolumes(t *testing.T) {
 	client.Guard(func() error { return errors.New("the lease has lapsed") })
 
 	_, createErr := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
-	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, &csi.DeleteVolumeRequest{})
+	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, "v", nil)
 	for _, err := range []error{createErr, deleteErr} {
 		if !errors.Is(err, driver.ErrNotSent) || driver.Sort(err) != lifecycle.Refused {
 			t.Errorf("got %v, want a call that was not sent", err)
 		}
+	}
+}
+
+func TestListVolumesLeavesOutEmptyEntriesAndSegments(t *testing.T) {
+	zone, attributes := map[string]string{"zone": "a"}, map[string]string{"pool": "p"}
+	client := connect(t, plugin{listed: &csi.ListVolumesResponse{NextToken: "next", Entries: []*csi.ListVolumesResponse_Entry{
+		{},
+		{Volume: &csi.Volume{CapacityBytes: 1}},
+		{Volume: &csi.Volume{
+			VolumeId: "v", CapacityBytes: 2, VolumeContext: attributes,
+			AccessibleTopology: []*csi.Topology{{}, {Segments: zone}}, ContentSource: &csi.VolumeContentSource{},
+		}},
+	}}})
+	got, token, err := client.ListVolumes(t.Context(), 0, "")
+	want := []driver.Volume{{Handle: "v", CapacityBytes: 2, Context: attributes, Topology: []v1alpha1.Segment{zone}, HasContentSource: true}}
+	if diff := cmp.Diff(want, got); err != nil || token != "next" || diff != "" {
+		t.Errorf("got the token %q and the error %v, with (-want +got):\n%s", token, err, diff)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
@@ -64,14 +65,26 @@ func (b *Builder) Build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	return b.build(ctx, claim, class, SelectedNode(claim))
 }
 
-// CapacityRequest returns the call that asks whether a per-node sidecar's node
-// has room for the claim, and how many bytes that takes.
-func (b *Builder) CapacityRequest(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*csi.GetCapacityRequest, int64, error) {
+// HasCapacity asks the driver whether the node of a per-node sidecar has space for the claim.
+func (b *Builder) HasCapacity(ctx context.Context, d *driver.Client, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (bool, error) {
+	request, required, err := b.capacityRequest(ctx, claim, class)
+	if err != nil {
+		return false, fmt.Errorf("building the GetCapacity request: %w", err)
+	}
+	capacity, err := d.GetCapacity(ctx, request)
+	if err != nil {
+		return false, fmt.Errorf("GetCapacity: %w", err)
+	}
+	return capacity.AvailableBytes >= required, nil
+}
+
+// capacityRequest also returns how many bytes the claim needs.
+func (b *Builder) capacityRequest(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*csi.GetCapacityRequest, int64, error) {
 	spec, err := b.build(ctx, claim, class, b.Node)
 	if err != nil {
 		return nil, 0, err
 	}
-	create, err := CreateVolume(spec, nil)
+	create, err := createRequest(spec, nil)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -88,7 +88,7 @@ func TestCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			want := &call{Name: volumeName, CapacityRange: &csi.CapacityRange{RequiredBytes: gibibyte}, VolumeCapabilities: mounts("", nil, writer), Secrets: pairs{"k": "v"}}
 			test.want(want)
-			same(t, must(CreateVolume(newWorld(test.given).spec(t), pairs{"k": "v"}))(t), want)
+			same(t, must(createRequest(newWorld(test.given).spec(t), pairs{"k": "v"}))(t), want)
 		})
 	}
 }
@@ -123,7 +123,7 @@ func TestMalformedRequestIsNotSent(t *testing.T) {
 	} {
 		spec := newWorld().spec(t)
 		spoil(spec)
-		_, err := CreateVolume(spec, nil)
+		_, err := createRequest(spec, nil)
 		fails(t, err, words)
 	}
 }

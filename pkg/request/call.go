@@ -1,6 +1,7 @@
 package request
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,10 +11,31 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-// CreateVolume returns the call that a spec records.
-func CreateVolume(spec *v1alpha1.IntentSpec, secrets map[string]string) (*csi.CreateVolumeRequest, error) {
+// Call is a CreateVolume call that is ready to be sent.
+type Call struct {
+	target  driver.Target
+	request *csi.CreateVolumeRequest
+}
+
+// NewCall returns the call that a spec records. It fails if the spec records none, or a malformed one.
+func NewCall(spec *v1alpha1.IntentSpec, secrets map[string]string) (Call, error) {
+	request, err := createRequest(spec, secrets)
+	if err != nil {
+		return Call{}, err
+	}
+	return Call{driver.Target{Name: spec.VolumeName, Migrated: pvspec.ID(spec).InTree}, request}, nil
+}
+
+// Send makes the call. Pass the volume to ReadResult, or the error to driver.Sort.
+func (c Call) Send(ctx context.Context, to *driver.Client) (driver.Volume, error) {
+	return to.CreateVolume(ctx, c.target, c.request)
+}
+
+func createRequest(spec *v1alpha1.IntentSpec, secrets map[string]string) (*csi.CreateVolumeRequest, error) {
 	if spec.Request == nil || spec.Template == nil || spec.VolumeName == "" {
 		return nil, errors.New("the intent records no CreateVolume request")
 	}

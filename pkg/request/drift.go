@@ -21,7 +21,7 @@ func Fingerprint(spec *v1alpha1.IntentSpec) string {
 		Malformed *v1alpha1.Request
 	}{SecretRef: spec.SecretRef}
 	var err error
-	if subject.Call, err = CreateVolume(spec, nil); err != nil {
+	if subject.Call, err = createRequest(spec, nil); err != nil {
 		subject.Call, subject.Malformed = &csi.CreateVolumeRequest{Name: spec.VolumeName}, spec.Request
 	}
 	// Unlike protobuf's encodings, this one does not vary from build to build.
@@ -49,11 +49,11 @@ const (
 // Compare measures the drift between two specs. One that records no usable
 // request is far from any other.
 func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
-	was, err := CreateVolume(old, nil)
+	was, err := createRequest(old, nil)
 	if err != nil {
 		return DriftMajor
 	}
-	now, err := CreateVolume(rebuilt, nil)
+	now, err := createRequest(rebuilt, nil)
 	if err != nil || !equality.Semantic.DeepEqual(volumeFacts(old), volumeFacts(rebuilt)) {
 		return DriftMajor
 	}

@@ -3,16 +3,15 @@ package request
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -33,26 +32,24 @@ const maxAnsweredBytes = maxSpecBytes + 256<<10
 // ReadResult checks a driver's answer against the spec. An unusable volume is
 // no error, since it exists and must be recorded: it has a Defect. The only
 // error is an ID that an intent cannot hold.
-func ReadResult(spec *v1alpha1.IntentSpec, volume *csi.Volume) (Result, error) {
-	if err := checkHandle(volume.GetVolumeId()); err != nil {
+func ReadResult(spec *v1alpha1.IntentSpec, volume driver.Volume) (Result, error) {
+	if err := checkHandle(volume.Handle); err != nil {
 		return Result{}, fmt.Errorf("the driver's answer cannot be recorded: %w; report this to the driver's authors", err)
 	}
 	required, usesTopology := spec.Size.Value(), true
 	if spec.Request != nil {
 		required, usesTopology = spec.Request.RequiredBytes, !strings.HasSuffix(spec.Request.Settings, noTopologySuffix)
 	}
-	result := Result{Handle: volume.GetVolumeId(), Size: binarySize(required), Volume: &v1alpha1.Volume{}}
-	capacity := volume.GetCapacityBytes()
+	result := Result{Handle: volume.Handle, Size: binarySize(required), Volume: &v1alpha1.Volume{}}
+	capacity := volume.CapacityBytes
 	if capacity > 0 {
 		result.Size = binarySize(capacity)
 	}
-	if len(volume.GetVolumeContext()) > 0 {
-		result.Volume.Context = maps.Clone(volume.GetVolumeContext())
+	if len(volume.Context) > 0 {
+		result.Volume.Context = volume.Context
 	}
-	for _, topology := range volume.GetAccessibleTopology() {
-		if usesTopology && len(topology.GetSegments()) > 0 {
-			result.Volume.AccessibleTopology = append(result.Volume.AccessibleTopology, maps.Clone(topology.GetSegments()))
-		}
+	if usesTopology {
+		result.Volume.AccessibleTopology = volume.Topology
 	}
 
 	if size, limit := pvspec.Bytes(result.Volume), min(pvspec.MaxVolumeBytes, maxAnsweredBytes-pvspec.Bytes(spec)); size > limit {
@@ -64,7 +61,7 @@ func ReadResult(spec *v1alpha1.IntentSpec, volume *csi.Volume) (Result, error) {
 	switch {
 	case capacity != 0 && capacity < required:
 		result.Volume.Defect = v1alpha1.DefectTooSmall
-	case spec.Source != nil && volume.GetContentSource() == nil:
+	case spec.Source != nil && !volume.HasContentSource:
 		result.Volume.Defect = v1alpha1.DefectSourceIgnored
 	}
 	result.Volume = unlessEmpty(result.Volume)

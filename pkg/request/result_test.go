@@ -1,25 +1,29 @@
 package request
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
+)
 
 func TestAccounts(t *testing.T) {
 	w := newWorld(zones)
 	spec := w.spec(t)
-	first := firstPreferred(must(CreateVolume(spec, nil))(t)).GetSegments()
+	first := firstPreferred(must(createRequest(spec, nil))(t)).GetSegments()
 	elsewhere := pairs{"zone": "elsewhere"}
 	for name, c := range map[string]struct {
-		reach        pairs
+		volume       driver.Volume
 		ours         bool
 		claimVersion string
 		want         bool
 	}{
-		"in the first zone":                     {first, false, "7", true},
-		"in no particular zone":                 {nil, false, "7", true},
-		"elsewhere, of this very request":       {elsewhere, true, "7", true},
-		"elsewhere, of another request of ours": {elsewhere, true, "8", false},
-		"elsewhere, of another provisioner":     {elsewhere, false, "7", false},
+		"in the first zone":                     {answer(first), false, "7", true},
+		"in no particular zone":                 {answer(), false, "7", true},
+		"elsewhere, of this very request":       {answer(elsewhere), true, "7", true},
+		"elsewhere, of another request of ours": {answer(elsewhere), true, "8", false},
+		"elsewhere, of another provisioner":     {answer(elsewhere), false, "7", false},
 	} {
-		pv := w.publish(t, answer(c.reach))
+		pv := w.publish(t, c.volume)
 		pv.Spec.ClaimRef.ResourceVersion = c.claimVersion
 		if got := Accounts(pv, c.ours, spec); got != c.want {
 			t.Errorf("a PV %s: got %t, want %t", name, got, c.want)

@@ -84,7 +84,7 @@ func TestClone(t *testing.T) {
 			spec, err := c.build(t)
 			if fails(t, err, test.err); err == nil {
 				same(t, spec.Source, &v1alpha1.Source{Kind: v1alpha1.SourceKindClaim, Namespace: "shop", Name: "origin", UID: "origin-1", Handle: "vol-0"})
-				same(t, must(CreateVolume(spec, nil))(t).GetVolumeContentSource().GetVolume().GetVolumeId(), "vol-0")
+				same(t, must(createRequest(spec, nil))(t).GetVolumeContentSource().GetVolume().GetVolumeId(), "vol-0")
 			}
 		})
 	}
@@ -149,7 +149,7 @@ func TestRestore(t *testing.T) {
 			spec, err := r.build(t)
 			if fails(t, err, test.err); err == nil {
 				same(t, spec.Source.UID, "nightly-1")
-				same(t, must(CreateVolume(spec, nil))(t).GetVolumeContentSource().GetSnapshot().GetSnapshotId(), "snap-0")
+				same(t, must(createRequest(spec, nil))(t).GetVolumeContentSource().GetSnapshot().GetSnapshotId(), "snap-0")
 			}
 		})
 	}

@@ -113,7 +113,7 @@ func TestTopology(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			spec, err := newWorld(append(changes{zones}, test.given...)...).build(t)
 			if fails(t, err, test.err); err == nil {
-				got := must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements()
+				got := must(createRequest(stored(t, spec), nil))(t).GetAccessibilityRequirements()
 				same(t, got == nil, test.requisite == "")
 				same(t, spell(got.GetRequisite()), test.requisite)
 				same(t, spell(got.GetPreferred()), test.preferred)
@@ -165,7 +165,7 @@ func TestSpread(t *testing.T) {
 
 func TestCapacityRequest(t *testing.T) {
 	w := newWorld(zones, perNode, allowed("zone=a|z"), parameters(pairs{"type": "ssd", fsTypeParameter: "xfs"}))
-	got, bytes, err := (&Builder{Settings: w.Settings}).CapacityRequest(t.Context(), w.claim, w.class)
+	got, bytes, err := (&Builder{Settings: w.Settings}).capacityRequest(t.Context(), w.claim, w.class)
 	fails(t, err, "")
 	same(t, bytes, gibibyte)
 	same(t, got, &csi.GetCapacityRequest{
@@ -187,7 +187,7 @@ func TestFiveThousandNodesFit(t *testing.T) {
 	}
 	builder.Cache = nodeLister{nodes: nodes, csiNodes: storagev1.CSINodeList{Items: []storagev1.CSINode{*csiNode("any", keys...)}}}
 	spec := must(builder.Build(t.Context(), w.claim, w.class))(t)
-	same(t, len(must(CreateVolume(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
+	same(t, len(must(createRequest(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
 	t.Logf("three keys with values of 63 characters take %d bytes", len(must(json.Marshal(spec))(t)))
 }
 
@@ -250,8 +250,8 @@ func TestRequestSurvivesStorage(t *testing.T) {
 		allowed(rapid.SliceOfN(rapid.StringMatching(`[ab]=[xyz]?(\|[xyz]){0,2}(,[cd]=[xyz](\|[xyz]){0,2})?`), 0, 5).Draw(t, "terms")...)(w)
 
 		spec := must((&Builder{Settings: w.Settings}).Build(t.Context(), w.claim, w.class))(t)
-		sent := must(CreateVolume(stored(t, spec), nil))(t)
-		same(t, sent, must(CreateVolume(spec, nil))(t))
+		sent := must(createRequest(stored(t, spec), nil))(t)
+		same(t, sent, must(createRequest(spec, nil))(t))
 		same(t, sent.GetParameters(), w.class.Parameters)
 		same(t, Fingerprint(stored(t, spec)), Fingerprint(spec))
 		same(t, Compare(stored(t, spec), spec), DriftNone)

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -21,15 +21,15 @@ func inTree(driver, plugin string) func(*world) {
 	return func(w *world) { w.Driver.Name, w.Driver.InTreePlugin, w.class.Provisioner = driver, plugin, plugin }
 }
 
-func answer(segments ...pairs) *csi.Volume {
-	volume := &csi.Volume{VolumeId: "vol-1"}
+func answer(segments ...pairs) driver.Volume {
+	volume := driver.Volume{Handle: "vol-1"}
 	for _, s := range segments {
-		volume.AccessibleTopology = append(volume.AccessibleTopology, &csi.Topology{Segments: s})
+		volume.Topology = append(volume.Topology, s)
 	}
 	return volume
 }
 
-func (w *world) created(t *testing.T, volume *csi.Volume) *v1alpha1.IntentSpec {
+func (w *world) created(t *testing.T, volume driver.Volume) *v1alpha1.IntentSpec {
 	t.Helper()
 	spec := w.spec(t)
 	result := must(ReadResult(spec, volume))(t)
@@ -37,7 +37,7 @@ func (w *world) created(t *testing.T, volume *csi.Volume) *v1alpha1.IntentSpec {
 	return stored(t, spec)
 }
 
-func (w *world) publish(t *testing.T, volume *csi.Volume) *corev1.PersistentVolume {
+func (w *world) publish(t *testing.T, volume driver.Volume) *corev1.PersistentVolume {
 	t.Helper()
 	return must(pvspec.New(w.created(t, volume), "me"))(t)
 }
@@ -57,8 +57,8 @@ func TestPersistentVolumeAndItsAdoption(t *testing.T) {
 	}
 	w.DefaultFSType, w.ControllerPublishReadOnly, w.claim.Spec.AccessModes = "xfs", true, modes{corev1.ReadOnlyMany}
 	w.class.MountOptions, w.class.ReclaimPolicy = []string{"noatime"}, new(corev1.PersistentVolumeReclaimRetain)
-	volume := answer(pairs{"zone": "b", "rack": "r"}, pairs{})
-	volume.CapacityBytes, volume.VolumeContext = 2*gibibyte, pairs{"pool": "p"}
+	volume := answer(pairs{"zone": "b", "rack": "r"})
+	volume.CapacityBytes, volume.Context = 2*gibibyte, pairs{"pool": "p"}
 	secret := func(name string) *corev1.SecretReference { return &corev1.SecretReference{Namespace: "n", Name: name} }
 
 	pv := w.publish(t, volume)
@@ -103,12 +103,12 @@ func TestReadResult(t *testing.T) {
 	spec := newWorld(zones).spec(t)
 	same(t, must(ReadResult(spec, answer()))(t), Result{Handle: "vol-1", Size: binarySize(gibibyte)})
 	for _, test := range []struct {
-		volume *csi.Volume
+		volume driver.Volume
 		want   v1alpha1.Defect
 	}{
-		{&csi.Volume{VolumeId: "v", CapacityBytes: gibibyte - 1}, v1alpha1.DefectTooSmall},
-		{&csi.Volume{VolumeId: "v", CapacityBytes: -1}, v1alpha1.DefectTooSmall},
-		{&csi.Volume{VolumeId: "v", VolumeContext: pairs{"k": strings.Repeat("x", pvspec.MaxVolumeBytes)}}, v1alpha1.DefectMalformed},
+		{driver.Volume{Handle: "v", CapacityBytes: gibibyte - 1}, v1alpha1.DefectTooSmall},
+		{driver.Volume{Handle: "v", CapacityBytes: -1}, v1alpha1.DefectTooSmall},
+		{driver.Volume{Handle: "v", Context: pairs{"k": strings.Repeat("x", pvspec.MaxVolumeBytes)}}, v1alpha1.DefectMalformed},
 		{answer(pairs{"no spaces": "a"}), v1alpha1.DefectMalformed},
 		{answer(pairs{"zone": "no spaces"}), v1alpha1.DefectMalformed},
 	} {
@@ -118,7 +118,7 @@ func TestReadResult(t *testing.T) {
 		fails(t, err, string(test.want))
 	}
 	same(t, cloned(newWorld()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
-	_, err := ReadResult(spec, &csi.Volume{VolumeId: strings.Repeat("x", v1alpha1.MaxHandleLength+1)})
+	_, err := ReadResult(spec, driver.Volume{Handle: strings.Repeat("x", v1alpha1.MaxHandleLength+1)})
 	fails(t, err, "limit is 32768")
 }
 
@@ -143,7 +143,7 @@ func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
 	} {
 		t.Run(test[1], func(t *testing.T) {
 			w := newWorld(inTree(test[0], "kubernetes.io/"+test[1]))
-			spec := w.created(t, &csi.Volume{VolumeId: test[2], VolumeContext: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
+			spec := w.created(t, driver.Volume{Handle: test[2], Context: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
 			pv := must(pvspec.New(spec, "me"))(t)
 			same(t, pv.Spec.CSI, nil)
 			same(t, pv.Annotations[pvspec.ProvisionedByAnnotation], w.class.Provisioner)
@@ -159,7 +159,7 @@ func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
 
 func TestInTreeClassIsTranslated(t *testing.T) {
 	w := newWorld(zones, inTree(gce, "kubernetes.io/gce-pd"), parameters(pairs{"fsType": "xfs", "zone": "us-east1-b"}))
-	sent := must(CreateVolume(w.spec(t), nil))(t)
+	sent := must(createRequest(w.spec(t), nil))(t)
 	same(t, sent.GetParameters(), nil)
 	same(t, sent.GetVolumeCapabilities()[0].GetMount().GetFsType(), "xfs")
 	same(t, firstPreferred(sent).GetSegments(), pairs{"topology.gke.io/zone": "us-east1-b"})

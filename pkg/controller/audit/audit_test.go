@@ -8,34 +8,28 @@ import (
 	"testing"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
-type listerFunc func(*csi.ListVolumesRequest) (*csi.ListVolumesResponse, error)
+type listerFunc func(maxEntries int32, token string) ([]driver.Volume, string, error)
 
-func (f listerFunc) ListVolumes(_ context.Context, req *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
-	return f(req)
-}
-
-func page(next string, ids ...string) *csi.ListVolumesResponse {
-	reply := &csi.ListVolumesResponse{NextToken: next, Entries: []*csi.ListVolumesResponse_Entry{{}}}
-	for _, id := range ids {
-		reply.Entries = append(reply.Entries, &csi.ListVolumesResponse_Entry{Volume: &csi.Volume{VolumeId: id}})
-	}
-	return reply
+func (f listerFunc) ListVolumes(_ context.Context, maxEntries int32, token string) ([]driver.Volume, string, error) {
+	return f(maxEntries, token)
 }
 
 func TestListDoesWithoutTokensThatNeverWork(t *testing.T) {
-	listed, err := list(t.Context(), listerFunc(func(req *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
+	listed, err := list(t.Context(), listerFunc(func(maxEntries int32, token string) ([]driver.Volume, string, error) {
 		switch {
-		case req.StartingToken != "":
-			return nil, status.Error(codes.Aborted, "stale token")
-		case req.MaxEntries > 0:
-			return page("next", "from-a-failed-try"), nil
+		case token != "":
+			return nil, "", status.Error(codes.Aborted, "stale token")
+		case maxEntries > 0:
+			return []driver.Volume{{Handle: "from-a-failed-try"}}, "next", nil
 		default:
-			return page("", "a", "b", "a", ""), nil
+			return []driver.Volume{{Handle: "a"}, {Handle: "b"}, {Handle: "a"}}, "", nil
 		}
 	}), "disk.example.com")
 	if err != nil || len(listed) != 2 {
@@ -45,9 +39,9 @@ func TestListDoesWithoutTokensThatNeverWork(t *testing.T) {
 
 func TestListEndsWhenTokensAreEverNew(t *testing.T) {
 	calls := 0
-	_, err := list(t.Context(), listerFunc(func(*csi.ListVolumesRequest) (*csi.ListVolumesResponse, error) {
+	_, err := list(t.Context(), listerFunc(func(int32, string) ([]driver.Volume, string, error) {
 		calls++
-		return page(fmt.Sprint(calls), "a"), nil
+		return []driver.Volume{{Handle: "a"}}, fmt.Sprint(calls), nil
 	}), "disk.example.com")
 	if !errors.Is(err, errTokenLoop) {
 		t.Errorf("got %v after %d calls", err, calls)
@@ -61,7 +55,7 @@ func TestAFindingTakesTwoListings(t *testing.T) {
 		for i, step := range story {
 			unnamed := listing{}
 			if step != '.' {
-				unnamed["a"] = &csi.Volume{}
+				unnamed["a"] = &driver.Volume{}
 			}
 			if found := len(known.observe(unnamed, time.Time{})) > 0; found != (step == '!') {
 				t.Errorf("%s: at listing %d the volume is a finding: %t", story, i, found)
@@ -90,8 +84,8 @@ func TestAnOpenRequestHoldsFindingsBackForAWhile(t *testing.T) {
 
 func TestOversizedDetailsAreLeftOut(t *testing.T) {
 	huge := map[string]string{"key": strings.Repeat("x", maxDetailBytes)}
-	spec := untrackedSpec("disk.example.com", "", &csi.Volume{
-		VolumeId: "a", CapacityBytes: -1, VolumeContext: huge, AccessibleTopology: []*csi.Topology{{Segments: huge}, nil},
+	spec := untrackedSpec("disk.example.com", "", &driver.Volume{
+		Handle: "a", CapacityBytes: -1, Context: huge, Topology: []v1alpha1.Segment{huge},
 	})
 	if spec.VolumeHandle != "a" || !spec.Size.IsZero() || spec.Volume.Context != nil || spec.Volume.AccessibleTopology != nil {
 		t.Errorf("the spec has handle %q, size %s, %d keys and %d segments", spec.VolumeHandle, &spec.Size, len(spec.Volume.Context), len(spec.Volume.AccessibleTopology))

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -23,17 +23,17 @@ const (
 var errTokenLoop = errors.New("the driver's page tokens go round in a loop")
 
 // listing holds the volumes of one complete ListVolumes, by the key of their handle.
-type listing map[string]*csi.Volume
+type listing map[string]*driver.Volume
 
 type lister interface {
-	ListVolumes(context.Context, *csi.ListVolumesRequest) (*csi.ListVolumesResponse, error)
+	ListVolumes(ctx context.Context, maxEntries int32, token string) (volumes []driver.Volume, nextToken string, err error)
 }
 
 // list starts again when a token goes stale, as the CSI specification asks. Its
 // last try sets no page size, since a driver may then need no tokens at all.
-func list(ctx context.Context, from lister, driver string) (listed listing, err error) {
+func list(ctx context.Context, from lister, driverName string) (listed listing, err error) {
 	for _, size := range []int32{pageSize, pageSize, 0} {
-		listed, err = listOnce(ctx, from, driver, size)
+		listed, err = listOnce(ctx, from, driverName, size)
 		if status.Code(err) != codes.Aborted && !errors.Is(err, errTokenLoop) {
 			break
 		}
@@ -44,23 +44,21 @@ func list(ctx context.Context, from lister, driver string) (listed listing, err 
 	return listed, nil
 }
 
-func listOnce(ctx context.Context, from lister, driver string, size int32) (listing, error) {
+func listOnce(ctx context.Context, from lister, driverName string, size int32) (listing, error) {
 	listed, tokens := listing{}, sets.New[string]()
 	for token, barren := "", 0; ; {
-		page, err := from.ListVolumes(ctx, &csi.ListVolumesRequest{MaxEntries: size, StartingToken: token})
+		page, next, err := from.ListVolumes(ctx, size, token)
 		if err != nil {
 			return nil, err
 		}
 		known := len(listed)
-		for _, entry := range page.GetEntries() {
-			if id := entry.GetVolume().GetVolumeId(); id != "" {
-				listed[volumeid.ID{Driver: driver, Handle: id}.Key()] = entry.GetVolume()
-			}
+		for _, volume := range page {
+			listed[volumeid.ID{Driver: driverName, Handle: volume.Handle}.Key()] = &volume
 		}
 		if len(listed) == known {
 			barren++
 		}
-		switch token = page.GetNextToken(); {
+		switch token = next; {
 		case len(listed) > maxVolumes:
 			return nil, fmt.Errorf("the driver lists more than %d volumes", maxVolumes)
 		case token == "":

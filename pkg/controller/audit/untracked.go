@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
@@ -37,7 +37,7 @@ func (a *auditor) recordUntracked(ctx context.Context, unnamed listing, known *i
 		if known.untracked+recorded >= a.MaxUntracked {
 			break
 		}
-		handle := unnamed[key].GetVolumeId()
+		handle := unnamed[key].Handle
 		if len(handle) > v1alpha1.MaxHandleLength {
 			continue
 		}
@@ -76,28 +76,25 @@ func intentName(driver, node, key string) string {
 
 // untrackedSpec leaves out a context or a topology that is too large, since a
 // part of either would mislead whoever restores the volume.
-func untrackedSpec(driver, node string, volume *csi.Volume) v1alpha1.IntentSpec {
+func untrackedSpec(driverName, node string, volume *driver.Volume) v1alpha1.IntentSpec {
 	details := &v1alpha1.Volume{}
-	if mapBytes(volume.GetVolumeContext()) <= maxDetailBytes {
-		details.Context = volume.GetVolumeContext()
+	if mapBytes(volume.Context) <= maxDetailBytes {
+		details.Context = volume.Context
 	}
 	topologyBytes := 0
-	for _, place := range volume.GetAccessibleTopology() {
-		if len(place.GetSegments()) > 0 {
-			details.AccessibleTopology = append(details.AccessibleTopology, place.GetSegments())
-			topologyBytes += mapBytes(place.GetSegments())
-		}
+	for _, segment := range volume.Topology {
+		topologyBytes += mapBytes(segment)
 	}
-	if topologyBytes > maxDetailBytes {
-		details.AccessibleTopology = nil
+	if topologyBytes <= maxDetailBytes {
+		details.AccessibleTopology = volume.Topology
 	}
 	return v1alpha1.IntentSpec{
-		Driver:        driver,
+		Driver:        driverName,
 		Origin:        v1alpha1.OriginAudit,
 		Node:          node,
-		Size:          *resource.NewQuantity(max(volume.GetCapacityBytes(), 0), resource.BinarySI),
+		Size:          *resource.NewQuantity(max(volume.CapacityBytes, 0), resource.BinarySI),
 		ReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
-		VolumeHandle:  volume.GetVolumeId(),
+		VolumeHandle:  volume.Handle,
 		Volume:        details,
 	}
 }

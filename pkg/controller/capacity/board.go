@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
 // board holds the goals, and what is known of each. It is safe for concurrent use.
@@ -22,7 +22,7 @@ type entry struct {
 	// The rest belongs to the one worker that the queue has given the target.
 
 	// answer is the driver's last, so that the echo of our own write costs no call.
-	answer *csi.GetCapacityResponse
+	answer *driver.Capacity
 	// createdAt is set from creating the object until the cache shows it.
 	createdAt time.Time
 }

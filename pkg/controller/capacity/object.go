@@ -5,13 +5,14 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
+
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
 // The labels are csi-provisioner's to the letter, so each of us adopts the other's objects.
@@ -62,12 +63,12 @@ func targetOf(object *storagev1.CSIStorageCapacity) target {
 }
 
 // revised returns a copy with the driver's figures and the owner, each if there is one.
-func revised(object *storagev1.CSIStorageCapacity, answer *csi.GetCapacityResponse, owner *metav1.OwnerReference) *storagev1.CSIStorageCapacity {
+func revised(object *storagev1.CSIStorageCapacity, answer *driver.Capacity, owner *metav1.OwnerReference) *storagev1.CSIStorageCapacity {
 	object = object.DeepCopy()
 	if answer != nil {
-		object.Capacity, object.MaximumVolumeSize = quantity(answer.GetAvailableCapacity()), nil
-		if largest := answer.GetMaximumVolumeSize(); largest != nil {
-			object.MaximumVolumeSize = quantity(largest.GetValue())
+		object.Capacity, object.MaximumVolumeSize = quantity(answer.AvailableBytes), nil
+		if answer.MaxVolumeBytes != nil {
+			object.MaximumVolumeSize = quantity(*answer.MaxVolumeBytes)
 		}
 	}
 	if owner != nil && !slices.ContainsFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == owner.UID }) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
 func TestManagedByFitsALabel(t *testing.T) {
@@ -26,11 +26,11 @@ func TestManagedByFitsALabel(t *testing.T) {
 }
 
 func TestRevisedFollowsTheDriversFigures(t *testing.T) {
-	object := revised(&storagev1.CSIStorageCapacity{}, &csi.GetCapacityResponse{AvailableCapacity: 4 << 30, MaximumVolumeSize: wrapperspb.Int64(1 << 30)}, nil)
+	object := revised(&storagev1.CSIStorageCapacity{}, &driver.Capacity{AvailableBytes: 4 << 30, MaxVolumeBytes: new(int64(1 << 30))}, nil)
 	if kept := revised(object, nil, nil); kept.Capacity.String() != "4Gi" || kept.MaximumVolumeSize.String() != "1Gi" {
 		t.Errorf("with no new answer the figures are %s and %s", kept.Capacity, kept.MaximumVolumeSize)
 	}
-	if full := revised(object, &csi.GetCapacityResponse{AvailableCapacity: -1}, nil); !full.Capacity.IsZero() || full.MaximumVolumeSize != nil {
+	if full := revised(object, &driver.Capacity{AvailableBytes: -1}, nil); !full.Capacity.IsZero() || full.MaximumVolumeSize != nil {
 		t.Errorf("for an overcommitted pool the figures are %s and %s", full.Capacity, full.MaximumVolumeSize)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -72,15 +71,12 @@ func (c *Controller) ask(ctx context.Context, t target, e *entry) error {
 	if !c.board.swapExpired(e, false) {
 		return nil
 	}
-	answer, err := c.config.Driver.GetCapacity(ctx, &csi.GetCapacityRequest{
-		Parameters:         e.goal.class.Parameters,
-		AccessibleTopology: &csi.Topology{Segments: e.goal.segment},
-	})
+	answer, err := c.config.Driver.SegmentCapacity(ctx, e.goal.class.Parameters, e.goal.segment)
 	if err != nil {
 		c.board.swapExpired(e, true)
 		return fmt.Errorf("GetCapacity for %s: %w", t, err)
 	}
-	e.answer = answer
+	e.answer = &answer
 	return nil
 }
 

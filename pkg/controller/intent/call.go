@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +21,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
@@ -61,7 +59,7 @@ func (p *pass) call(ctx context.Context) error {
 			return err
 		}
 	}
-	req, err := request.CreateVolume(spec, p.Secret)
+	call, err := request.NewCall(spec, p.Secret)
 	if err != nil {
 		p.fail(ctx, v1alpha1.OperationCreateVolume, lifecycle.Refused, err)
 		return nil
@@ -69,7 +67,7 @@ func (p *pass) call(ctx context.Context) error {
 	// While the call is out, no other loop may take the intent for idle or unheld.
 	p.Notes.Intents.Set(p.Latest.Name, p.IntentNote)
 	p.started = time.Now()
-	volume, err := p.send(ctx, req)
+	volume, err := p.send(ctx, call)
 	answer := driver.Sort(err)
 	if answer == lifecycle.Refused && sent(err) && classpolicy.MayCreateDespite(spec.Driver, status.Code(err).String()) {
 		answer = lifecycle.Failed
@@ -107,18 +105,17 @@ func (p *pass) call(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) send(ctx context.Context, req *csi.CreateVolumeRequest) (*csi.Volume, error) {
+func (p *pass) send(ctx context.Context, call request.Call) (driver.Volume, error) {
 	announce := func() {}
 	if p.view.ClaimWaits() && !p.Memory.Called {
-		claim := controller.ClaimOf(&p.Latest.Spec)
+		claim, name := controller.ClaimOf(&p.Latest.Spec), p.Latest.Spec.VolumeName
 		announce = sync.OnceFunc(func() {
-			p.Events.Normal(claim, controller.EventProvisioning, "The driver is asked for volume "+req.GetName())
+			p.Events.Normal(claim, controller.EventProvisioning, "The driver is asked for volume "+name)
 		})
 	}
 	slow := time.AfterFunc(slowCall, announce)
 	defer slow.Stop()
-	target := driver.Target{Name: req.GetName(), Migrated: pvspec.ID(&p.Latest.Spec).InTree}
-	volume, err := p.Driver.CreateVolume(ctx, target, req)
+	volume, err := call.Send(ctx, p.Driver)
 	if err != nil {
 		announce()
 	}

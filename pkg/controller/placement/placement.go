@@ -136,17 +136,11 @@ func (r *reconciler) claimsOf(ctx context.Context, class client.Object) []reconc
 // hasRoom is true in doubt: CreateVolume has the last word, and only a claim that
 // has a node gets events that say what is wrong with it.
 func (r *reconciler) hasRoom(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
-	call, required, err := r.Builder.CapacityRequest(ctx, claim, class)
+	fits, err := r.Builder.HasCapacity(ctx, r.Driver, claim, class)
 	if err != nil {
-		klog.FromContext(ctx).V(3).Info("Could not build the request to ask for capacity", "err", err)
-		return true
+		klog.FromContext(ctx).V(3).Info("Could not ask the driver for its capacity", "err", err)
 	}
-	reply, err := r.Driver.GetCapacity(ctx, call)
-	if err != nil {
-		klog.FromContext(ctx).V(3).Info("The driver did not tell its capacity", "err", err)
-		return true
-	}
-	return reply.GetAvailableCapacity() >= required
+	return fits || err != nil
 }
 
 // selectThisNode writes to a fresh copy, because the cached claim lacks fields.
