@@ -50,8 +50,8 @@ func sanitize(err error, secrets map[string]string) error {
 	}
 	st := status.Convert(err)
 	code := st.Code()
-	// gRPC reports a reply too large to read as ResourceExhausted. That is no
-	// refusal: the driver has done the work.
+	// gRPC reports a reply too large to read as ResourceExhausted. That is not
+	// a refusal: the driver has done the work.
 	if code == codes.ResourceExhausted && strings.Contains(st.Message(), "larger than max") {
 		code = codes.Internal
 	}

@@ -1,7 +1,8 @@
-// Package driver talks to a CSI driver and sorts its answers.
+// Package driver talks to a CSI driver and classifies its answers. Only this package and
+// package request use the types of the CSI specification.
 //
 // Every call has a deadline, at most one call is in flight for a volume name,
-// and no error that leaves this package carries a secret or unbounded text.
+// and no error that leaves this package contains a secret or unbounded text.
 package driver
 
 import (
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/kubernetes-csi/csi-lib-utils/metrics"
 	"github.com/kubernetes-csi/csi-lib-utils/protosanitizer"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -46,18 +48,35 @@ type Client struct {
 	controller csi.ControllerClient
 	timeout    time.Duration
 	info       Info
-	calls      *callMetrics
+	metrics    metrics.CSIMetricsManager
 	permit     func() error
-	// inFlight is the set of volume names that have a call.
+	// inFlight is the set of volume names that have a call in flight.
 	inFlight sync.Map
 }
 
 // Connect dials the driver, waits until it is ready, and asks what it can do.
 func Connect(ctx context.Context, config Config) (*Client, error) {
 	c := &Client{timeout: config.Timeout, permit: func() error { return nil }}
+	var err error
+	if c.conn, err = dial(ctx, config.Socket, c.intercept); err != nil {
+		return nil, err
+	}
+	c.controller = csi.NewControllerClient(c.conn)
+	if err := c.identify(ctx, config.PerNode); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// dial returns once the driver accepts a connection.
+//
+// It takes the place of csi-lib-utils' connection.Connect, which accepts no interceptor and always
+// installs its own. That one logs the driver's errors and replies at -v=5 with any secret that the
+// driver has echoed in them, and it encodes every reply as JSON even when nothing is logged.
+func dial(ctx context.Context, socket string, interceptor grpc.UnaryClientInterceptor) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return (&net.Dialer{}).DialContext(ctx, "unix", config.Socket)
+			return (&net.Dialer{}).DialContext(ctx, "unix", socket)
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -66,51 +85,40 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		}),
 		grpc.WithIdleTimeout(0),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
-		grpc.WithUnaryInterceptor(c.intercept),
+		grpc.WithUnaryInterceptor(interceptor),
 	)
 	if err != nil {
-		return nil, fmt.Errorf("dialling %s: %w", config.Socket, err)
+		return nil, fmt.Errorf("dialling %s: %w", socket, err)
 	}
-	c.conn, c.controller = conn, csi.NewControllerClient(conn)
-	if err = c.awaitSocket(ctx, config.Socket); err == nil {
-		if err = c.probe(ctx); err == nil {
-			err = c.identify(ctx, config.PerNode)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return c, nil
-}
-
-func (c *Client) awaitSocket(ctx context.Context, socket string) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	c.conn.Connect()
-	for state := c.conn.GetState(); state != connectivity.Ready; state = c.conn.GetState() {
-		if !c.conn.WaitForStateChange(ctx, state) {
-			return fmt.Errorf("no CSI driver answered on %s within %s; check that the driver is running and that --csi-address names its socket", socket, dialTimeout)
+	conn.Connect()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		if !conn.WaitForStateChange(ctx, state) {
+			err := fmt.Errorf("no CSI driver answered on %s within %s; check that the driver is running and that --csi-address names its socket", socket, dialTimeout)
+			return nil, errors.Join(err, conn.Close())
 		}
 	}
-	return nil
+	return conn, nil
 }
 
 // Close drops the connection.
 func (c *Client) Close() error { return c.conn.Close() }
 
-// Info returns what the driver said of itself.
+// Info returns what the driver reported about itself.
 func (c *Client) Info() Info { return c.info }
 
 // Guard sets a check that runs right before each call that changes a volume. It
 // must be set before the first such call.
 func (c *Client) Guard(permit func() error) { c.permit = permit }
 
+// intercept gives every call its deadline, masks secrets in its error, and logs and counts it.
 func (c *Client) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	var secrets map[string]string
-	if secretive, ok := req.(interface{ GetSecrets() map[string]string }); ok {
-		secrets = secretive.GetSecrets()
+	if withSecrets, ok := req.(interface{ GetSecrets() map[string]string }); ok {
+		secrets = withSecrets.GetSecrets()
 	}
 	log := klog.FromContext(ctx).V(5)
 	loggable := func(message fmt.Stringer) string { return text.Line(mask(message.String(), secrets), maxLoggedText) }
@@ -122,7 +130,7 @@ func (c *Client) intercept(ctx context.Context, method string, req, reply any, c
 	err := sanitize(invoke(ctx, method, req, reply, conn, opts...), secrets)
 
 	migrated, _ := ctx.Value(migratedKey{}).(bool)
-	c.calls.observe(method, migrated, err, time.Since(start))
+	c.recordCall(method, migrated, err, time.Since(start))
 	if log.Enabled() {
 		log.Info("CSI reply", "method", method, "reply", loggable(protosanitizer.StripSecrets(reply)), "err", err)
 	}

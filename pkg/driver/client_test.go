@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +16,8 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -27,6 +31,7 @@ import (
 type plugin struct {
 	csi.UnimplementedIdentityServer
 	csi.UnimplementedControllerServer
+	name   string
 	create func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error)
 	listed *csi.ListVolumesResponse
 }
@@ -35,8 +40,8 @@ func (plugin) Probe(context.Context, *csi.ProbeRequest) (*csi.ProbeResponse, err
 	return &csi.ProbeResponse{}, nil
 }
 
-func (plugin) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
-	return &csi.GetPluginInfoResponse{Name: "unit.example.com"}, nil
+func (p plugin) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
+	return &csi.GetPluginInfoResponse{Name: p.name}, nil
 }
 
 func (plugin) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
@@ -59,6 +64,9 @@ func (p plugin) ListVolumes(context.Context, *csi.ListVolumesRequest) (*csi.List
 
 func connect(t *testing.T, p plugin) *driver.Client {
 	t.Helper()
+	if p.name == "" {
+		p.name = "unit.example.com"
+	}
 	dir, err := os.MkdirTemp("", "csi") // A test's own folder is too long for a socket.
 	if err != nil {
 		t.Fatal(err)
@@ -101,7 +109,7 @@ func TestSort(t *testing.T) {
 	}
 }
 
-func TestErrorsAreBoundedAndHoldNoSecret(t *testing.T) {
+func TestErrorsAreBoundedAndContainNoSecret(t *testing.T) {
 	const secret = "hunter\"2\n"
 	client := connect(t, plugin{create: func(req *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 		s := req.GetSecrets()["key"]
@@ -158,7 +166,7 @@ func TestGuardStopsCallsThatChangeVolumes(t *testing.T) {
 	client := connect(t, plugin{create: func(*csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 		return nil, errors.New("the call was sent")
 	}})
-	client.Guard(func() error { return errors.New("the lease has lapsed") })
+	client.Guard(func() error { return errors.New("the lease has expired") })
 
 	_, createErr := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
 	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, "v", nil)
@@ -183,5 +191,21 @@ func TestListVolumesLeavesOutEmptyEntriesAndSegments(t *testing.T) {
 	want := []driver.Volume{{Handle: "v", CapacityBytes: 2, Context: attributes, Topology: []v1alpha1.Segment{zone}, HasContentSource: true}}
 	if diff := cmp.Diff(want, got); err != nil || token != "next" || diff != "" {
 		t.Errorf("got the token %q and the error %v, with (-want +got):\n%s", token, err, diff)
+	}
+}
+
+func TestOnlyADriverWithAnInTreePluginHasTheMigratedLabel(t *testing.T) {
+	for name, migrated := range map[string]string{"unit.example.com": "", "ebs.csi.aws.com": `,migrated="true"`} {
+		client := connect(t, plugin{name: name})
+		if err := client.DeleteVolume(t.Context(), driver.Target{Name: "a", Migrated: true}, "v", nil); status.Code(err) != codes.Unimplemented {
+			t.Fatal(err)
+		}
+		registry, page := prometheus.NewRegistry(), httptest.NewRecorder()
+		registry.MustRegister(client.Collector())
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+		want := fmt.Sprintf(`csi_sidecar_operations_seconds_count{driver_name=%q,grpc_status_code="Unimplemented",method_name="/csi.v1.Controller/DeleteVolume"%s} 1`, name, migrated)
+		if !strings.Contains(page.Body.String(), want) {
+			t.Errorf("the metrics lack %s:\n%s", want, page.Body)
+		}
 	}
 }

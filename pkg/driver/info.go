@@ -2,19 +2,14 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/kubernetes-csi/csi-lib-utils/rpc"
 	csitranslation "k8s.io/csi-translation-lib"
-	"k8s.io/klog/v2"
 )
 
-// Info is what a driver says of itself at start-up.
+// Info is what a driver reports about itself at start-up.
 type Info struct {
 	Name string
 	// InTreePlugin is the plugin that the driver replaces, if any.
@@ -38,34 +33,18 @@ type Capabilities struct {
 	SingleNodeMultiWriter bool
 }
 
-// probe waits for a driver that is there but not yet ready.
-func (c *Client) probe(ctx context.Context) error {
-	identity := csi.NewIdentityClient(c.conn)
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		reply, err := identity.Probe(ctx, &csi.ProbeRequest{})
-		if err != nil && status.Code(err) != codes.DeadlineExceeded {
-			return false, fmt.Errorf("the driver failed Probe; see its log: %w", err)
-		}
-		ready := err == nil && (reply.GetReady() == nil || reply.GetReady().GetValue())
-		if !ready {
-			klog.FromContext(ctx).Info("Waiting for the driver to be ready")
-		}
-		return ready, nil
-	})
-}
-
+// identify waits until the driver is ready, and then fills in c.info.
 func (c *Client) identify(ctx context.Context, perNode bool) error {
-	plugin, err := csi.NewIdentityClient(c.conn).GetPluginInfo(ctx, &csi.GetPluginInfoRequest{})
-	if err != nil {
+	if err := rpc.ProbeForever(ctx, c.conn, c.timeout); err != nil {
+		return fmt.Errorf("the driver failed Probe; see its log: %w", err)
+	}
+	var err error
+	if c.info.Name, err = rpc.GetDriverName(ctx, c.conn); err != nil {
 		return fmt.Errorf("the driver failed GetPluginInfo; see its log: %w", err)
 	}
-	if plugin.GetName() == "" {
-		return errors.New("the driver's GetPluginInfo has no name; the CSI specification requires one")
-	}
-	c.info.Name = plugin.GetName()
 	// The error only says that the driver replaces no plugin.
 	c.info.InTreePlugin, _ = csitranslation.New().GetInTreeNameFromCSIName(c.info.Name)
-	c.calls = newCallMetrics(c.info)
+	c.metrics = newCallMetrics(c.info)
 
 	if c.info.Capabilities, err = c.capabilities(ctx); err != nil {
 		return err
@@ -81,21 +60,13 @@ func (c *Client) identify(ctx context.Context, perNode bool) error {
 }
 
 func (c *Client) capabilities(ctx context.Context) (Capabilities, error) {
-	plugin, err := csi.NewIdentityClient(c.conn).GetPluginCapabilities(ctx, &csi.GetPluginCapabilitiesRequest{})
+	services, err := rpc.GetPluginCapabilities(ctx, c.conn)
 	if err != nil {
 		return Capabilities{}, fmt.Errorf("the driver failed GetPluginCapabilities; see its log: %w", err)
 	}
-	services := map[csi.PluginCapability_Service_Type]bool{}
-	for _, capability := range plugin.GetCapabilities() {
-		services[capability.GetService().GetType()] = true
-	}
-	controller, err := c.controller.ControllerGetCapabilities(ctx, &csi.ControllerGetCapabilitiesRequest{})
+	rpcs, err := rpc.GetControllerCapabilities(ctx, c.conn)
 	if err != nil {
 		return Capabilities{}, fmt.Errorf("the driver failed ControllerGetCapabilities; check that --csi-address names its controller service: %w", err)
-	}
-	rpcs := map[csi.ControllerServiceCapability_RPC_Type]bool{}
-	for _, capability := range controller.GetCapabilities() {
-		rpcs[capability.GetRpc().GetType()] = true
 	}
 	return Capabilities{
 		CreateDelete:          services[csi.PluginCapability_Service_CONTROLLER_SERVICE] && rpcs[csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME],

@@ -4,46 +4,33 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kubernetes-csi/csi-lib-utils/metrics"
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/grpc/status"
 )
 
-// callMetrics is the call histogram that every CSI sidecar exports.
-type callMetrics struct {
-	seconds *prometheus.HistogramVec
-	// migratable drivers have one more label, which dashboards rely on.
-	migratable bool
+// newCallMetrics returns the call histogram that every CSI sidecar exports.
+func newCallMetrics(info Info) metrics.CSIMetricsManager {
+	// The sidecar's own registry already has the start time of the process.
+	options := []metrics.MetricsManagerOption{metrics.WithProcessStartTime(false)}
+	if info.InTreePlugin != "" {
+		options = append(options, metrics.WithMigration())
+	}
+	return metrics.NewCSIMetricsManagerWithOptions(info.Name, options...)
 }
 
-func newCallMetrics(info Info) *callMetrics {
-	m := &callMetrics{migratable: info.InTreePlugin != ""}
-	labels := []string{"method_name", "grpc_status_code"}
-	if m.migratable {
-		labels = append(labels, "migrated")
+func (c *Client) recordCall(method string, migrated bool, err error, took time.Duration) {
+	manager := c.metrics
+	if manager == nil {
+		return // The driver has not given its name yet.
 	}
-	m.seconds = prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name:        "csi_sidecar_operations_seconds",
-		Help:        "Duration of CSI calls, by method and gRPC status code.",
-		ConstLabels: prometheus.Labels{"driver_name": info.Name},
-		Buckets:     []float64{.1, .25, .5, 1, 2.5, 5, 10, 15, 25, 50, 120, 300, 600},
-	}, labels)
-	return m
-}
-
-func (m *callMetrics) observe(method string, migrated bool, err error, took time.Duration) {
-	if m == nil {
-		return // The driver has not told its name yet.
+	// This fails for a driver that replaces no in-tree plugin, whose histogram has no such label.
+	if labelled, noLabel := manager.WithLabelValues(map[string]string{metrics.LabelMigrated: strconv.FormatBool(migrated)}); noLabel == nil {
+		manager = labelled
 	}
-	code := "unknown-non-grpc"
-	if st, ok := status.FromError(err); ok {
-		code = st.Code().String()
-	}
-	values := []string{method, code}
-	if m.migratable {
-		values = append(values, strconv.FormatBool(migrated))
-	}
-	m.seconds.WithLabelValues(values...).Observe(took.Seconds())
+	manager.RecordMetrics(method, err, took)
 }
 
 // Collector returns the metrics of this client's calls.
-func (c *Client) Collector() prometheus.Collector { return c.calls.seconds }
+func (c *Client) Collector() prometheus.Collector {
+	return c.metrics.GetRegistry().Gatherer().(*prometheus.Registry)
+}
