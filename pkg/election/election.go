@@ -15,14 +15,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
-
-	// Registers client-go's leader_election metrics.
-	_ "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 )
@@ -47,10 +47,11 @@ type Config struct {
 	Events record.EventBroadcaster
 }
 
-// Elector contends for a driver's Lease. It serves one term at most.
+// Elector contends for a driver's Lease. It leads at most once.
 type Elector struct {
 	config  Config
-	lock    *lock
+	lock    lock
+	leases  *leaseClient
 	elector *leaderelection.LeaderElector
 	won     chan struct{}
 }
@@ -75,21 +76,24 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the host name for the lease: %w", err)
 	}
-	e := &Elector{config: config, won: make(chan struct{}), lock: &lock{
-		leases:    client.CoordinationV1().Leases(config.Namespace),
-		namespace: config.Namespace,
-		name:      LeaseName(config.Driver),
-		identity:  newIdentity(hostname, config.Socket),
-		flags:     config.Flags,
-		duration:  config.LeaseDuration,
-		labels:    config.Labels,
-		usurped:   make(chan struct{}),
+	e := &Elector{config: config, won: make(chan struct{}), leases: &leaseClient{
+		LeaseInterface: client.CoordinationV1().Leases(config.Namespace),
+		identity:       newIdentity(hostname, config.Socket),
+		flags:          config.Flags,
+		duration:       config.LeaseDuration,
+		lost:           make(chan struct{}),
+	}}
+	e.lock = lock{&resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: config.Namespace, Name: LeaseName(config.Driver)},
+		Client:     e.leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: e.leases.identity.name},
+		Labels:     config.Labels,
 	}}
 	if config.Events != nil {
-		e.lock.events = config.Events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: config.Driver + "/" + hostname})
+		e.lock.LockConfig.EventRecorder = config.Events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: config.Driver + "/" + hostname})
 	}
 	e.elector, err = leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Name:          e.lock.name,
+		Name:          e.lock.LeaseMeta.Name,
 		Lock:          e.lock,
 		LeaseDuration: config.LeaseDuration,
 		RenewDeadline: config.RenewDeadline,
@@ -100,7 +104,7 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 		},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("mend --leader-election-lease-duration, -renew-deadline and -retry-period: %w", err)
+		return nil, fmt.Errorf("correct --leader-election-lease-duration, -renew-deadline and -retry-period: %w", err)
 	}
 	return e, nil
 }
@@ -111,9 +115,10 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) error {
 	// If this read fails, the Lease is waited for like any other.
 	if held, _, err := e.lock.Get(ctx); err == nil {
-		e.lock.identity.take(held.HolderIdentity)
+		e.leases.identity.take(held.HolderIdentity)
+		e.lock.LockConfig.Identity = e.leases.identity.name
 	}
-	// Renewal outlives ctx, because lead is still at work while it winds down.
+	// Renewal outlives ctx, because lead may still be working while it shuts down.
 	electing, stopElecting := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	go func() {
@@ -127,15 +132,15 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) err
 		err = e.serve(ctx, lead, stopped)
 	case <-ctx.Done():
 	}
-	e.lock.endTerm()
+	e.leases.stopLeading()
 	stopElecting()
 	<-stopped
 
-	// After an error some worker may still be running, so the Lease must run out.
+	// After an error some worker may still be running, so the Lease must be left to expire.
 	if err == nil && e.config.ReleaseOnExit {
 		releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.config.RenewDeadline)
 		defer cancel()
-		if err := e.lock.release(releasing); err != nil {
+		if err := e.release(releasing); err != nil {
 			klog.FromContext(ctx).Error(err, "Could not release the lease; it will expire", "lease", e.lock.Describe())
 		}
 	}
@@ -153,17 +158,37 @@ func (e *Elector) serve(ctx context.Context, lead func(context.Context) error, r
 			return nil
 		}
 		return err
-	case <-e.lock.usurped:
+	case <-e.leases.lost:
 		return fmt.Errorf("lost the lease %s: it names another holder", e.lock.Describe())
 	case <-renewalStopped:
 		return fmt.Errorf("lost the lease %s: it could not be renewed within %s", e.lock.Describe(), e.config.RenewDeadline)
 	}
 }
 
-// Check returns nil if this process may act as the leader now. It does no I/O,
-// and goes by the clock, so a process that was paused fails it on waking.
+// release gives the Lease up if it is ours. client-go's ReleaseOnCancel would also do so after
+// a failed renewal or an error, while workers may still be calling the driver.
+func (e *Elector) release(ctx context.Context) error {
+	if e.leases.last == nil {
+		return nil
+	}
+	// A renewal that was cancelled may still be written, and cause a conflict.
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		held, _, err := e.lock.Get(ctx)
+		if err != nil || held.HolderIdentity != e.lock.Identity() {
+			return err
+		}
+		now := metav1.Now()
+		return e.lock.Update(ctx, resourcelock.LeaderElectionRecord{
+			LeaseDurationSeconds: 1, AcquireTime: now, RenewTime: now, LeaderTransitions: held.LeaderTransitions,
+		})
+	})
+}
+
+// Check returns nil if this process may act as the leader now. It does no I/O and
+// goes by the clock, so it fails in a process that has just resumed after a long pause.
+// client-go would notice only after a further retry period and renew deadline.
 func (e *Elector) Check() error {
-	age, leading := e.lock.sinceRenewal()
+	age, leading := e.leases.sinceRenewal()
 	if !leading {
 		return fmt.Errorf("this sidecar does not hold the lease %s", e.lock.Describe())
 	}
@@ -177,7 +202,7 @@ func (e *Elector) Check() error {
 // exited. A standby is healthy.
 func (e *Elector) Health() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if age, leading := e.lock.sinceRenewal(); leading && age > e.config.LeaseDuration+healthSlack {
+		if age, leading := e.leases.sinceRenewal(); leading && age > e.config.LeaseDuration+healthSlack {
 			http.Error(w, fmt.Sprintf("the lease %s was last renewed %s ago", e.lock.Describe(), age.Round(time.Second)), http.StatusInternalServerError)
 			return
 		}
@@ -185,10 +210,10 @@ func (e *Elector) Health() http.Handler {
 	})
 }
 
-// RivalUntil is when the Lease was last taken over from a provisioner that keeps
-// no ledger, or zero if it never was. It is known once the Lease is won.
+// RivalUntil is when the Lease was last taken over from another provisioner, or zero
+// if it never was. It is known once the Lease is won.
 func (e *Elector) RivalUntil() time.Time {
-	e.lock.mu.Lock()
-	defer e.lock.mu.Unlock()
-	return e.lock.rivalUntil
+	e.leases.mu.Lock()
+	defer e.leases.mu.Unlock()
+	return e.leases.otherProvisionerUntil
 }

@@ -94,20 +94,20 @@ func TestCheckFailsAtTheRenewDeadlineAndHealthLater(t *testing.T) {
 	})
 }
 
-func TestTheLeaseIsKeptUntilTheLeaderHasWoundDown(t *testing.T) {
+func TestTheLeaseIsKeptUntilTheLeaderHasStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, config, woundDown := fake.NewSimpleClientset(), timing, make(chan struct{})
+		client, config, stopped := fake.NewSimpleClientset(), timing, make(chan struct{})
 		config.ReleaseOnExit = true
 		ctx, cancel := context.WithCancel(t.Context())
-		first, result := run(ctx, t, client, config, func(context.Context) error { <-woundDown; return nil })
+		first, result := run(ctx, t, client, config, func(context.Context) error { <-stopped; return nil })
 		second, _ := run(t.Context(), t, client, config, untilCancelled)
 
 		cancel()
 		time.Sleep(3 * config.LeaseDuration)
 		if first.Check() != nil || second.Check() == nil {
-			t.Errorf("while the first winds down, Check is %v for it and %v for the second", first.Check(), second.Check())
+			t.Errorf("while the first shuts down, Check is %v for it and %v for the second", first.Check(), second.Check())
 		}
-		close(woundDown)
+		close(stopped)
 		if err := <-result; err != nil {
 			t.Errorf("Run returned %v", err)
 		}
@@ -118,10 +118,10 @@ func TestTheLeaseIsKeptUntilTheLeaderHasWoundDown(t *testing.T) {
 	})
 }
 
-func TestARivalsTermIsRememberedByLaterHolders(t *testing.T) {
+func TestLaterHoldersKnowWhenAnotherProvisionerLed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
-		term := func() time.Time {
+		leadOnce := func() time.Time {
 			failure := errors.New("the leader failed")
 			e, result := run(t.Context(), t, client, timing, func(context.Context) error { return failure })
 			if err := <-result; !errors.Is(err, failure) {
@@ -129,25 +129,48 @@ func TestARivalsTermIsRememberedByLaterHolders(t *testing.T) {
 			}
 			return e.RivalUntil()
 		}
-		if first, second := term(), term(); !first.IsZero() || !second.IsZero() {
-			t.Errorf("with no rival, RivalUntil is %s and then %s", first, second)
+		if first, second := leadOnce(), leadOnce(); !first.IsZero() || !second.IsZero() {
+			t.Errorf("with no other provisioner, RivalUntil is %s and then %s", first, second)
 		}
 
 		time.Sleep(time.Minute)
 		lease := storedLease(t, client)
-		lease.Spec.HolderIdentity, lease.Spec.RenewTime = new("rival"), new(metav1.NowMicro())
+		lease.Spec.HolderIdentity, lease.Spec.RenewTime = new("other"), new(metav1.NowMicro())
 		if _, err := client.CoordinationV1().Leases(timing.Namespace).Update(t.Context(), lease, metav1.UpdateOptions{}); err != nil {
 			t.Fatal(err)
 		}
 		if HeldByLedger(lease) {
-			t.Errorf("the rival's lease counts as ours")
+			t.Errorf("the other provisioner's lease counts as ours")
 		}
-		until := term()
+		until := leadOnce()
 		if !until.After(lease.Spec.RenewTime.Time) || !HeldByLedger(storedLease(t, client)) {
 			t.Errorf("after the takeover RivalUntil is %s, and the lease %+v", until, storedLease(t, client))
 		}
-		if later := term(); !later.Equal(until.Truncate(time.Microsecond)) {
+		if later := leadOnce(); !later.Equal(until.Truncate(time.Microsecond)) {
 			t.Errorf("the next holder has %s, want %s", later, until)
+		}
+	})
+}
+
+func TestAStandbyCountsFromTheLastRenewalWithinASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, config := fake.NewSimpleClientset(), timing
+		config.LeaseDuration, config.RenewDeadline, config.RetryPeriod = 2500*time.Millisecond, 2400*time.Millisecond, 50*time.Millisecond
+		ctx, cancel := context.WithCancel(t.Context())
+		_, result := run(ctx, t, client, config, untilCancelled)
+		standby, _ := run(t.Context(), t, client, config, untilCancelled)
+		time.Sleep(975 * time.Millisecond)
+		cancel()
+		<-result
+
+		// The duration is stored rounded up, as three seconds.
+		time.Sleep(time.Until(storedLease(t, client).Spec.RenewTime.Add(3 * time.Second)))
+		if standby.Check() == nil {
+			t.Error("the standby leads before the Lease has expired")
+		}
+		time.Sleep(time.Second)
+		if err := standby.Check(); err != nil {
+			t.Errorf("after the Lease has expired: %v", err)
 		}
 	})
 }

@@ -2,195 +2,110 @@ package election
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
 	"math"
 	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 )
 
-const (
-	// renewedAtAnnotation repeats spec.renewTime. Other provisioners keep the
-	// annotation but move the time, which is how their term shows afterwards.
-	renewedAtAnnotation = "volumeledger.io/renewed-at"
-	// rivalUntilAnnotation is when such a term was last found to have ended.
-	rivalUntilAnnotation = "volumeledger.io/rival-until"
-	flagsAnnotation      = "volumeledger.io/flags"
-)
+// lock is client-go's Lease lock, with one correction to Get.
+type lock struct{ *resourcelock.LeaseLock }
 
-// HeldByLedger reports whether the last holder to write the Lease was one of our
-// sidecars. It does not say whether that holder is still alive.
-func HeldByLedger(lease *coordinationv1.Lease) bool {
-	return lease.Spec.RenewTime != nil && lease.Annotations[renewedAtAnnotation] == stamp(lease.Spec.RenewTime.Time)
-}
-
-// Holder is what a sidecar says of itself on its Lease. It is one annotation, so that
-// an older sidecar replaces all of it.
-type Holder struct {
-	classpolicy.Flags
-	ObeysPause bool `json:"obeysPause"`
-}
-
-// HolderOf describes the sidecar that last held a Lease, if it is ours.
-func HolderOf(lease *coordinationv1.Lease) (holder Holder, known bool) {
-	known = HeldByLedger(lease) && json.Unmarshal([]byte(lease.Annotations[flagsAnnotation]), &holder) == nil
-	return holder, known
-}
-
-func stamp(t time.Time) string { return t.UTC().Format(metav1.RFC3339Micro) }
-
-// rivalUntil is what a write at the time now must say of rivals, given the Lease that it replaces.
-func rivalUntil(old *coordinationv1.Lease, now time.Time) time.Time {
-	if !HeldByLedger(old) {
-		return now
-	}
-	value, found := old.Annotations[rivalUntilAnnotation]
-	if !found {
-		return time.Time{}
-	}
-	until, err := time.Parse(time.RFC3339, value)
-	if err != nil {
-		return now // The later the time, the fewer volumes are deleted unasked.
-	}
-	return until
-}
-
-// lock is a resourcelock.Interface that stamps the Lease and times its renewals.
-type lock struct {
-	leases          coordinationclient.LeaseInterface
-	namespace, name string
-	identity        *identity
-	flags           classpolicy.Flags
-	duration        time.Duration
-	labels          map[string]string
-	events          record.EventRecorder
-	// usurped is closed when the Lease is seen to name another holder during our term.
-	usurped chan struct{}
-	// lease is the last version seen. Only one goroutine at a time makes requests.
-	lease *coordinationv1.Lease
-
-	mu sync.Mutex
-	// renewedAt is from before the last successful write was sent.
-	renewedAt  time.Time
-	termEnded  bool
-	rivalUntil time.Time
-}
-
-func (l *lock) Identity() string { return l.identity.name }
-func (l *lock) Describe() string { return l.namespace + "/" + l.name }
-
-func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	lease, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
+// Get makes every renewal count as a change. LeaseLock gives the renewal time in whole seconds, so
+// a standby could miss the last renewal and take the Lease up to a second too early.
+func (l lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.LeaseLock.Get(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	l.lease = lease
-	// client-go would try to win the Lease back, as if nothing had happened meanwhile.
-	if _, leading := l.sinceRenewal(); leading && !l.ours(lease) {
-		l.endTerm()
-		close(l.usurped)
-	}
-	// The spec has microseconds, so that every renewal counts as a change.
-	raw, err := json.Marshal(lease.Spec)
-	return resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec), raw, err
+	return record, fmt.Append(raw, record.RenewTime.UnixMicro()), nil
 }
 
-func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: l.name}}
-	// If the Lease was deleted under us, the new one says of rivals what the old one did.
-	var rival time.Time
-	if l.lease != nil {
-		rival = rivalUntil(l.lease, clock.Now())
-	}
-	l.fill(lease, record, rival)
-	stored, err := l.leases.Create(ctx, lease, metav1.CreateOptions{})
-	if err == nil {
-		l.wrote(stored, record, rival)
-	}
-	return err
+// leaseClient stands between LeaseLock and the API server. LeaseLock cannot write annotations,
+// and client-go does not tell the leader when it last renewed, so both are done here.
+type leaseClient struct {
+	coordinationclient.LeaseInterface
+	identity *identity
+	flags    classpolicy.Flags
+	duration time.Duration
+	// lost is closed when the Lease is seen to name another holder while we lead.
+	lost chan struct{}
+	// last is the version last read or written. Only one goroutine at a time makes requests.
+	last *coordinationv1.Lease
+
+	mu sync.Mutex
+	// renewedAt is from before the last successful write was sent.
+	renewedAt             time.Time
+	stoppedLeading        bool
+	otherProvisionerUntil time.Time
 }
 
-func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	lease, rival := l.lease.DeepCopy(), rivalUntil(l.lease, clock.Now())
-	l.fill(lease, record, rival)
-	stored, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-	if err == nil {
-		l.wrote(stored, record, rival)
+// Leases returns the client itself, which is for one namespace.
+func (c *leaseClient) Leases(string) coordinationclient.LeaseInterface { return c }
+
+func (c *leaseClient) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
+	lease, err := c.LeaseInterface.Get(ctx, name, options)
+	if err != nil {
+		return nil, err
 	}
-	return err
-}
-
-func (l *lock) RecordEvent(what string) {
-	if l.events != nil && l.lease != nil {
-		l.events.Eventf(l.lease, corev1.EventTypeNormal, "LeaderElection", "%s %s", l.identity.name, what)
+	c.last = lease.DeepCopy()
+	// client-go would try to win the Lease back, as if no other holder had acted meanwhile.
+	if _, leading := c.sinceRenewal(); leading && ptr.Deref(lease.Spec.HolderIdentity, "") != c.identity.name {
+		c.stopLeading()
+		close(c.lost)
 	}
+	return lease, nil
 }
 
-func (l *lock) fill(lease *coordinationv1.Lease, record resourcelock.LeaderElectionRecord, rival time.Time) {
-	if record.HolderIdentity != "" {
-		// client-go rounds down, which could end the Lease before the renew deadline.
-		record.LeaseDurationSeconds = int(math.Ceil(l.duration.Seconds()))
-	}
-	lease.Spec = resourcelock.LeaderElectionRecordToLeaseSpec(&record)
-	for key, value := range l.labels {
-		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
-	}
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, renewedAtAnnotation, stamp(record.RenewTime.Time))
-	flags, _ := json.Marshal(Holder{Flags: l.flags, ObeysPause: true}) // Strings and numbers always encode.
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, flagsAnnotation, string(flags))
-	if !rival.IsZero() {
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, rivalUntilAnnotation, stamp(rival))
-	}
-}
-
-func (l *lock) wrote(stored *coordinationv1.Lease, record resourcelock.LeaderElectionRecord, rival time.Time) {
-	l.lease = stored
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.renewedAt, l.rivalUntil = record.RenewTime.Time, rival
-}
-
-func (l *lock) ours(lease *coordinationv1.Lease) bool {
-	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.identity.name
-}
-
-func (l *lock) sinceRenewal() (age time.Duration, leading bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	// The monotonic clock stands still in a suspended machine, and the wall clock can be set back.
-	return max(time.Since(l.renewedAt), time.Since(l.renewedAt.Round(0))), !l.renewedAt.IsZero() && !l.termEnded
-}
-
-func (l *lock) endTerm() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.termEnded = true
-}
-
-// release gives the Lease up if it is ours. A renewal that was cancelled may yet land, hence the retry.
-func (l *lock) release(ctx context.Context) error {
-	if l.lease == nil {
-		return nil
-	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		held, _, err := l.Get(ctx)
-		if err != nil || !l.ours(l.lease) {
-			return err
-		}
-		now := metav1.Now()
-		return l.Update(ctx, resourcelock.LeaderElectionRecord{
-			LeaseDurationSeconds: 1, AcquireTime: now, RenewTime: now, LeaderTransitions: held.LeaderTransitions,
-		})
+func (c *leaseClient) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return c.write(lease.DeepCopy(), func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		return c.LeaseInterface.Create(ctx, lease, options)
 	})
+}
+
+func (c *leaseClient) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	return c.write(lease.DeepCopy(), func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		return c.LeaseInterface.Update(ctx, lease, options)
+	})
+}
+
+func (c *leaseClient) write(lease *coordinationv1.Lease, send func(*coordinationv1.Lease) (*coordinationv1.Lease, error)) (*coordinationv1.Lease, error) {
+	if ptr.Deref(lease.Spec.HolderIdentity, "") != "" {
+		// client-go rounds down, which could end the Lease before the renew deadline.
+		lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(c.duration.Seconds())))
+	}
+	// Going by the last version also carries the time over to a Lease that replaces a deleted one.
+	renewedAt, otherUntil := lease.Spec.RenewTime.Time, otherProvisionerUntil(c.last, clock.Now())
+	annotate(lease, c.flags, otherUntil)
+	stored, err := send(lease)
+	if err != nil {
+		return stored, err
+	}
+	c.last = stored.DeepCopy()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.renewedAt, c.otherProvisionerUntil = renewedAt, otherUntil
+	return stored, nil
+}
+
+func (c *leaseClient) sinceRenewal() (age time.Duration, leading bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The monotonic clock stands still in a suspended machine, and the wall clock can be set back.
+	return max(time.Since(c.renewedAt), time.Since(c.renewedAt.Round(0))), !c.renewedAt.IsZero() && !c.stoppedLeading
+}
+
+func (c *leaseClient) stopLeading() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stoppedLeading = true
 }
