@@ -10,6 +10,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
@@ -21,7 +24,7 @@ func (f listerFunc) ListVolumes(_ context.Context, maxEntries int32, token strin
 	return f(maxEntries, token)
 }
 
-func TestListDoesWithoutTokensThatNeverWork(t *testing.T) {
+func TestListFallsBackToOnePageWhenTokensNeverWork(t *testing.T) {
 	listed, err := list(t.Context(), listerFunc(func(maxEntries int32, token string) ([]driver.Volume, string, error) {
 		switch {
 		case token != "":
@@ -37,7 +40,7 @@ func TestListDoesWithoutTokensThatNeverWork(t *testing.T) {
 	}
 }
 
-func TestListEndsWhenTokensAreEverNew(t *testing.T) {
+func TestListEndsWhenTheDriverKeepsReturningNewTokens(t *testing.T) {
 	calls := 0
 	_, err := list(t.Context(), listerFunc(func(int32, string) ([]driver.Volume, string, error) {
 		calls++
@@ -48,35 +51,55 @@ func TestListEndsWhenTokensAreEverNew(t *testing.T) {
 	}
 }
 
-func TestAFindingTakesTwoListings(t *testing.T) {
-	// Each character is a listing: x has the volume, and ! has it and makes it a finding.
-	for _, story := range []string{"x!!", "x.!.", "x..!", "x...x!"} {
-		known := suspects{}
-		for i, step := range story {
-			unnamed := listing{}
+func TestAVolumeIsUntrackedAfterTwoListings(t *testing.T) {
+	// Each character is a listing: . lacks the volume, x has it, and ! has it and reports it.
+	for _, listings := range []string{"x!!", "x.!.", "x..!", "x...x!"} {
+		var past history
+		for i, step := range listings {
+			seen := observation{before: &inventory{}, after: &inventory{}, listed: listing{}}
 			if step != '.' {
-				unnamed["a"] = &driver.Volume{}
+				seen.listed["a"] = &driver.Volume{}
 			}
-			if found := len(known.observe(unnamed, time.Time{})) > 0; found != (step == '!') {
-				t.Errorf("%s: at listing %d the volume is a finding: %t", story, i, found)
+			var found findings
+			if past, found = decide(past, seen, nil); len(found.untracked) > 0 != (step == '!') {
+				t.Errorf("%s: listing %d reports %q", listings, i, found.untracked)
 			}
 		}
 	}
 }
 
-func TestAnOpenRequestHoldsFindingsBackForAWhile(t *testing.T) {
+func TestAMissingVolumeIsReportedOnceAfterTwoListingsInARow(t *testing.T) {
+	cluster := &inventory{named: sets.New("a"), expected: map[types.UID]expectedVolume{"pv": {key: "a"}}}
+	var past history
+	for i, step := range []struct {
+		listed                bool
+		missing, newlyMissing int
+	}{{false, 0, 0}, {true, 0, 0}, {false, 0, 0}, {false, 1, 1}, {false, 1, 0}, {true, 0, 0}} {
+		seen := observation{before: cluster, after: cluster, listed: listing{}}
+		if step.listed {
+			seen.listed["a"] = &driver.Volume{}
+		}
+		var found findings
+		past, found = decide(past, seen, func(*corev1.PersistentVolume) bool { return true })
+		if found.missing != step.missing || len(found.newlyMissing) != step.newlyMissing || len(found.untracked) > 0 {
+			t.Errorf("listing %d: got %+v, want %+v", i, found, step)
+		}
+	}
+}
+
+func TestAnUnansweredRequestDelaysTheReport(t *testing.T) {
 	recorded := time.Unix(1e9, 0)
-	known := inventory{open: []openRequest{{"pvc-1", recorded}}}
 	for name, c := range map[string]struct {
-		listed, now time.Duration
-		busy, want  bool
+		listed, now    time.Duration
+		inFlight, want bool
 	}{
 		"listed after the request":  {listed: time.Second, now: time.Minute, want: true},
-		"listed before the request": {listed: -time.Second, now: time.Minute, busy: true},
-		"old request":               {listed: time.Second, now: patience},
-		"old request, call running": {listed: time.Second, now: patience, busy: true, want: true},
+		"listed before the request": {listed: -time.Second, now: time.Minute, inFlight: true},
+		"old request":               {listed: time.Second, now: answerTimeout},
+		"old request, call running": {listed: time.Second, now: answerTimeout, inFlight: true, want: true},
 	} {
-		if got := known.mayBeCreating(recorded.Add(c.listed), recorded.Add(c.now), func(string) bool { return c.busy }); got != c.want {
+		known := inventory{unanswered: []unansweredRequest{{recorded, c.inFlight}}}
+		if got := known.mayBeCreating(recorded.Add(c.listed), recorded.Add(c.now)); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

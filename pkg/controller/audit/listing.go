@@ -15,14 +15,15 @@ import (
 
 const (
 	pageSize = 500
-	// These two end a listing whose tokens are ever new.
-	maxVolumes     = 250_000
-	maxBarrenPages = 1000
+	// These two end a listing that keeps returning new tokens. A page counts as empty
+	// if it adds no volume.
+	maxVolumes    = 250_000
+	maxEmptyPages = 1000
 )
 
-var errTokenLoop = errors.New("the driver's page tokens go round in a loop")
+var errTokenLoop = errors.New("the driver's page tokens form a loop")
 
-// listing holds the volumes of one complete ListVolumes, by the key of their handle.
+// listing has the volumes of one complete ListVolumes, by the key of their handle.
 type listing map[string]*driver.Volume
 
 type lister interface {
@@ -46,7 +47,7 @@ func list(ctx context.Context, from lister, driverName string) (listed listing, 
 
 func listOnce(ctx context.Context, from lister, driverName string, size int32) (listing, error) {
 	listed, tokens := listing{}, sets.New[string]()
-	for token, barren := "", 0; ; {
+	for token, emptyPages := "", 0; ; {
 		page, next, err := from.ListVolumes(ctx, size, token)
 		if err != nil {
 			return nil, err
@@ -56,14 +57,14 @@ func listOnce(ctx context.Context, from lister, driverName string, size int32) (
 			listed[volumeid.ID{Driver: driverName, Handle: volume.Handle}.Key()] = &volume
 		}
 		if len(listed) == known {
-			barren++
+			emptyPages++
 		}
 		switch token = next; {
 		case len(listed) > maxVolumes:
 			return nil, fmt.Errorf("the driver lists more than %d volumes", maxVolumes)
 		case token == "":
 			return listed, nil
-		case tokens.Has(token), barren > maxBarrenPages:
+		case tokens.Has(token), emptyPages > maxEmptyPages:
 			return nil, errTokenLoop
 		}
 		tokens.Insert(token)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,31 +19,44 @@ import (
 // maxDetailBytes bounds a volume's context, and likewise its topology.
 const maxDetailBytes = 16 << 10
 
-// recordUntracked gives an intent to each volume that is now a finding, up to the cap.
-func (a *auditor) recordUntracked(ctx context.Context, unnamed listing, known *inventory) error {
-	found := a.unexplained(a.suspects.observe(unnamed, time.Now()), known)
-	if len(found) > 0 && known.untracked < a.MaxUntracked {
+// maxShownHandle bounds a handle in a log line or an event.
+const maxShownHandle = 512
+
+func (a *auditor) reportMissing(ctx context.Context, found findings) {
+	for _, volume := range found.newlyMissing {
+		klog.FromContext(ctx).Info("The driver does not list the volume of a PersistentVolume", "pv", volume.pv.Name)
+		a.Events.Eventf(volume.pv, corev1.EventTypeWarning, "VolumeMissing",
+			"The driver left volume %s out of two complete listings; check on the backend that it still exists", text.Line(volume.handle, maxShownHandle))
+	}
+	a.gauges.missing.Set(float64(found.missing))
+}
+
+// recordUntracked creates an intent for each untracked volume, up to the cap. It first
+// checks the volumes again with uncached reads.
+func (a *auditor) recordUntracked(ctx context.Context, seen observation, keys []string) error {
+	known := seen.after
+	if len(keys) > 0 && known.untracked < a.MaxUntracked {
 		live, err := a.liveInventory(ctx)
 		if err != nil {
 			return err
 		}
-		known, found = live, a.unexplained(found, live)
+		known, keys = live, a.history.stillUntracked(keys, live, time.Now())
 	}
-	a.gauges.untracked.Set(float64(known.untrackedHere + len(found)))
+	a.gauges.untracked.Set(float64(known.untrackedHere + len(keys)))
 
 	log, recorded := klog.FromContext(ctx), 0
-	for _, key := range found {
+	for _, key := range keys {
 		if known.untracked+recorded >= a.MaxUntracked {
 			break
 		}
-		handle := unnamed[key].Handle
-		if len(handle) > v1alpha1.MaxHandleLength {
+		volume := seen.listed[key]
+		if len(volume.Handle) > v1alpha1.MaxHandleLength {
 			continue
 		}
-		name := intentName(known.driver, a.Node, key)
-		switch err := a.Record(ctx, name, untrackedSpec(known.driver, a.Node, unnamed[key])); {
+		name := intentName(a.driverName, a.Node, key)
+		switch err := a.Record(ctx, name, untrackedSpec(a.driverName, a.Node, volume)); {
 		case err == nil:
-			log.Info("Recorded an untracked volume", "intent", name, "handle", text.Line(handle, 512))
+			log.Info("Recorded an untracked volume", "intent", name, "handle", text.Line(volume.Handle, maxShownHandle))
 			recorded++
 		case apierrors.IsAlreadyExists(err):
 			recorded++
@@ -52,7 +64,7 @@ func (a *auditor) recordUntracked(ctx context.Context, unnamed listing, known *i
 			return fmt.Errorf("recording intent %s: %w", name, err)
 		}
 	}
-	if left := len(found) - recorded; left != a.unrecorded {
+	if left := len(keys) - recorded; left != a.unrecorded {
 		if a.unrecorded = left; left > 0 {
 			log.Info("Warning: some untracked volumes have no intent, because --audit-max-untracked is reached or their IDs cannot be stored", "volumes", left, "cap", a.MaxUntracked)
 		}
@@ -60,17 +72,9 @@ func (a *auditor) recordUntracked(ctx context.Context, unnamed listing, known *i
 	return nil
 }
 
-// unexplained drops the suspects that the inventory names, or may be about to.
-func (a *auditor) unexplained(keys []string, known *inventory) []string {
-	now := time.Now()
-	return slices.DeleteFunc(keys, func(key string) bool {
-		return known.named.Has(key) || known.mayBeCreating(a.suspects[key].firstListed, now, a.Driver.Busy)
-	})
-}
-
 // intentName is the same for every audit, so that two of them record a volume once.
-func intentName(driver, node, key string) string {
-	sum := sha256.Sum256([]byte(driver + "\x00" + node + "\x00" + key))
+func intentName(driverName, node, key string) string {
+	sum := sha256.Sum256([]byte(driverName + "\x00" + node + "\x00" + key))
 	return fmt.Sprintf("untracked-%x", sum[:12])
 }
 
