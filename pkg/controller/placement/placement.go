@@ -1,4 +1,4 @@
-// Package placement lets the sidecars of a per-node driver settle among
+// Package placement lets the sidecars of a per-node driver decide among
 // themselves which one serves a claim with immediate binding, for which the
 // scheduler selects no node.
 //
@@ -9,15 +9,12 @@ package placement
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -32,26 +29,27 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 )
 
-// leastRetryDelay keeps a base delay of zero from making a busy loop.
-const leastRetryDelay = time.Second
-
 // Config is what the loop needs.
 type Config struct {
 	Builder *request.Builder
 	Driver  *driver.Client
 	// Client has no cache.
 	Client client.Client
-	// BaseDelay and MaxDelay spread the sidecars' tries, so that few of them collide.
+	// BaseDelay and MaxDelay spread the sidecars' attempts, so that few of them collide.
 	BaseDelay, MaxDelay time.Duration
 	Workers             int
 }
 
 // Setup adds the loop to the manager.
 func Setup(mgr manager.Manager, config Config) error {
-	r := &reconciler{Config: config, cached: mgr.GetCache(), turns: map[client.ObjectKey]turn{}}
-	unplaced := predicate.NewPredicateFuncs(func(claim client.Object) bool { return r.unplaced(claim.(*corev1.PersistentVolumeClaim)) })
+	r := &reconciler{Config: config, cached: mgr.GetCache(), schedule: schedule{
+		baseDelay: config.BaseDelay, maxDelay: config.MaxDelay, next: map[client.ObjectKey]attempt{},
+	}}
+	withoutNode := predicate.NewPredicateFuncs(func(claim client.Object) bool {
+		return needsNode(config.Builder.Settings, claim.(*corev1.PersistentVolumeClaim))
+	})
 	return builder.ControllerManagedBy(mgr).Named("placement").
-		For(&corev1.PersistentVolumeClaim{}, builder.WithPredicates(unplaced)).
+		For(&corev1.PersistentVolumeClaim{}, builder.WithPredicates(withoutNode)).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.claimsOf)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: config.Workers}).
 		Complete(r)
@@ -59,61 +57,50 @@ func Setup(mgr manager.Manager, config Config) error {
 
 type reconciler struct {
 	Config
-	cached client.Reader
-
-	mu    sync.Mutex
-	turns map[client.ObjectKey]turn
-}
-
-// turn is when this sidecar next tries for a claim.
-type turn struct {
-	claim   types.UID
-	attempt int
-	due     time.Time
+	cached   client.Reader
+	schedule schedule
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	claim, class, err := r.candidate(ctx, req.NamespacedName)
-	if err != nil {
+	claim, class, err := r.observe(ctx, req.NamespacedName)
+	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if claim == nil {
-		r.forget(req.NamespacedName)
+	if apierrors.IsNotFound(err) || !mayTake(r.Builder.Settings, claim, class) {
+		r.schedule.forget(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}
-	if wait := r.untilTurn(claim); wait > 0 {
+	if wait := r.schedule.untilDue(claim); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	if r.hasRoom(ctx, claim, class) {
+	if r.hasCapacity(ctx, claim, class) {
 		switch err := r.selectThisNode(ctx, claim); {
 		case err == nil, apierrors.IsNotFound(err):
-			r.forget(req.NamespacedName)
+			r.schedule.forget(req.NamespacedName)
 			return reconcile.Result{}, nil
 		case !apierrors.IsConflict(err):
 			return reconcile.Result{}, fmt.Errorf("selecting node %s: %w", r.Builder.Node, err)
 		}
 	}
-	return reconcile.Result{RequeueAfter: r.postpone(claim)}, nil
+	return reconcile.Result{RequeueAfter: r.schedule.backOff(claim)}, nil
 }
 
-func (r *reconciler) unplaced(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && r.Builder.ServesClaim(claim) && request.SelectedNode(claim) == ""
-}
-
-// candidate returns the claim and its class, or nil if this node is not to try for it.
-func (r *reconciler) candidate(ctx context.Context, key client.ObjectKey) (*corev1.PersistentVolumeClaim, *storagev1.StorageClass, error) {
+func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*corev1.PersistentVolumeClaim, *storagev1.StorageClass, error) {
 	claim, class := &corev1.PersistentVolumeClaim{}, &storagev1.StorageClass{}
-	if err := r.cached.Get(ctx, key, claim); err != nil || !r.unplaced(claim) {
-		return nil, nil, client.IgnoreNotFound(err)
+	if err := r.cached.Get(ctx, key, claim); err != nil {
+		return nil, nil, err
 	}
-	if err := r.cached.Get(ctx, client.ObjectKey{Name: request.ClassName(claim)}, class); err != nil {
-		return nil, nil, client.IgnoreNotFound(err)
-	}
+	return claim, class, r.cached.Get(ctx, client.ObjectKey{Name: request.ClassName(claim)}, class)
+}
+
+// mayTake reports whether this sidecar may select its own node for a claim.
+func mayTake(s request.Settings, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
 	immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
-	if !immediate || !r.Builder.ServesClass(class) || !r.Builder.AllowsThisNode(class) {
-		return nil, nil, nil
-	}
-	return claim, class, nil
+	return needsNode(s, claim) && immediate && s.ServesClass(class) && s.AllowsThisNode(class)
+}
+
+func needsNode(s request.Settings, claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && s.ServesClaim(claim) && request.SelectedNode(claim) == ""
 }
 
 func (r *reconciler) claimsOf(ctx context.Context, class client.Object) []reconcile.Request {
@@ -126,16 +113,16 @@ func (r *reconciler) claimsOf(ctx context.Context, class client.Object) []reconc
 	}
 	var requests []reconcile.Request
 	for i := range claims.Items {
-		if claim := &claims.Items[i]; r.unplaced(claim) && request.ClassName(claim) == class.GetName() {
+		if claim := &claims.Items[i]; needsNode(r.Builder.Settings, claim) && request.ClassName(claim) == class.GetName() {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(claim)})
 		}
 	}
 	return requests
 }
 
-// hasRoom is true in doubt: CreateVolume has the last word, and only a claim that
-// has a node gets events that say what is wrong with it.
-func (r *reconciler) hasRoom(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
+// hasCapacity is true if the capacity is unknown. CreateVolume then decides, and the
+// claim gets events that say what is wrong, which a claim without a node does not.
+func (r *reconciler) hasCapacity(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
 	fits, err := r.Builder.HasCapacity(ctx, r.Driver, claim, class)
 	if err != nil {
 		klog.FromContext(ctx).V(3).Info("Could not ask the driver for its capacity", "err", err)
@@ -149,44 +136,9 @@ func (r *reconciler) selectThisNode(ctx context.Context, cached *corev1.Persiste
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(cached), &claim); err != nil {
 		return err
 	}
-	if claim.UID != cached.UID || !r.unplaced(&claim) {
+	if claim.UID != cached.UID || !needsNode(r.Builder.Settings, &claim) {
 		return nil
 	}
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, request.SelectedNodeAnnotation, r.Builder.Node)
 	return r.Client.Update(ctx, &claim)
-}
-
-func (r *reconciler) untilTurn(claim *corev1.PersistentVolumeClaim) time.Duration {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := client.ObjectKeyFromObject(claim)
-	if r.turns[key].claim != claim.UID {
-		r.turns[key] = turn{claim: claim.UID, due: time.Now().Add(delay(r.BaseDelay, r.MaxDelay, 0, rand.Float64()))}
-	}
-	return time.Until(r.turns[key].due)
-}
-
-func (r *reconciler) postpone(claim *corev1.PersistentVolumeClaim) time.Duration {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := client.ObjectKeyFromObject(claim)
-	attempt := r.turns[key].attempt + 1
-	wait := max(delay(r.BaseDelay, r.MaxDelay, attempt, rand.Float64()), leastRetryDelay)
-	r.turns[key] = turn{claim: claim.UID, attempt: attempt, due: time.Now().Add(wait)}
-	return wait
-}
-
-func (r *reconciler) forget(key client.ObjectKey) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.turns, key)
-}
-
-// delay doubles base with each attempt up to the limit, and takes a share of base off.
-func delay(base, limit time.Duration, attempt int, share float64) time.Duration {
-	doubled := limit
-	if base <= limit>>attempt {
-		doubled = base << attempt
-	}
-	return doubled - time.Duration(share*float64(base))
 }

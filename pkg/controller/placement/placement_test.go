@@ -8,7 +8,7 @@ import (
 func TestDelay(t *testing.T) {
 	for _, c := range []struct {
 		attempt int
-		share   float64
+		jitter  float64
 		want    time.Duration
 	}{
 		{0, 0, 20 * time.Second},
@@ -17,8 +17,8 @@ func TestDelay(t *testing.T) {
 		{2, 0, time.Minute},
 		{1000, 0.25, 55 * time.Second},
 	} {
-		if got := delay(20*time.Second, time.Minute, c.attempt, c.share); got != c.want {
-			t.Errorf("attempt %d with share %v waits %s, want %s", c.attempt, c.share, got, c.want)
+		if got := delay(20*time.Second, time.Minute, c.attempt, c.jitter); got != c.want {
+			t.Errorf("attempt %d with jitter %v waits %s, want %s", c.attempt, c.jitter, got, c.want)
 		}
 	}
 }
