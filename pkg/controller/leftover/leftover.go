@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -55,7 +56,7 @@ func Setup(mgr manager.Manager, config Config) error {
 
 type sweeper struct {
 	Config
-	toldForbidden bool
+	loggedForbidden bool
 }
 
 func (s *sweeper) run(ctx context.Context) {
@@ -63,34 +64,58 @@ func (s *sweeper) run(ctx context.Context) {
 	case err == nil, ctx.Err() != nil:
 	case !apierrors.IsForbidden(err):
 		klog.FromContext(ctx).Error(err, "Could not sweep csi-provisioner's finalizer from snapshots; will try again")
-	case !s.toldForbidden:
+	case !s.loggedForbidden:
 		// Many drivers' roles lack these rights, and then csi-provisioner set no finalizer either.
-		s.toldForbidden = true
-		klog.FromContext(ctx).Info("Not sweeping csi-provisioner's finalizer from snapshots: that takes list and update on volumesnapshots, and get on volumesnapshotcontents", "err", err)
+		s.loggedForbidden = true
+		klog.FromContext(ctx).Info("Not sweeping csi-provisioner's finalizer from snapshots: that needs list and update on volumesnapshots, and get on volumesnapshotcontents", "err", err)
 	}
 }
 
+// sweep goes on after a snapshot fails, so that one cannot block the others.
 func (s *sweeper) sweep(ctx context.Context) error {
-	marked, err := s.marked(ctx)
+	snapshots, err := s.listWithFinalizer(ctx)
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-		return nil // The snapshot CRDs may come later.
+		return nil // The snapshot CRDs may be installed later.
 	}
 	if err != nil {
 		return err
 	}
 	var failures []error
 	var ours []*unstructured.Unstructured
-	for _, snapshot := range marked {
-		if mine, err := s.oursToRelease(ctx, snapshot); err != nil {
+	for _, snapshot := range snapshots {
+		if content, err := s.contentOf(ctx, snapshot); err != nil {
 			failures = append(failures, err)
-		} else if mine {
+		} else if responsibleFor(s.Driver, snapshot, content) {
 			ours = append(ours, snapshot)
 		}
 	}
-	if len(ours) > 0 {
-		failures = append(failures, s.release(ctx, ours)...)
+	if len(ours) == 0 {
+		return firstOf(failures) // This saves listing every claim.
+	}
+	inUse, err := s.snapshotsInUse(ctx)
+	if err != nil {
+		return firstOf(append(failures, err))
+	}
+	for _, snapshot := range ours {
+		if inUse.Has(client.ObjectKeyFromObject(snapshot)) {
+			continue
+		}
+		if err := s.removeFinalizer(ctx, snapshot); err != nil {
+			failures = append(failures, err)
+		}
 	}
 	return firstOf(failures)
+}
+
+// responsibleFor reports whether a driver's sidecar is the one to remove a snapshot's
+// finalizer. The content is nil if the snapshot has none.
+func responsibleFor(driver string, snapshot metav1.Object, content *snapshotv1.VolumeSnapshotContent) bool {
+	if content == nil {
+		// The snapshot controller deletes the content first. The snapshot then names no
+		// driver and cannot be restored, and it would stay Terminating for ever.
+		return snapshot.GetDeletionTimestamp() != nil
+	}
+	return content.Spec.Driver == driver
 }
 
 // firstOf keeps a log line short when every snapshot fails in the same way.
@@ -105,74 +130,66 @@ func firstOf(failures []error) error {
 	}
 }
 
-// marked lists the snapshots that have the finalizer. They stay unstructured,
+// listWithFinalizer lists the snapshots that have the finalizer. They stay unstructured,
 // because an update through our types would drop the fields of a newer CRD.
-func (s *sweeper) marked(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	var marked []*unstructured.Unstructured
+func (s *sweeper) listWithFinalizer(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	var found []*unstructured.Unstructured
 	snapshots := &unstructured.UnstructuredList{}
 	snapshots.SetGroupVersionKind(snapshotv1.SchemeGroupVersion.WithKind(snapshotKind + "List"))
 	err := cluster.EachPage(ctx, s.Client, snapshots, func(page *unstructured.UnstructuredList) {
 		for _, snapshot := range page.Items {
 			if controllerutil.ContainsFinalizer(&snapshot, finalizer) {
-				marked = append(marked, &snapshot)
+				found = append(found, &snapshot)
 			}
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing snapshots: %w", err)
 	}
-	return marked, nil
+	return found, nil
 }
 
-func (s *sweeper) oursToRelease(ctx context.Context, snapshot *unstructured.Unstructured) (bool, error) {
-	var content snapshotv1.VolumeSnapshotContent
-	if name, _, _ := unstructured.NestedString(snapshot.Object, "status", "boundVolumeSnapshotContentName"); name != "" {
-		if err := s.Client.Get(ctx, client.ObjectKey{Name: name}, &content); client.IgnoreNotFound(err) != nil {
-			return false, fmt.Errorf("reading the content of snapshot %s: %w", klog.KObj(snapshot), err)
-		}
+// contentOf returns nil for a snapshot that has no content.
+func (s *sweeper) contentOf(ctx context.Context, snapshot *unstructured.Unstructured) (*snapshotv1.VolumeSnapshotContent, error) {
+	name, _, _ := unstructured.NestedString(snapshot.Object, "status", "boundVolumeSnapshotContentName")
+	if name == "" {
+		return nil, nil
 	}
-	if content.Name == "" {
-		// The snapshot controller deletes the content first. What is left then names
-		// no driver, can serve no restore, and would be stuck for ever.
-		return snapshot.GetDeletionTimestamp() != nil, nil
+	content := &snapshotv1.VolumeSnapshotContent{}
+	if err := s.Client.Get(ctx, client.ObjectKey{Name: name}, content); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the content of snapshot %s: %w", klog.KObj(snapshot), err)
 	}
-	return content.Spec.Driver == s.Driver, nil
+	return content, nil
 }
 
-func (s *sweeper) release(ctx context.Context, snapshots []*unstructured.Unstructured) (failures []error) {
-	needed, err := s.needed(ctx)
-	if err != nil {
-		return []error{err}
+// removeFinalizer leaves a snapshot that has changed meanwhile to the next sweep.
+func (s *sweeper) removeFinalizer(ctx context.Context, snapshot *unstructured.Unstructured) error {
+	controllerutil.RemoveFinalizer(snapshot, finalizer)
+	switch err := s.Client.Update(ctx, snapshot); {
+	case err == nil:
+		klog.FromContext(ctx).Info("Removed csi-provisioner's finalizer", "snapshot", klog.KObj(snapshot))
+	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		return fmt.Errorf("updating snapshot %s: %w", klog.KObj(snapshot), err)
 	}
-	for _, snapshot := range snapshots {
-		if needed.Has(client.ObjectKeyFromObject(snapshot)) {
-			continue
-		}
-		controllerutil.RemoveFinalizer(snapshot, finalizer)
-		switch err := s.Client.Update(ctx, snapshot); {
-		case err == nil:
-			klog.FromContext(ctx).Info("Removed csi-provisioner's finalizer", "snapshot", klog.KObj(snapshot))
-		case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
-			failures = append(failures, fmt.Errorf("updating snapshot %s: %w", klog.KObj(snapshot), err))
-		}
-	}
-	return failures
+	return nil
 }
 
-// needed returns the snapshots that Pending claims name.
-func (s *sweeper) needed(ctx context.Context) (sets.Set[client.ObjectKey], error) {
-	needed := sets.New[client.ObjectKey]()
+// snapshotsInUse returns the snapshots that Pending claims name.
+func (s *sweeper) snapshotsInUse(ctx context.Context) (sets.Set[client.ObjectKey], error) {
+	inUse := sets.New[client.ObjectKey]()
 	err := cluster.EachPage(ctx, s.Client, &corev1.PersistentVolumeClaimList{}, func(page *corev1.PersistentVolumeClaimList) {
 		for i := range page.Items {
 			if snapshot, waiting := waitsFor(&page.Items[i]); waiting {
-				needed.Insert(snapshot)
+				inUse.Insert(snapshot)
 			}
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing claims: %w", err)
 	}
-	return needed, nil
+	return inUse, nil
 }
 
 // waitsFor returns the snapshot that a claim is yet to be restored from.

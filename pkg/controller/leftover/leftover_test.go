@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -30,6 +31,27 @@ func TestWaitsFor(t *testing.T) {
 		claim.Status.Phase = c.phase
 		if snapshot, waiting := waitsFor(claim); waiting != (c.want != "") || waiting && snapshot.String() != c.want {
 			t.Errorf("%s: got %s, %t; want %q", name, snapshot, waiting, c.want)
+		}
+	}
+}
+
+func TestResponsibleFor(t *testing.T) {
+	live, terminating := &metav1.ObjectMeta{}, &metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}
+	of := func(driver string) *snapshotv1.VolumeSnapshotContent {
+		return &snapshotv1.VolumeSnapshotContent{Spec: snapshotv1.VolumeSnapshotContentSpec{Driver: driver}}
+	}
+	for name, c := range map[string]struct {
+		snapshot *metav1.ObjectMeta
+		content  *snapshotv1.VolumeSnapshotContent
+		want     bool
+	}{
+		"our content":                   {live, of("ours"), true},
+		"another driver's, terminating": {terminating, of("other"), false},
+		"no content":                    {live, nil, false},
+		"no content, terminating":       {terminating, nil, true},
+	} {
+		if got := responsibleFor("ours", c.snapshot, c.content); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }
