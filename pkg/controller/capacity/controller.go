@@ -1,8 +1,8 @@
 // Package capacity publishes the driver's free space as CSIStorageCapacity
 // objects, so that the scheduler can avoid nodes that have no room.
 //
-// Invariant: there comes to be one object for each class and topology segment,
-// and only objects that bear this sidecar's two labels are ever touched.
+// Invariant: each class and topology segment eventually has exactly one object,
+// and only objects that have this sidecar's two labels are ever changed.
 package capacity
 
 import (
@@ -62,7 +62,7 @@ type Controller struct {
 	// owner is nil if the objects are to have none.
 	owner *metav1.OwnerReference
 	queue workqueue.TypedRateLimitingInterface[target]
-	board board
+	table table
 }
 
 // Setup looks up the objects' owner, and adds the controller to the manager.
@@ -101,12 +101,12 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (*Controller
 	return c, nil
 }
 
-// VolumeChanged asks for fresh figures after a call that may have used or freed
-// space: of every class in the volume's segments, or with none, of the class
-// everywhere. It does not block, and does nothing on a nil Controller.
+// VolumeChanged asks for fresh figures after a call that may have used or freed space.
+// That covers every class in the volume's segments or, if those are unknown, its class
+// in every segment. It does not block, and does nothing on a nil Controller.
 func (c *Controller) VolumeChanged(class string, topology []v1alpha1.Segment) {
 	if c != nil {
-		c.enqueue(c.board.expire(func(g goal) bool { return g.affectedBy(class, topology) }))
+		c.enqueue(c.table.expire(func(g goal) bool { return g.affectedBy(class, topology) }))
 	}
 }
 
@@ -143,7 +143,7 @@ func (c *Controller) addPublisher(mgr manager.Manager) error {
 		defer informing.Wait()
 		informing.StartWithContext(ctx, c.informer.RunWithContext)
 		wait.UntilWithContext(ctx, func(context.Context) {
-			c.enqueue(c.board.expire(func(goal) bool { return true }))
+			c.enqueue(c.table.expire(func(goal) bool { return true }))
 		}, c.config.Options.PollInterval)
 		return nil
 	}))
@@ -158,7 +158,7 @@ func (c *Controller) objectChanged(object any) {
 	}
 }
 
-// addPlanner folds every event into one key, so a burst of nodes costs few plans.
+// addPlanner maps every event to one key, so that a burst of new nodes causes few plans.
 func (c *Controller) addPlanner(mgr manager.Manager) error {
 	replan := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}

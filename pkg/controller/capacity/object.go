@@ -15,7 +15,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
-// The labels are csi-provisioner's to the letter, so each of us adopts the other's objects.
+// The labels are exactly csi-provisioner's, so each program adopts the other's objects.
 const (
 	driverLabel    = "csi.storage.k8s.io/drivername"
 	managedByLabel = "csi.storage.k8s.io/managed-by"
@@ -62,17 +62,17 @@ func targetOf(object *storagev1.CSIStorageCapacity) target {
 	return newTarget(object.StorageClassName, object.NodeTopology.MatchLabels)
 }
 
-// revised returns a copy with the driver's figures and the owner, each if there is one.
-func revised(object *storagev1.CSIStorageCapacity, answer *driver.Capacity, owner *metav1.OwnerReference) *storagev1.CSIStorageCapacity {
+// updatedCopy returns a copy with the driver's figures and the owner. Either may be nil.
+func updatedCopy(object *storagev1.CSIStorageCapacity, capacity *driver.Capacity, owner *metav1.OwnerReference) *storagev1.CSIStorageCapacity {
 	object = object.DeepCopy()
-	if answer != nil {
-		object.Capacity, object.MaximumVolumeSize = quantity(answer.AvailableBytes), nil
-		if answer.MaxVolumeBytes != nil {
-			object.MaximumVolumeSize = quantity(*answer.MaxVolumeBytes)
+	if capacity != nil {
+		object.Capacity, object.MaximumVolumeSize = quantity(capacity.AvailableBytes), nil
+		if capacity.MaxVolumeBytes != nil {
+			object.MaximumVolumeSize = quantity(*capacity.MaxVolumeBytes)
 		}
 	}
 	if owner != nil && !slices.ContainsFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == owner.UID }) {
-		// An object can have one controller, and the last one's pod or ReplicaSet is on its way out.
+		// An object can have one controller, and the previous pod or ReplicaSet is being replaced.
 		others := slices.DeleteFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) })
 		object.OwnerReferences = append(others, *owner)
 	}

@@ -30,7 +30,7 @@ func findOwner(ctx context.Context, live client.Reader, o options.Capacity) (*me
 		if next == nil {
 			return nil, fmt.Errorf("%s %s/%s has no controlling owner", owner.Kind, o.Namespace, owner.Name)
 		}
-		// Blocking the owner's deletion would take a right on its finalizers.
+		// Blocking the owner's deletion would need the right to update its finalizers.
 		next.BlockOwnerDeletion = nil
 		owner = next
 	}

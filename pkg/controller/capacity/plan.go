@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
 // target names what one object describes, as "<class> <key>=<value>,...".
@@ -30,19 +31,19 @@ type goal struct {
 }
 
 // affectedBy reports whether a volume may have used this goal's space. Classes
-// often draw on one pool, so where the place is known, the class does not count.
-func (g goal) affectedBy(class string, topology []v1alpha1.Segment) bool {
-	if len(topology) == 0 {
+// often share one pool, so if the volume's segments are known, its class is ignored.
+func (g goal) affectedBy(class string, segments []v1alpha1.Segment) bool {
+	if len(segments) == 0 {
 		return g.class.Name == class
 	}
-	return slices.ContainsFunc(topology, func(place v1alpha1.Segment) bool {
-		return !labels.Conflicts(labels.Set(place), labels.Set(g.segment))
+	return slices.ContainsFunc(segments, func(segment v1alpha1.Segment) bool {
+		return !labels.Conflicts(labels.Set(segment), labels.Set(g.segment))
 	})
 }
 
 // plan works out which objects should exist, and queues those that this changes.
 func (c *Controller) plan(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	// Nothing is published before the first plan, and so before the existing objects are known.
+	// Publishing starts with the first plan, so that must wait until the existing objects are known.
 	if !c.informer.HasSynced() && !cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced) {
 		return reconcile.Result{}, nil
 	}
@@ -54,7 +55,10 @@ func (c *Controller) plan(ctx context.Context, _ reconcile.Request) (reconcile.R
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	changed, first := c.board.setGoals(goals(c.config.Driver.Info().Name, c.config.Options.ForImmediateBinding, classes.Items, segments))
+
+	wanted := goals(c.config.Driver.Info().Name, c.config.Options.ForImmediateBinding, classes.Items, segments)
+
+	changed, first := c.table.setGoals(wanted)
 	c.enqueue(changed)
 	if first {
 		for _, object := range c.informer.GetStore().List() {
@@ -64,6 +68,7 @@ func (c *Controller) plan(ctx context.Context, _ reconcile.Request) (reconcile.R
 	return reconcile.Result{}, nil
 }
 
+// segments returns the segment of each node that runs the driver.
 func (c *Controller) segments(ctx context.Context) ([]v1alpha1.Segment, error) {
 	info := c.config.Driver.Info()
 	if c.config.Node != "" {
@@ -77,38 +82,19 @@ func (c *Controller) segments(ctx context.Context) ([]v1alpha1.Segment, error) {
 	if err := c.cached.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	return nodeSegments(info.Name, csiNodes.Items, nodes.Items), nil
-}
-
-// nodeSegments returns the segment of each node that runs the driver. A node
-// whose labels lag behind its CSINode is left out until they arrive.
-func nodeSegments(driver string, csiNodes []storagev1.CSINode, nodes []corev1.Node) []v1alpha1.Segment {
-	keys := map[string][]string{}
-	for _, csiNode := range csiNodes {
-		for _, registered := range csiNode.Spec.Drivers {
-			if registered.Name == driver {
-				keys[csiNode.Name] = registered.TopologyKeys
-			}
-		}
-	}
+	// A node whose labels lag behind its CSINode is left out until they arrive.
 	var segments []v1alpha1.Segment
-	for _, node := range nodes {
-		segment, complete := v1alpha1.Segment{}, true
-		for _, key := range keys[node.Name] {
-			value, found := node.Labels[key]
-			segment[key], complete = value, complete && found
-		}
-		if complete && len(segment) > 0 {
-			segments = append(segments, segment)
-		}
+	for _, segment := range topology.RegisteredKeys(info.Name, csiNodes.Items).Segments(nodes.Items, nil) {
+		segments = append(segments, segment.Labels())
 	}
-	return segments
+	return segments, nil
 }
 
+// goals returns every pair of a class and a segment that should have an object.
 func goals(driver string, forImmediate bool, classes []storagev1.StorageClass, segments []v1alpha1.Segment) map[target]goal {
 	all := map[target]goal{}
 	for _, class := range classes {
-		// The scheduler has no say in where an Immediate volume goes.
+		// The scheduler does not choose where an Immediate volume goes.
 		immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
 		if class.Provisioner != driver || immediate && !forImmediate {
 			continue

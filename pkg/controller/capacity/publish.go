@@ -17,12 +17,12 @@ import (
 )
 
 // cacheLag is how long a new object may take to show in the cache before it is
-// made again. If it shows after all, one of the two is deleted as a duplicate.
+// created again. If it shows after all, one of the two is deleted as a duplicate.
 const cacheLag = 10 * time.Second
 
-// publish brings a target to one object with the driver's figures, or to none.
+// publish leaves a target with one object that has the driver's figures, or with none if it is not wanted.
 func (c *Controller) publish(ctx context.Context, t target) (reconcile.Result, error) {
-	e, planned := c.board.find(t)
+	e, planned := c.table.find(t)
 	if !planned {
 		return reconcile.Result{}, nil
 	}
@@ -30,21 +30,43 @@ func (c *Controller) publish(ctx context.Context, t target) (reconcile.Result, e
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if e == nil {
-		return reconcile.Result{}, c.remove(ctx, objects)
-	}
-	if len(objects) == 0 {
-		if lag := cacheLag - time.Since(e.createdAt); lag > 0 {
-			return reconcile.Result{RequeueAfter: lag}, nil
+
+	next := decide(e, objects, time.Now())
+
+	switch {
+	case next.create:
+		if err = c.refresh(ctx, t, e); err == nil {
+			err = c.create(ctx, t, e)
 		}
-		if err := c.ask(ctx, t, e); err != nil {
-			return reconcile.Result{}, err
-		}
-		return reconcile.Result{}, c.create(ctx, t, e)
+	case next.update != nil:
+		e.createdAt = time.Time{}
+		// If GetCapacity fails the old figures stay, but the object must still get its owner.
+		err = errors.Join(c.refresh(ctx, t, e), c.update(ctx, next.update, e))
 	}
-	e.createdAt = time.Time{}
-	// A failed call leaves the old figures, but must not cost the object its owner.
-	return reconcile.Result{}, errors.Join(c.ask(ctx, t, e), c.update(ctx, objects[0], e), c.remove(ctx, objects[1:]))
+	return reconcile.Result{RequeueAfter: next.wait}, errors.Join(err, c.remove(ctx, next.remove))
+}
+
+// changes is what to do to the objects of one target.
+type changes struct {
+	// wait is set while a new object may still be on its way to the cache.
+	wait   time.Duration
+	create bool
+	update *storagev1.CSIStorageCapacity
+	remove []*storagev1.CSIStorageCapacity
+}
+
+// decide keeps the oldest object of a target. The entry is nil if the target is not wanted.
+func decide(e *entry, objects []*storagev1.CSIStorageCapacity, now time.Time) changes {
+	switch {
+	case e == nil:
+		return changes{remove: objects}
+	case len(objects) > 0:
+		return changes{update: objects[0], remove: objects[1:]}
+	case now.Sub(e.createdAt) < cacheLag:
+		return changes{wait: cacheLag - now.Sub(e.createdAt)}
+	default:
+		return changes{create: true}
+	}
 }
 
 // objectsOf returns a target's objects that are not terminating, oldest first.
@@ -65,18 +87,18 @@ func (c *Controller) objectsOf(t target) ([]*storagev1.CSIStorageCapacity, error
 	return objects, nil
 }
 
-// ask renews an expired answer. The mark is cleared before the call, so that a
-// volume made during it leads to another.
-func (c *Controller) ask(ctx context.Context, t target, e *entry) error {
-	if !c.board.swapExpired(e, false) {
+// refresh calls GetCapacity if the entry has expired. It clears that flag before the
+// call, so that a volume that is created during the call causes another.
+func (c *Controller) refresh(ctx context.Context, t target, e *entry) error {
+	if !c.table.swapExpired(e, false) {
 		return nil
 	}
-	answer, err := c.config.Driver.SegmentCapacity(ctx, e.goal.class.Parameters, e.goal.segment)
+	capacity, err := c.config.Driver.SegmentCapacity(ctx, e.goal.class.Parameters, e.goal.segment)
 	if err != nil {
-		c.board.swapExpired(e, true)
+		c.table.swapExpired(e, true)
 		return fmt.Errorf("GetCapacity for %s: %w", t, err)
 	}
-	e.answer = &answer
+	e.capacity = &capacity
 	return nil
 }
 
@@ -86,7 +108,7 @@ func (c *Controller) create(ctx context.Context, t target, e *entry) error {
 		StorageClassName: e.goal.class.Name,
 		NodeTopology:     &metav1.LabelSelector{MatchLabels: e.goal.segment},
 	}
-	if _, err := c.api.Create(ctx, revised(object, e.answer, c.owner), metav1.CreateOptions{}); err != nil {
+	if _, err := c.api.Create(ctx, updatedCopy(object, e.capacity, c.owner), metav1.CreateOptions{}); err != nil {
 		return fmt.Errorf("creating the capacity object of %s: %w", t, err)
 	}
 	e.createdAt = time.Now()
@@ -94,11 +116,11 @@ func (c *Controller) create(ctx context.Context, t target, e *entry) error {
 }
 
 func (c *Controller) update(ctx context.Context, object *storagev1.CSIStorageCapacity, e *entry) error {
-	wanted := revised(object, e.answer, c.owner)
+	wanted := updatedCopy(object, e.capacity, c.owner)
 	if equality.Semantic.DeepEqual(object, wanted) {
 		return nil
 	}
-	// After a conflict or a deletion, the watch brings the target back.
+	// After a conflict or a deletion, the watch queues the target again.
 	_, err := c.api.Update(ctx, wanted, metav1.UpdateOptions{})
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return fmt.Errorf("updating capacity object %s: %w", object.Name, err)
