@@ -1,7 +1,7 @@
 // Package classpolicy says what a StorageClass means for its orphans, and for Released volumes.
 //
-// Invariant: unknown means unsafe. A volume has data of its own only where the
-// table of drivers, a short list of parameters, or an admin says so.
+// Invariant: unknown means unsafe. Volumes are assumed to share data unless the table
+// of drivers, a short list of safe parameters, or an admin's annotation shows otherwise.
 package classpolicy
 
 import (
@@ -25,7 +25,7 @@ import (
 // less, CreateVolume may return the volume of an earlier claim.
 const minUIDDigits = 12
 
-// Flags are the sidecar's flags that bear on orphans.
+// Flags are the sidecar's flags that affect orphans.
 type Flags struct {
 	OrphanPolicy        v1alpha1.OrphanPolicy `json:"orphanPolicy"`
 	ExtraCreateMetadata bool                  `json:"extraCreateMetadata"`
@@ -36,20 +36,20 @@ type Flags struct {
 
 // Terms are what a class says about its orphans.
 type Terms struct {
-	// ClassUID tells a class from a recreated one of the same name.
+	// ClassUID distinguishes a class from a recreated one of the same name.
 	ClassUID types.UID
 	Reclaim  corev1.PersistentVolumeReclaimPolicy
 	// Orphan is the class's annotation. A mistyped one counts as Hold.
 	Orphan  v1alpha1.OrphanPolicy
 	Sharing v1alpha1.DataSharing
-	// Cause says why volumes may share data. It is set even if an admin vouches for the class.
+	// Cause says why volumes may share data. It is set even if an admin has annotated the class with Delete.
 	Cause string
-	// Created is when the class was: an older volume may come of other parameters.
+	// Created is when the class was created. An older volume may have had other parameters.
 	Created time.Time
 	Delay   v1alpha1.Delay
 }
 
-// Of returns the terms of a class, for a claim with some annotations or none.
+// Of returns the terms of a class, for a claim with these annotations, which may be nil.
 func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[string]string, flags Flags) Terms {
 	terms := Terms{ClassUID: class.UID, Reclaim: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete), Sharing: v1alpha1.DataSharingNever}
 	if value, ok := class.Annotations[v1alpha1.OrphanPolicyAnnotation]; ok {
@@ -61,7 +61,7 @@ func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[strin
 	row := rowOf(driver)
 	terms.Delay, terms.Created = DelayOf(class.Annotations), class.CreationTimestamp.Time
 	byClass := cmp.Or(row.checkName(flags), row.checkClass(input{class.Parameters, flags}))
-	// An admin vouches for the class, and cannot know what its claims ask for.
+	// The admin's annotation covers the class only, since an admin cannot know what claims will ask for.
 	byClaim := row.checkClaim(claimAnnotations)
 	if terms.Cause = cmp.Or(byClaim, byClass); byClaim != "" || byClass != "" && terms.Orphan != v1alpha1.OrphanPolicyDelete {
 		terms.Sharing = v1alpha1.DataSharingPossible
@@ -69,7 +69,7 @@ func Of(driver string, class *storagev1.StorageClass, claimAnnotations map[strin
 	return terms
 }
 
-// DriverOf is empty for a class that no CSI driver serves.
+// DriverOf returns the CSI driver of a class, or an empty string if no CSI driver serves it.
 func DriverOf(class *storagev1.StorageClass) string {
 	if migrated, err := csitranslation.New().GetCSINameFromInTreeName(class.Provisioner); err == nil {
 		return migrated
@@ -93,7 +93,7 @@ func (t Terms) Retains() bool {
 	return t.Reclaim != corev1.PersistentVolumeReclaimDelete && t.Orphan != v1alpha1.OrphanPolicyDelete
 }
 
-// NeverShares reports whether a driver gives each volume data of its own, whatever the class.
+// NeverShares reports whether a driver never lets two volumes share data, whatever the class.
 func NeverShares(driver string) bool {
 	row := rowOf(driver)
 	return !row.unknown && row.always == "" && len(row.parameters)+len(row.annotations) == 0
@@ -119,6 +119,8 @@ func Imports(driver string, claimAnnotations map[string]string) bool {
 // ReplayDestroys reports whether a driver is known to delete a volume when its request is repeated.
 func ReplayDestroys(driver string) bool { return rowOf(driver).replayDestroys }
 
+// Each check returns why volumes may share data, or an empty string if it finds no reason.
+
 func (r row) checkName(flags Flags) string {
 	digits := flags.VolumeNameUUIDLength
 	if digits < 0 {
@@ -139,10 +141,10 @@ func (r row) checkClass(in input) string {
 		return r.always
 	}
 	for _, key := range slices.Sorted(maps.Keys(in.parameters)) {
-		if ownData, listed := r.parameters[shortKey(key)]; listed && !ownData(in.parameters[key], in) {
+		if isSafe, listed := r.parameters[shortKey(key)]; listed && !isSafe(in.parameters[key], in) {
 			return fmt.Sprintf("the parameter %.100q can lead two volumes to the same data", key)
 		}
-		if r.unknown && !harmless(key) {
+		if r.unknown && !safeForAnyDriver(key) {
 			return fmt.Sprintf("the driver is unknown, and the parameter %.100q may choose where the data is", key)
 		}
 	}
@@ -158,5 +160,5 @@ func (r row) checkClaim(annotations map[string]string) string {
 	return ""
 }
 
-// shortKey drops a key's prefix and case, since drivers differ in how much of either they heed.
+// shortKey drops a key's prefix and case, since drivers differ in whether they ignore those.
 func shortKey(key string) string { return strings.ToLower(key[strings.LastIndex(key, "/")+1:]) }

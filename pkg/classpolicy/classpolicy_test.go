@@ -11,7 +11,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 )
 
-var stock = classpolicy.Flags{ExtraCreateMetadata: true, VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1}
+var defaultFlags = classpolicy.Flags{ExtraCreateMetadata: true, VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1}
 
 // pairs reads "a=1 b=2".
 func pairs(text string) map[string]string {
@@ -27,7 +27,7 @@ func class(parameters string) *storagev1.StorageClass {
 	return &storagev1.StorageClass{Parameters: pairs(parameters)}
 }
 
-// wantCause takes no cause to mean data of its own.
+// wantCause expects no sharing if the cause is empty.
 func wantCause(t *testing.T, what string, terms classpolicy.Terms, cause string) {
 	t.Helper()
 	if terms.Shares() != (cause != "") || !strings.Contains(terms.Cause, cause) || !terms.Shares() && terms.Sharing != v1alpha1.DataSharingNever {
@@ -80,7 +80,7 @@ func TestParameters(t *testing.T) {
 		{"example.com", secret, "provisioner-secret"},
 		{"example.com", "csi.storage.k8s.io/secret-name=s", "secret-name"},
 	} {
-		wantCause(t, c.driver+" "+c.parameters, classpolicy.Of(c.driver, class(c.parameters), nil, stock), c.cause)
+		wantCause(t, c.driver+" "+c.parameters, classpolicy.Of(c.driver, class(c.parameters), nil, defaultFlags), c.cause)
 	}
 }
 
@@ -93,24 +93,24 @@ func TestFlags(t *testing.T) {
 		{"nfs.csi.k8s.io", "subDir=${pv.metadata.name}", classpolicy.Flags{VolumeNameUUIDLength: -1}, "subDir"},
 		{"ebs.csi.aws.com", "", classpolicy.Flags{VolumeNameUUIDLength: 16}, ""},
 		{"ebs.csi.aws.com", "", classpolicy.Flags{VolumeNameUUIDLength: 4}, "--volume-name-uuid-length"},
-		{"linodebs.csi.linode.com", "", stock, ""},
+		{"linodebs.csi.linode.com", "", defaultFlags, ""},
 		{"linodebs.csi.linode.com", "", classpolicy.Flags{VolumeNamePrefix: "production-cluster", VolumeNameUUIDLength: -1}, "--volume-name-prefix"},
 	} {
 		wantCause(t, c.driver+" "+c.parameters, classpolicy.Of(c.driver, class(c.parameters), nil, c.flags), c.cause)
 	}
 }
 
-func TestAnAdminVouchesForTheClassButNotForItsClaims(t *testing.T) {
-	vouched := class("bucket=b")
-	vouched.Annotations, vouched.ReclaimPolicy = pairs(v1alpha1.OrphanPolicyAnnotation+"=Delete"), new(corev1.PersistentVolumeReclaimRetain)
-	if terms := classpolicy.Of("example.com", vouched, pairs("team=a"), stock); terms.Shares() || terms.Retains() || terms.Cause == "" {
+func TestTheOrphanPolicyAnnotationCoversTheClassButNotItsClaims(t *testing.T) {
+	annotated := class("bucket=b")
+	annotated.Annotations, annotated.ReclaimPolicy = pairs(v1alpha1.OrphanPolicyAnnotation+"=Delete"), new(corev1.PersistentVolumeReclaimRetain)
+	if terms := classpolicy.Of("example.com", annotated, pairs("team=a"), defaultFlags); terms.Shares() || terms.Retains() || terms.Cause == "" {
 		t.Errorf("got %+v, want orphans deleted and the cause kept", terms)
 	}
 	for _, driver := range []string{"csi.trident.netapp.io", "example.com"} {
-		wantCause(t, driver, classpolicy.Of(driver, vouched, pairs("trident.netapp.io/importOriginalName=db"), stock), "importOriginalName")
+		wantCause(t, driver, classpolicy.Of(driver, annotated, pairs("trident.netapp.io/importOriginalName=db"), defaultFlags), "importOriginalName")
 	}
-	vouched.Annotations[v1alpha1.OrphanPolicyAnnotation] = "delete"
-	if terms := classpolicy.Of("example.com", vouched, nil, stock); terms.Orphan != v1alpha1.OrphanPolicyHold || !terms.Shares() || !terms.Retains() {
+	annotated.Annotations[v1alpha1.OrphanPolicyAnnotation] = "delete"
+	if terms := classpolicy.Of("example.com", annotated, nil, defaultFlags); terms.Orphan != v1alpha1.OrphanPolicyHold || !terms.Shares() || !terms.Retains() {
 		t.Errorf("a mistyped annotation gives %+v", terms)
 	}
 }

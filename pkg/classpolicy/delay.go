@@ -11,7 +11,7 @@ import (
 )
 
 // DelayOf reads the deletion delay in the annotations of a class or a PV. An empty
-// value is invalid too: whoever wrote the key meant something to be kept.
+// value is invalid too: whoever wrote the key wanted the volume kept.
 func DelayOf(annotations map[string]string) v1alpha1.Delay {
 	value, found := annotations[v1alpha1.DeletionDelayAnnotation]
 	if !found {

@@ -6,42 +6,44 @@ import (
 	"strings"
 )
 
-// row is what was read in one driver's source. With only a name, it says that
-// every volume has data of its own.
+// row records what was found in one driver's source code. A row with only a name says
+// that the driver's volumes never share data.
 type row struct {
 	// name is the driver's. A * at either end stands for any text.
 	name string
-	// parameters are the keys that can lead to existing data, as shortKey spells
-	// them, each with the test that a safe value passes.
-	parameters map[string]test
-	// annotations are the claim's keys that lead to existing data, likewise spelt.
+	// parameters are the keys that can lead to existing data, in the form that
+	// shortKey returns. Each has the check that a safe value passes.
+	parameters map[string]check
+	// annotations are the claim's keys that lead to existing data, in the same form.
 	annotations []string
 	// always says why no class of the driver can be shown safe.
 	always string
 	// nameLimit is how much of a volume's name the backend is sure to keep.
 	nameLimit int
-	// createsDespite lists the refusals that can follow the making of a volume.
+	// createsDespite lists the gRPC codes that usually mean a refusal, but that this driver
+	// can return after it has created a volume.
 	createsDespite []string
 	// replayDestroys means that a repeated CreateVolume can delete the volume that it finds.
 	replayDestroys bool
 	// createsAnother means that the call after an AlreadyExists makes a second volume.
 	createsAnother bool
-	unknown        bool
+	// unknown is true for a driver that is not in the table.
+	unknown bool
 }
 
 var drivers = []row{
 	{name: "ebs.csi.aws.com", createsAnother: true},
 	{name: "ebs.csi.eks.amazonaws.com", createsAnother: true},
-	{name: "efs.csi.aws.com", parameters: map[string]test{"reuseaccesspoint": isFalse, "subpathpattern": uniqueOnEFS}, createsDespite: []string{"Unauthenticated"}},
-	{name: "fsx.csi.aws.com", parameters: map[string]test{"s3importpath": isEmpty, "s3exportpath": isEmpty}},
+	{name: "efs.csi.aws.com", parameters: map[string]check{"reuseaccesspoint": isFalse, "subpathpattern": uniqueOnEFS}, createsDespite: []string{"Unauthenticated"}},
+	{name: "fsx.csi.aws.com", parameters: map[string]check{"s3importpath": isEmpty, "s3exportpath": isEmpty}},
 	{name: "fsx.openzfs.csi.aws.com"},
 	{name: "pd.csi.storage.gke.io", createsDespite: []string{"PermissionDenied", "ResourceExhausted", "InvalidArgument"}},
-	{name: "filestore.csi.storage.gke.io", parameters: map[string]test{"share-pool": isEmpty}},
-	{name: "disk.csi.azure.com", parameters: map[string]test{"diskname": uniqueOnAzureDisk}},
-	{name: "file.csi.azure.com", parameters: map[string]test{"sharename": hasPVName}},
-	{name: "blob.csi.azure.com", parameters: map[string]test{"containername": hasPVName}},
-	{name: "diskplugin.csi.alibabacloud.com", parameters: map[string]test{"disk-id": isEmpty}, annotations: []string{"disk-id"}},
-	{name: "nasplugin.csi.alibabacloud.com", parameters: map[string]test{"volumeas": notSharePath}},
+	{name: "filestore.csi.storage.gke.io", parameters: map[string]check{"share-pool": isEmpty}},
+	{name: "disk.csi.azure.com", parameters: map[string]check{"diskname": uniqueOnAzureDisk}},
+	{name: "file.csi.azure.com", parameters: map[string]check{"sharename": hasPVName}},
+	{name: "blob.csi.azure.com", parameters: map[string]check{"containername": hasPVName}},
+	{name: "diskplugin.csi.alibabacloud.com", parameters: map[string]check{"disk-id": isEmpty}, annotations: []string{"disk-id"}},
+	{name: "nasplugin.csi.alibabacloud.com", parameters: map[string]check{"volumeas": notSharePath}},
 	{name: "blockvolume.csi.oraclecloud.com"},
 	{name: "fss.csi.oraclecloud.com"},
 	{name: "csi.hetzner.cloud"},
@@ -52,23 +54,23 @@ var drivers = []row{
 	{name: "*manila.csi.openstack.org"},
 	{name: "csi.vsphere.vmware.com", replayDestroys: true},
 	{name: "*rbd.csi.ceph.com"},
-	{name: "*cephfs.csi.ceph.com", parameters: map[string]test{"backingsnapshot": isFalse}},
+	{name: "*cephfs.csi.ceph.com", parameters: map[string]check{"backingsnapshot": isFalse}},
 	{name: "driver.longhorn.io"},
 	{name: "topolvm.io"},
 	{name: "topolvm.cybozu.com"},
 	{name: "local.csi.openebs.io"},
 	{name: "zfs.csi.openebs.io"},
 	{name: "io.openebs.csi-mayastor"},
-	{name: "linstor.csi.linbit.com", parameters: map[string]test{"usepvcname": isFalse}},
+	{name: "linstor.csi.linbit.com", parameters: map[string]check{"usepvcname": isFalse}},
 	{name: "csi.juicefs.com"},
-	{name: "seaweedfs-csi-driver", parameters: map[string]test{"path": isEmpty}},
-	{name: "nfs.csi.k8s.io", parameters: map[string]test{"subdir": uniqueOrKept}},
-	{name: "smb.csi.k8s.io", parameters: map[string]test{"subdir": uniqueOrKept}},
+	{name: "seaweedfs-csi-driver", parameters: map[string]check{"path": isEmpty}},
+	{name: "nfs.csi.k8s.io", parameters: map[string]check{"subdir": uniqueOrKept}},
+	{name: "smb.csi.k8s.io", parameters: map[string]check{"subdir": uniqueOrKept}},
 	{name: "hostpath.csi.k8s.io"},
 	{name: "csi.trident.netapp.io", annotations: []string{"importoriginalname"}},
 	{
 		name:        "pxd.portworx.com",
-		parameters:  map[string]test{"pure_vol_name": isEmpty, "proxy_endpoint": isEmpty, "proxy_nfs_exportpath": isEmpty, "proxy_nfs_subpath": isEmpty},
+		parameters:  map[string]check{"pure_vol_name": isEmpty, "proxy_endpoint": isEmpty, "proxy_nfs_exportpath": isEmpty, "proxy_nfs_subpath": isEmpty},
 		annotations: []string{"pure_vol_name", "proxy_endpoint", "proxy_nfs_exportpath", "proxy_nfs_subpath"},
 	},
 	{name: "org.democratic-csi.*", always: "the driver's own configuration can lead two volumes to the same data"},
@@ -82,7 +84,7 @@ func rowOf(driver string) row {
 			return r
 		}
 	}
-	// A known driver can run under another name, and its claims then mean the same.
+	// A known driver can run under another name, and its claims' annotations then have the same effect.
 	unknown := row{unknown: true}
 	for _, r := range drivers {
 		unknown.annotations = append(unknown.annotations, r.annotations...)
@@ -90,20 +92,20 @@ func rowOf(driver string) row {
 	return unknown
 }
 
-// harmless reports whether no driver uses a parameter for a place. The secrets
-// that CreateVolume does not get are harmless; the one that it gets can name a bucket.
-var harmless = regexp.MustCompile(`(?i)^(` +
+// safeForAnyDriver matches the parameters that no driver uses to choose where data is stored.
+// The provisioner secret is not among them, because it can name a bucket.
+var safeForAnyDriver = regexp.MustCompile(`(?i)^(` +
 	`type|iops|iopsPerGB|throughput|encrypted|encryption|replicas|numberOfReplicas|fsType|tags|tagSpecification_\d+|` +
 	`csi\.storage\.k8s\.io/(fstype|(node|controller)-[a-z]+-secret-name(space)?))$`).MatchString
 
-// input is what a test may look at besides its own value.
+// input is what a check may read besides its own value.
 type input struct {
 	parameters map[string]string
 	flags      Flags
 }
 
-// test reports whether a parameter's value leaves each volume data of its own.
-type test func(value string, in input) bool
+// check reports whether a parameter's value keeps each volume's data separate.
+type check func(value string, in input) bool
 
 const pvNameToken = "${pv.metadata.name}"
 
@@ -123,7 +125,7 @@ func hasToken(value, token string, in input) bool {
 
 func hasPVName(value string, in input) bool { return hasToken(value, pvNameToken, in) }
 
-// uniqueOrKept also passes a shared folder that deletion leaves alone.
+// uniqueOrKept also accepts a shared folder that DeleteVolume does not remove.
 func uniqueOrKept(value string, in input) bool {
 	kept := false
 	for key, onDelete := range in.parameters {
@@ -142,8 +144,8 @@ func uniqueOnEFS(value string, in input) bool {
 	return unique || err != nil || hasToken(value, "${.PV.name}", in)
 }
 
-// uniqueOnAzureDisk allows for the name being cut at 80 characters. Another
-// token before the PV's name can push that out.
+// uniqueOnAzureDisk allows for the name being truncated to 80 characters. Another
+// token before the PV's name could push the name past that limit.
 func uniqueOnAzureDisk(value string, in input) bool {
 	const limit, uidLength = 80, 36
 	before, _, _ := strings.Cut(value, pvNameToken)

@@ -1,7 +1,7 @@
 // Package clock tells the time by the API server's clock.
 //
-// The times in an intent are compared with those that the API server stamps on it,
-// and with those of sidecars on other nodes, so a node's own clock will not do.
+// The times in an intent are compared with those that the API server sets on it,
+// and with those of sidecars on other nodes, so a node's own clock cannot be trusted.
 package clock
 
 import (
@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// tolerance leaves alone a clock that is about right.
+// tolerance is how far the node's clock may be off before it is corrected.
 const tolerance = 5 * time.Second
 
 // behind is how far this node's clock is behind the API server's.
@@ -21,7 +21,8 @@ var behind atomic.Int64
 // setAt is when behind last changed.
 var setAt atomic.Pointer[time.Time]
 
-// NotBeforeLastSet moves a time up to when the clock was last set, since that may have been a jump.
+// NotBeforeLastSet returns t, or the time of the last correction if that is later. A correction
+// is a jump, which must not count as time that has passed.
 func NotBeforeLastSet(t time.Time) time.Time {
 	if set := setAt.Load(); set != nil && t.Before(*set) {
 		return *set
@@ -29,16 +30,16 @@ func NotBeforeLastSet(t time.Time) time.Time {
 	return t
 }
 
-// Now is the present moment.
+// Now is the current time by the API server's clock.
 func Now() time.Time {
 	if by := time.Duration(behind.Load()); by != 0 {
-		// With its monotonic reading, a time would jump when the node's clock is put right.
+		// With its monotonic reading, a time would jump when the node's clock is corrected.
 		return time.Now().Round(0).Add(by)
 	}
 	return time.Now()
 }
 
-// Follow wraps the transport to the API server, whose answers set the clock.
+// Follow wraps the transport to the API server, so that the Date of each response sets the clock.
 func Follow(next http.RoundTripper) http.RoundTripper { return follower{next} }
 
 type follower struct{ next http.RoundTripper }
@@ -51,18 +52,18 @@ func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An error may be a proxy's, with a proxy's date.
+	// An error response may come from a proxy, with the proxy's date.
 	if date, unreadable := http.ParseTime(response.Header.Get("Date")); unreadable == nil && response.StatusCode < http.StatusMultipleChoices {
 		was := time.Duration(behind.Load())
 		if is := estimate(was, sent, time.Now(), date); is != was && behind.CompareAndSwap(int64(was), int64(is)) {
 			setAt.Store(new(Now()))
-			klog.InfoS("This node's clock has changed against the API server's, which the sidecar goes by; check the node's time service", "behind", is.Round(time.Second))
+			klog.InfoS("This node's clock has changed against the API server's, which the sidecar uses; check the node's time service", "behind", is.Round(time.Second))
 		}
 	}
 	return response, nil
 }
 
-// estimate keeps to the last estimate unless an answer rules that out. The answer's
+// estimate keeps the last estimate unless a response rules it out. The response's
 // date was rounded down to the second, at some moment between sent and received.
 func estimate(last time.Duration, sent, received, date time.Time) time.Duration {
 	least, most := date.Sub(received), date.Add(time.Second).Sub(sent)

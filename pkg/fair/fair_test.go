@@ -105,7 +105,7 @@ func (l slowLimiter) Wait(ctx context.Context) error {
 	return nil
 }
 
-func TestOnlyOneRequestOfACallerStandsInLine(t *testing.T) {
+func TestOnlyOneRequestOfACallerWaitsAtATime(t *testing.T) {
 	l := slowLimiter{arrived: make(chan string, 101), leave: make(chan struct{})}
 	limiter := Limiter(l)
 	var requests sync.WaitGroup

@@ -9,18 +9,19 @@ import (
 
 type callerKey struct{}
 
-// As names the caller of the requests that are made with a context.
+// As returns a context whose requests count as those of the named caller.
 func As(ctx context.Context, caller string) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
 
-// line is a wait in which only one request of each caller stands, however many it has.
-type line struct{ callers keymutex.KeyMutex }
+// callerLocks lets only one request of each caller wait at a time. A caller with many
+// requests therefore cannot push another's to the back.
+type callerLocks struct{ callers keymutex.KeyMutex }
 
-// newLine has so many locks that two busy callers seldom share one, and with it a turn.
-func newLine() line { return line{keymutex.NewHashed(1024)} }
+// newCallerLocks makes enough locks that two busy callers seldom hash to the same one.
+func newCallerLocks() callerLocks { return callerLocks{keymutex.NewHashed(1024)} }
 
-func (l line) stand(ctx context.Context, wait func(context.Context) error) error {
+func (l callerLocks) do(ctx context.Context, wait func(context.Context) error) error {
 	caller, _ := ctx.Value(callerKey{}).(string)
 	l.callers.LockKey(caller)
 	defer func() { _ = l.callers.UnlockKey(caller) }() // It cannot fail.
@@ -28,11 +29,13 @@ func (l line) stand(ctx context.Context, wait func(context.Context) error) error
 }
 
 // Limiter returns a rate limiter at which callers take turns.
-func Limiter(inner flowcontrol.RateLimiter) flowcontrol.RateLimiter { return limiter{inner, newLine()} }
+func Limiter(inner flowcontrol.RateLimiter) flowcontrol.RateLimiter {
+	return limiter{inner, newCallerLocks()}
+}
 
 type limiter struct {
 	flowcontrol.RateLimiter
-	line line
+	locks callerLocks
 }
 
-func (l limiter) Wait(ctx context.Context) error { return l.line.stand(ctx, l.RateLimiter.Wait) }
+func (l limiter) Wait(ctx context.Context) error { return l.locks.do(ctx, l.RateLimiter.Wait) }

@@ -1,5 +1,5 @@
-// Package paging bounds the pages of a list in bytes. The API server bounds them
-// only in objects, and anyone who may create a claim can make that a quarter of a megabyte.
+// Package paging bounds the pages of a list in bytes. The API server and client-go's pager
+// count only objects, and anyone who may create a claim can make it a quarter of a megabyte.
 package paging
 
 import (
@@ -13,11 +13,11 @@ import (
 const (
 	// maxBytes is ample for 500 ordinary objects. Decoding a page takes several times its size.
 	maxBytes = 4 << 20
-	// shrink is steep, because the API server may have built all of a page that is given up.
+	// shrink divides the limit. It is large, because each discarded page costs the API server work.
 	shrink = 8
 )
 
-// Bound is for rest.Config.Wrap. It gives up a page that turns out too large, and asks
+// Bound is for rest.Config.Wrap. It discards a page that turns out too large, and asks
 // for fewer objects instead. Callers need not know: any page may be shorter than its limit.
 func Bound(next http.RoundTripper) http.RoundTripper { return &transport{next: next} }
 
@@ -33,7 +33,7 @@ func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	query := request.URL.Query()
 	limit, _ := strconv.Atoi(query.Get("limit"))
-	// The API server ignores the limit of a watch, and of a list of any version.
+	// The API server ignores the limit of a watch, and of a list with resourceVersion=0.
 	if request.Method != http.MethodGet || limit <= 1 || query.Has("watch") || query.Get("resourceVersion") == "0" {
 		return t.next.RoundTrip(request)
 	}

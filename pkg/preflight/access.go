@@ -66,7 +66,7 @@ func unlisted(ctx context.Context, client kubernetes.Interface, permissions []Pe
 	return rest
 }
 
-// rulesIn returns what rules it can: not every authorizer is able to list its own.
+// rulesIn may miss rules, because not every authorizer can list them.
 func rulesIn(ctx context.Context, client kubernetes.Interface, namespace string) []rbacv1.PolicyRule {
 	review, err := client.AuthorizationV1().SelfSubjectRulesReviews().Create(ctx, &authorizationv1.SelfSubjectRulesReview{
 		Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace},
@@ -81,7 +81,7 @@ func rulesIn(ctx context.Context, client kubernetes.Interface, namespace string)
 	return rules
 }
 
-// denied asks about each permission by itself, which is the answer that counts.
+// denied sends an access review for each permission. Unlike a rules review, that is authoritative.
 func denied(ctx context.Context, client kubernetes.Interface, permissions []Permission) ([]Permission, error) {
 	allowed := make([]bool, len(permissions))
 	group, ctx := errgroup.WithContext(ctx)

@@ -11,7 +11,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 )
 
-// The end-to-end tests cover RBAC. This stands for a webhook authorizer, which cannot list its rules.
+// The end-to-end tests cover RBAC. This test imitates a webhook authorizer, which cannot list its rules.
 func TestEachRightIsAskedForWhereRulesCannotBeListed(t *testing.T) {
 	client := fake.NewClientset()
 	client.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {

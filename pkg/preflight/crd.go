@@ -2,7 +2,7 @@
 // sidecar from keeping its ledger: a missing or outdated CRD, or a missing right.
 //
 // Invariant: the checks store nothing, need no right of their own, and fail with
-// one message that names the cause and the mend.
+// one message that names the cause and the fix.
 package preflight
 
 import (
@@ -25,7 +25,7 @@ const (
 	crdName = v1alpha1.Plural + "." + v1alpha1.GroupName
 	// publishTimeout covers the lag between a CRD being served and its schema being published.
 	publishTimeout = 10 * time.Second
-	// kinds counts the intent, the deletion and the pause.
+	// kinds is the number of our CRDs: the intent, the deletion and the pause.
 	kinds = 3
 )
 
@@ -49,20 +49,20 @@ func CheckCRD(ctx context.Context, cfg *rest.Config) error {
 	outdated := fmt.Errorf("the CRDs of %s are outdated; upgrade the volume-ledger Helm chart to the version of this program first (helm upgrade)", v1alpha1.GroupName)
 	switch {
 	case !serves(v1alpha1.Plural):
-		return fmt.Errorf("the CRD %s (%s) is not installed; install the volume-ledger Helm chart, which carries it", crdName, v1alpha1.SchemeGroupVersion.Version)
+		return fmt.Errorf("the CRD %s (%s) is not installed; install the volume-ledger Helm chart, which includes it", crdName, v1alpha1.SchemeGroupVersion.Version)
 	case !serves(v1alpha1.DeletionPlural) || !serves(v1alpha1.PausePlural):
 		return outdated
 	}
 
-	var unread error
+	var readErr error
 	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, publishTimeout, true, func(context.Context) (bool, error) {
 		var schemas []byte
-		schemas, unread = get(ctx, "/openapi/v3")
+		schemas, readErr = get(ctx, "/openapi/v3")
 		return currentKinds(schemas) >= kinds, nil
 	})
 	switch {
-	case unread != nil:
-		return fmt.Errorf("cannot read the schema of the CRD %s from /openapi/v3, which the role system:discovery opens to all: %w", crdName, unread)
+	case readErr != nil:
+		return fmt.Errorf("cannot read the schema of the CRD %s from /openapi/v3, which the role system:discovery lets every user read: %w", crdName, readErr)
 	case err != nil:
 		return outdated
 	default:

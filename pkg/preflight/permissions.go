@@ -9,7 +9,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// Needs says which of the features that take extra rights are in use.
+// Needs says which of the features that need extra rights are in use.
 type Needs struct {
 	// Topology is true if Nodes and CSINodes are watched.
 	Topology bool
@@ -23,7 +23,7 @@ type Needs struct {
 	PerNode bool
 	// LeaseNamespace and CapacityNamespace are empty if there is no such object.
 	LeaseNamespace, CapacityNamespace string
-	// LeaseName lets a role that names the one Lease pass.
+	// LeaseName is checked too, so that a role that is limited to this Lease is enough.
 	LeaseName string
 }
 
@@ -61,7 +61,7 @@ func (p Permission) Attributes() *authorizationv1.ResourceAttributes {
 	}
 }
 
-// Describe names an object once for a run of verbs that one role grants, as in
+// Describe joins consecutive verbs that one role grants on the same resource, as in
 // "list/watch nodes, patch events".
 func Describe(permissions []Permission) string {
 	var s strings.Builder
@@ -76,8 +76,8 @@ func Describe(permissions []Permission) string {
 }
 
 // Permissions lists the rights without which the sidecar does not start. Those
-// on secrets, snapshots and attributes classes are not among them: only the
-// claims that use such an object fail without, each with an event.
+// on secrets, snapshots and attributes classes are not among them: without them, only
+// the claims that use such an object fail, each with an event.
 func (n Needs) Permissions() []Permission {
 	const storage, coordination = "storage.k8s.io", "coordination.k8s.io"
 	var all []Permission

@@ -23,9 +23,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-// The errors of Build that call for more than a retry.
+// These errors of Build need more than a retry.
 var (
-	// ErrPopulator means that the claim's source is of a kind that another controller serves.
+	// ErrPopulator means that the claim's source is of a kind that a volume populator handles.
 	ErrPopulator = errors.New("left to a volume populator")
 	// ErrReschedule means that the selected node has no CSINode.
 	ErrReschedule = errors.New("another node must be selected")
@@ -33,7 +33,7 @@ var (
 	ErrNodeGone = errors.New("the selected node is gone")
 )
 
-// SourceError is an error of Build that lies in the claim's source.
+// SourceError is an error of Build that is caused by the claim's data source.
 type SourceError struct{ error }
 
 func (e SourceError) Unwrap() error { return e.error }
@@ -54,11 +54,11 @@ type Builder struct {
 	Cache client.Reader
 	// Live reads everything else from the API server. See AddToScheme.
 	Live client.Reader
-	// FixedName, if set, takes the place of the name that the flags give a volume.
+	// FixedName, if set, replaces the volume name that the flags would give.
 	FixedName string
 }
 
-// Build returns the spec for a claim, complete but for ClusterID and RecordedAt.
+// Build returns the spec for a claim, complete except for ClusterID and RecordedAt.
 // The same objects always give the same spec. Its errors are written for the
 // claim's user.
 func (b *Builder) Build(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1alpha1.IntentSpec, error) {
@@ -96,7 +96,7 @@ func (b *Builder) capacityRequest(ctx context.Context, claim *corev1.PersistentV
 }
 
 func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, node string) (*v1alpha1.IntentSpec, error) {
-	// A claim that is a populator's must not be faulted for anything else.
+	// The source comes first, so that a claim for a volume populator gets no other error.
 	source, err := b.sourceOf(ctx, claim)
 	if err != nil {
 		return nil, err
@@ -239,8 +239,8 @@ func (b *Builder) mutableParameters(ctx context.Context, template *v1alpha1.Temp
 	return class.Parameters, nil
 }
 
-func (s Settings) lacks(capability, mend string) error {
-	return fmt.Errorf("the driver %s lacks the capability %s; %s", s.Driver.Name, capability, mend)
+func (s Settings) lacks(capability, advice string) error {
+	return fmt.Errorf("the driver %s lacks the capability %s; %s", s.Driver.Name, capability, advice)
 }
 
 func requestedBytes(claim *corev1.PersistentVolumeClaim) int64 {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Parameters with reservedPrefix are addressed to the sidecar, not to the driver.
+// Parameters with reservedPrefix are meant for the sidecar, not for the driver.
 const (
 	reservedPrefix  = "csi.storage.k8s.io/"
 	fsTypeParameter = reservedPrefix + "fstype"

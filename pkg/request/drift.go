@@ -12,25 +12,25 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// Fingerprint returns ten hex digits that stand for the spec's call and the
-// secret that it is sent with.
+// Fingerprint returns a hash, in ten hex digits, of the spec's CreateVolume request and
+// the reference to its secret.
 func Fingerprint(spec *v1alpha1.IntentSpec) string {
-	subject := struct {
+	hashed := struct {
 		Call      *csi.CreateVolumeRequest
 		SecretRef *v1alpha1.SecretReference
 		Malformed *v1alpha1.Request
 	}{SecretRef: spec.SecretRef}
 	var err error
-	if subject.Call, err = createRequest(spec, nil); err != nil {
-		subject.Call, subject.Malformed = &csi.CreateVolumeRequest{Name: spec.VolumeName}, spec.Request
+	if hashed.Call, err = createRequest(spec, nil); err != nil {
+		hashed.Call, hashed.Malformed = &csi.CreateVolumeRequest{Name: spec.VolumeName}, spec.Request
 	}
 	// Unlike protobuf's encodings, this one does not vary from build to build.
-	// Nothing in the subject can fail to encode.
-	data, _ := json.Marshal(subject)
+	// Nothing in it can fail to encode.
+	data, _ := json.Marshal(hashed)
 	return shortHash(data)
 }
 
-// Drift is how far a spec built now is from one built earlier for the same claim.
+// Drift is how much a spec built now differs from one built earlier for the same claim.
 type Drift int
 
 const (
@@ -40,21 +40,21 @@ const (
 	// preferred, as happens when zones and nodes come and go.
 	DriftMinor
 	// DriftMoved means that they differ only in where the volume is wanted, or in
-	// the source, which was deleted and made again.
+	// the source, which was deleted and recreated.
 	DriftMoved
 	// DriftMajor means that someone has changed the class, the claim or the flags.
 	DriftMajor
 )
 
-// Compare measures the drift between two specs. One that records no usable
-// request is far from any other.
+// Compare returns the drift between two specs. It is DriftMajor if either records
+// no usable request.
 func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
 	was, err := createRequest(old, nil)
 	if err != nil {
 		return DriftMajor
 	}
 	now, err := createRequest(rebuilt, nil)
-	if err != nil || !equality.Semantic.DeepEqual(volumeFacts(old), volumeFacts(rebuilt)) {
+	if err != nil || !equality.Semantic.DeepEqual(pvFields(old), pvFields(rebuilt)) {
 		return DriftMajor
 	}
 	if proto.Equal(was, now) {
@@ -75,8 +75,8 @@ func Compare(old, rebuilt *v1alpha1.IntentSpec) Drift {
 	}
 }
 
-// volumeFacts keeps what shapes the PersistentVolume and is not in the call.
-func volumeFacts(spec *v1alpha1.IntentSpec) v1alpha1.IntentSpec {
+// pvFields keeps the fields that affect the PersistentVolume but are not in the request.
+func pvFields(spec *v1alpha1.IntentSpec) v1alpha1.IntentSpec {
 	template := *spec.Template
 	template.ClaimResourceVersion = ""
 	return v1alpha1.IntentSpec{

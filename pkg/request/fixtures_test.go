@@ -43,8 +43,8 @@ var scheme = func() *runtime.Scheme {
 	return s
 }()
 
-// world is a plain claim and class, for a test to alter.
-type world struct {
+// fixture is a basic claim and class, for a test to change.
+type fixture struct {
 	Settings
 	claim *corev1.PersistentVolumeClaim
 	class *storagev1.StorageClass
@@ -53,8 +53,8 @@ type world struct {
 	faults       interceptor.Funcs
 }
 
-func newWorld(changes ...func(*world)) *world {
-	w := &world{
+func newFixture(changes ...func(*fixture)) *fixture {
+	fx := &fixture{
 		Settings: Settings{
 			Driver:   driver.Info{Name: driverName, Capabilities: driver.Capabilities{CreateDelete: true, Clone: true, Snapshot: true, Modify: true}},
 			Flags:    classpolicy.Flags{VolumeNamePrefix: "pvc", VolumeNameUUIDLength: -1},
@@ -71,31 +71,31 @@ func newWorld(changes ...func(*world)) *world {
 		class: &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "fast", UID: "class-1"}, Provisioner: driverName, Parameters: pairs{}},
 	}
 	for _, change := range changes {
-		change(w)
+		change(fx)
 	}
-	return w
+	return fx
 }
 
-func (w *world) builder() *Builder {
+func (fx *fixture) builder() *Builder {
 	return &Builder{
-		Settings: w.Settings,
-		Cache:    fake.NewClientBuilder().WithScheme(scheme).WithObjects(w.cached...).Build(),
-		Live:     fake.NewClientBuilder().WithScheme(scheme).WithObjects(w.cached...).WithObjects(w.live...).WithInterceptorFuncs(w.faults).Build(),
+		Settings: fx.Settings,
+		Cache:    fake.NewClientBuilder().WithScheme(scheme).WithObjects(fx.cached...).Build(),
+		Live:     fake.NewClientBuilder().WithScheme(scheme).WithObjects(fx.cached...).WithObjects(fx.live...).WithInterceptorFuncs(fx.faults).Build(),
 	}
 }
 
-func (w *world) build(t *testing.T) (*v1alpha1.IntentSpec, error) {
-	return w.builder().Build(t.Context(), w.claim, w.class)
+func (fx *fixture) build(t *testing.T) (*v1alpha1.IntentSpec, error) {
+	return fx.builder().Build(t.Context(), fx.claim, fx.class)
 }
 
-// spec returns the world's spec as it would be read back from the API server.
-func (w *world) spec(t *testing.T) *v1alpha1.IntentSpec {
+// spec returns the fixture's spec as it would be read back from the API server.
+func (fx *fixture) spec(t *testing.T) *v1alpha1.IntentSpec {
 	t.Helper()
-	return stored(t, must(w.build(t))(t))
+	return stored(t, must(fx.build(t))(t))
 }
 
-func (w *world) addNode(name string, labels pairs, keys ...string) {
-	w.cached = append(w.cached, node(name, labels), csiNode(name, keys...))
+func (fx *fixture) addNode(name string, labels pairs, keys ...string) {
+	fx.cached = append(fx.cached, node(name, labels), csiNode(name, keys...))
 }
 
 func node(name string, labels pairs) *corev1.Node {
@@ -108,9 +108,9 @@ func csiNode(name string, keys ...string) *storagev1.CSINode {
 	}}}
 }
 
-func parameters(p pairs) func(*world) { return func(w *world) { w.class.Parameters = p } }
+func parameters(p pairs) func(*fixture) { return func(fx *fixture) { fx.class.Parameters = p } }
 
-func block(w *world) { w.claim.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) }
+func block(fx *fixture) { fx.claim.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) }
 
 func storage(size string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}

@@ -20,9 +20,9 @@ import (
 type Result struct {
 	Handle string
 	Size   resource.Quantity
-	// Volume is nil when there is nothing more to say.
+	// Volume is nil if the volume has no context, topology or defect.
 	Volume *v1alpha1.Volume
-	// TooLarge is set if the volume is unusable for the size of its description.
+	// TooLarge is set if the volume is unusable because its context and topology are too large to store.
 	TooLarge error
 }
 
@@ -30,8 +30,8 @@ type Result struct {
 const maxAnsweredBytes = maxSpecBytes + 256<<10
 
 // ReadResult checks a driver's answer against the spec. An unusable volume is
-// no error, since it exists and must be recorded: it has a Defect. The only
-// error is an ID that an intent cannot hold.
+// not an error, since it exists and must be recorded: it gets a Defect. The only
+// error is an ID that an intent cannot store.
 func ReadResult(spec *v1alpha1.IntentSpec, volume driver.Volume) (Result, error) {
 	if err := checkHandle(volume.Handle); err != nil {
 		return Result{}, fmt.Errorf("the driver's answer cannot be recorded: %w; report this to the driver's authors", err)
@@ -68,11 +68,10 @@ func ReadResult(spec *v1alpha1.IntentSpec, volume driver.Volume) (Result, error)
 	return result, nil
 }
 
-// fitInTree reports whether the in-tree form, if the spec asks for it, can hold
-// the volume. That form may know the volume by another ID altogether: vSphere's
-// has a file's path. The result then takes that ID, which is the one that
-// DeleteVolume is sent for the PersistentVolume, lest the intent and its own
-// PersistentVolume seem to be two volumes.
+// fitInTree reports whether an in-tree PersistentVolume, if the spec asks for one, can
+// describe the volume. It may use a different ID: vSphere's is the path of a file.
+// DeleteVolume gets that ID, so the result takes it too. Otherwise the intent and
+// its own PersistentVolume would look like two volumes.
 func (r *Result) fitInTree(spec *v1alpha1.IntentSpec) bool {
 	if spec.Template == nil || spec.Template.InTreePlugin == "" {
 		return true
@@ -114,29 +113,29 @@ func binarySize(bytes int64) resource.Quantity {
 	return *resource.NewQuantity(bytes, resource.BinarySI)
 }
 
-// Accounts reports whether a PersistentVolume that has the name of an unanswered
-// request leaves no room for a second volume. One that came of another request
-// may not, since some backends keep names unique only within a zone. ours says
-// that a ledger's sidecar created the PersistentVolume.
+// Accounts reports whether a PersistentVolume with the name of an unanswered request
+// shows that the request created no second volume. A PersistentVolume from another
+// request may not show that, since some backends keep names unique only within a zone.
+// ours is true if one of our sidecars created the PersistentVolume.
 func Accounts(pv *corev1.PersistentVolume, ours bool, spec *v1alpha1.IntentSpec) bool {
 	if spec.Request == nil || spec.Request.Topology == nil {
 		return true
 	}
-	// The claim's UID says nothing here: the binder clears it, and admins change it.
+	// The claim's UID is of no use here: the binder clears it, and admins change it.
 	if ref := pv.Spec.ClaimRef; ours && ref != nil && spec.Template != nil && ref.ResourceVersion == spec.Template.ClaimResourceVersion {
 		return true
 	}
-	asked, badTopology := unpackTopology(spec.Request.Topology)
+	requested, badTopology := unpackTopology(spec.Request.Topology)
 	result, badVolume := pvspec.Describe(pv)
-	if badTopology != nil || badVolume != nil || len(asked.GetPreferred()) == 0 {
+	if badTopology != nil || badVolume != nil || len(requested.GetPreferred()) == 0 {
 		return false
 	}
 	if result.Volume == nil || len(result.Volume.AccessibleTopology) == 0 {
 		return true // The volume is in no particular zone.
 	}
-	first := asked.GetPreferred()[0].GetSegments()
-	return slices.ContainsFunc(result.Volume.AccessibleTopology, func(reach v1alpha1.Segment) bool {
-		for key, value := range reach {
+	first := requested.GetPreferred()[0].GetSegments()
+	return slices.ContainsFunc(result.Volume.AccessibleTopology, func(segment v1alpha1.Segment) bool {
+		for key, value := range segment {
 			if first[key] != value {
 				return false
 			}

@@ -7,8 +7,8 @@ import (
 )
 
 func TestAccounts(t *testing.T) {
-	w := newWorld(zones)
-	spec := w.spec(t)
+	fx := newFixture(zones)
+	spec := fx.spec(t)
 	first := firstPreferred(must(createRequest(spec, nil))(t)).GetSegments()
 	elsewhere := pairs{"zone": "elsewhere"}
 	for name, c := range map[string]struct {
@@ -17,17 +17,17 @@ func TestAccounts(t *testing.T) {
 		claimVersion string
 		want         bool
 	}{
-		"in the first zone":                     {answer(first), false, "7", true},
-		"in no particular zone":                 {answer(), false, "7", true},
-		"elsewhere, of this very request":       {answer(elsewhere), true, "7", true},
-		"elsewhere, of another request of ours": {answer(elsewhere), true, "8", false},
-		"elsewhere, of another provisioner":     {answer(elsewhere), false, "7", false},
+		"in the first zone":                       {answer(first), false, "7", true},
+		"in no particular zone":                   {answer(), false, "7", true},
+		"elsewhere, from this request":            {answer(elsewhere), true, "7", true},
+		"elsewhere, from another request of ours": {answer(elsewhere), true, "8", false},
+		"elsewhere, from another provisioner":     {answer(elsewhere), false, "7", false},
 	} {
-		pv := w.publish(t, c.volume)
+		pv := fx.publish(t, c.volume)
 		pv.Spec.ClaimRef.ResourceVersion = c.claimVersion
 		if got := Accounts(pv, c.ours, spec); got != c.want {
 			t.Errorf("a PV %s: got %t, want %t", name, got, c.want)
 		}
 	}
-	same(t, Accounts(w.publish(t, answer(elsewhere)), false, newWorld().spec(t)), true)
+	same(t, Accounts(fx.publish(t, answer(elsewhere)), false, newFixture().spec(t)), true)
 }

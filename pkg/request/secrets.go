@@ -19,19 +19,19 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-// secretKind is a pair of class parameters: stem + "-name" and "-namespace",
-// or in the old spelling legacyStem + "Name" and "Namespace".
-type secretKind struct{ stem, legacyStem string }
+// secretKind is a pair of class parameters: prefix + "-name" and "-namespace",
+// or in the deprecated spelling legacyPrefix + "Name" and "Namespace".
+type secretKind struct{ prefix, legacyPrefix string }
 
 var (
-	defaultSecret           = secretKind{stem: reservedPrefix + "secret"}
+	defaultSecret           = secretKind{prefix: reservedPrefix + "secret"}
 	provisionerSecret       = secretKind{reservedPrefix + "provisioner-secret", "csiProvisionerSecret"}
 	controllerPublishSecret = secretKind{reservedPrefix + "controller-publish-secret", "csiControllerPublishSecret"}
 	nodeStageSecret         = secretKind{reservedPrefix + "node-stage-secret", "csiNodeStageSecret"}
 	nodePublishSecret       = secretKind{reservedPrefix + "node-publish-secret", "csiNodePublishSecret"}
-	controllerExpandSecret  = secretKind{stem: reservedPrefix + "controller-expand-secret"}
-	nodeExpandSecret        = secretKind{stem: reservedPrefix + "node-expand-secret"}
-	controllerModifySecret  = secretKind{stem: reservedPrefix + "controller-modify-secret"}
+	controllerExpandSecret  = secretKind{prefix: reservedPrefix + "controller-expand-secret"}
+	nodeExpandSecret        = secretKind{prefix: reservedPrefix + "node-expand-secret"}
+	controllerModifySecret  = secretKind{prefix: reservedPrefix + "controller-modify-secret"}
 
 	secretKinds = []secretKind{
 		defaultSecret, provisionerSecret, controllerPublishSecret, nodeStageSecret,
@@ -41,7 +41,7 @@ var (
 
 func isSecretParameter(key string) bool {
 	return slices.ContainsFunc(secretKinds, func(kind secretKind) bool {
-		return key == kind.stem+"-name" || key == kind.stem+"-namespace"
+		return key == kind.prefix+"-name" || key == kind.prefix+"-namespace"
 	})
 }
 
@@ -77,13 +77,13 @@ func (s Settings) DeletionSecret(class *storagev1.StorageClass, volumeName strin
 	return ref, nil
 }
 
-// NamesProvisionerSecret reports whether a class has a secret sent with its calls.
+// NamesProvisionerSecret reports whether a class names a secret for CreateVolume and DeleteVolume.
 func NamesProvisionerSecret(class *storagev1.StorageClass) bool {
 	ref, err := provisionerSecret.resolve(class, "", &metav1.ObjectMeta{})
 	return ref != nil || err != nil
 }
 
-// AddSecrets gives the spec of a volume that nothing is known of the secrets of a class.
+// AddSecrets sets a class's secret references on a spec that has no template, such as an untracked volume's.
 func AddSecrets(spec *v1alpha1.IntentSpec, class *storagev1.StorageClass, claim *v1alpha1.ClaimReference) error {
 	spec.Template = &v1alpha1.Template{}
 	return resolveSecrets(spec, class, claimMeta(claim))
@@ -132,36 +132,36 @@ func (k secretKind) resolve(class *storagev1.StorageClass, volumeName string, cl
 	case name == "" && namespace == "":
 		return defaultSecret.resolve(class, volumeName, claim)
 	case name == "" || namespace == "":
-		return nil, classError(class, fmt.Errorf("only one of %[1]s-name and %[1]s-namespace is set, and a secret needs both", k.stem))
+		return nil, classError(class, fmt.Errorf("only one of %[1]s-name and %[1]s-namespace is set, and a secret needs both", k.prefix))
 	}
 
 	// Whoever writes the claim chooses its name and annotations, so those must
 	// not be able to choose the namespace.
 	tokens := map[string]string{"pv.name": volumeName, "pvc.namespace": claim.Namespace}
-	if namespace, err = fill(namespace, tokens, validation.IsDNS1123Label); err != nil {
-		return nil, fmt.Errorf("%s-namespace of StorageClass %s %w; it may use ${pv.name} and ${pvc.namespace}: correct the class", k.stem, class.Name, err)
+	if namespace, err = expand(namespace, tokens, validation.IsDNS1123Label); err != nil {
+		return nil, fmt.Errorf("%s-namespace of StorageClass %s %w; it may use ${pv.name} and ${pvc.namespace}: correct the class", k.prefix, class.Name, err)
 	}
 	tokens["pvc.name"] = claim.Name
 	for key, value := range claim.Annotations {
 		tokens["pvc.annotations['"+key+"']"] = value
 	}
-	if name, err = fill(name, tokens, validation.IsDNS1123Subdomain); err != nil {
+	if name, err = expand(name, tokens, validation.IsDNS1123Subdomain); err != nil {
 		return nil, fmt.Errorf("%s-name of StorageClass %s %w; it may use ${pv.name}, ${pvc.namespace}, ${pvc.name} and ${pvc.annotations['KEY']}: "+
-			"set the claim's annotation or correct the class", k.stem, class.Name, err)
+			"set the claim's annotation or correct the class", k.prefix, class.Name, err)
 	}
 	return &v1alpha1.SecretReference{Namespace: namespace, Name: name}, nil
 }
 
-// template returns the value of one half of the pair, in whichever spelling is
-// used. It is empty only if neither is.
-func (k secretKind) template(parameters map[string]string, half string) (string, error) {
-	key := k.stem + "-" + strings.ToLower(half)
+// template returns the parameter for the secret's Name or Namespace, in whichever
+// spelling the class uses. It is empty only if the class uses neither.
+func (k secretKind) template(parameters map[string]string, field string) (string, error) {
+	key := k.prefix + "-" + strings.ToLower(field)
 	value, set := parameters[key]
-	if legacy, ok := parameters[k.legacyStem+half]; ok && k.legacyStem != "" {
+	if legacy, ok := parameters[k.legacyPrefix+field]; ok && k.legacyPrefix != "" {
 		if set {
-			return "", fmt.Errorf("%s and its old spelling %s are both set", key, k.legacyStem+half)
+			return "", fmt.Errorf("%s and its old spelling %s are both set", key, k.legacyPrefix+field)
 		}
-		key, value, set = k.legacyStem+half, legacy, true
+		key, value, set = k.legacyPrefix+field, legacy, true
 	}
 	if set && value == "" {
 		return "", fmt.Errorf("the parameter %s is empty", key)
@@ -169,8 +169,9 @@ func (k secretKind) template(parameters map[string]string, half string) (string,
 	return value, nil
 }
 
-// fill replaces the tokens of a template. Its errors read as a predicate.
-func fill(template string, tokens map[string]string, faults func(string) []string) (string, error) {
+// expand replaces the tokens of a template. Its errors continue a sentence that starts
+// with the parameter's name.
+func expand(template string, tokens map[string]string, validate func(string) []string) (string, error) {
 	var err error
 	room := validation.DNS1123SubdomainMaxLength
 	filled := os.Expand(template, func(token string) string {
@@ -178,7 +179,7 @@ func fill(template string, tokens map[string]string, faults func(string) []strin
 		if !ok && err == nil {
 			err = fmt.Errorf("has the token %.100q, which has no value here", token)
 		}
-		// A long annotation, named many times over, must not fill the memory.
+		// A long annotation, used many times, must not exhaust memory.
 		value = value[:min(len(value), room+1)]
 		room = max(room-len(value), 0)
 		return value
@@ -186,8 +187,8 @@ func fill(template string, tokens map[string]string, faults func(string) []strin
 	if err != nil {
 		return "", err
 	}
-	if len(faults(filled)) > 0 {
-		return "", fmt.Errorf("comes to %.100q, which is not a valid name", filled)
+	if len(validate(filled)) > 0 {
+		return "", fmt.Errorf("expands to %.100q, which is not a valid name", filled)
 	}
 	return filled, nil
 }

@@ -40,9 +40,9 @@ func TestSecretTemplates(t *testing.T) {
 		{secretPair("", "a.b", "s"), nil, "not a valid name"},
 		{secretPair("", "n", "${pvc.annotations['long']}"), nil, "not a valid name"},
 	} {
-		w := newWorld(parameters(test.parameters))
-		w.claim.Annotations = pairs{"a/b": "team", "long": strings.Repeat("a", 999)}
-		spec, err := w.build(t)
+		fx := newFixture(parameters(test.parameters))
+		fx.claim.Annotations = pairs{"a/b": "team", "long": strings.Repeat("a", 999)}
+		spec, err := fx.build(t)
 		if fails(t, err, test.err); err == nil {
 			same(t, spec.SecretRef, test.want)
 		}
@@ -50,19 +50,19 @@ func TestSecretTemplates(t *testing.T) {
 }
 
 func TestDeletionSecret(t *testing.T) {
-	w := newWorld(parameters(secretPair("provisioner-", "${pvc.namespace}", "${pvc.name}")))
-	claim := w.spec(t).Claim
-	same(t, must(w.DeletionSecret(w.class, volumeName, claim))(t), secretRef("shop", "data-web-1"))
-	same(t, []bool{NamesProvisionerSecret(w.class), NamesProvisionerSecret(newWorld().class)}, []bool{true, false})
-	w.class.Parameters = secretPair("", "n", "${pvc.annotations['a']}")
-	_, err := w.DeletionSecret(w.class, volumeName, claim)
+	fx := newFixture(parameters(secretPair("provisioner-", "${pvc.namespace}", "${pvc.name}")))
+	claim := fx.spec(t).Claim
+	same(t, must(fx.DeletionSecret(fx.class, volumeName, claim))(t), secretRef("shop", "data-web-1"))
+	same(t, []bool{NamesProvisionerSecret(fx.class), NamesProvisionerSecret(newFixture().class)}, []bool{true, false})
+	fx.class.Parameters = secretPair("", "n", "${pvc.annotations['a']}")
+	_, err := fx.DeletionSecret(fx.class, volumeName, claim)
 	fails(t, err, pvspec.DeletionSecretStem)
 }
 
 func TestReadSecret(t *testing.T) {
-	w := newWorld()
-	w.live = append(w.live, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "s"}, Data: map[string][]byte{"k": []byte("v")}})
-	live := w.builder().Live
+	fx := newFixture()
+	fx.live = append(fx.live, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "s"}, Data: map[string][]byte{"k": []byte("v")}})
+	live := fx.builder().Live
 	same(t, must(ReadSecret(t.Context(), live, secretRef("n", "s")))(t), pairs{"k": "v"})
 	same(t, must(ReadSecret(t.Context(), live, nil))(t), nil)
 	_, err := ReadSecret(t.Context(), live, secretRef("n", "gone"))
@@ -71,13 +71,13 @@ func TestReadSecret(t *testing.T) {
 }
 
 // FuzzSecretTemplate checks that a template gives valid names or a bounded
-// error, and that a claim's author cannot steer the namespace.
+// error, and that a claim's author cannot choose the namespace.
 func FuzzSecretTemplate(f *testing.F) {
 	f.Add("${pvc.namespace}", "${pvc.name}-${pvc.annotations['k']}", "v")
 	f.Add("${pvc.annotations['k']}", "$", "${pv.name}")
 	f.Add("n${", "s${}", "")
 	f.Fuzz(func(t *testing.T, namespace, name, annotation string) {
-		class := newWorld(parameters(secretPair("", namespace, name))).class
+		class := newFixture(parameters(secretPair("", namespace, name))).class
 		ref, err := provisionerSecret.resolve(class, "pv", &metav1.ObjectMeta{Namespace: "shop", Name: "one", Annotations: pairs{"k": annotation}})
 		if err != nil {
 			same(t, len(err.Error()) < 1400, true)

@@ -12,7 +12,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
-// allowedTerms returns the class's allowed topologies, less the empty ones.
+// allowedTerms returns the class's allowed topologies, without the empty ones.
 func allowedTerms(class *storagev1.StorageClass) []topology.Term {
 	var terms []topology.Term
 	for _, allowed := range class.AllowedTopologies {
@@ -40,8 +40,8 @@ func packTopology(requisite []topology.Segment, firstPreferred int) *v1alpha1.To
 	return &v1alpha1.Topology{Requisite: runs, FirstPreferred: int32(firstPreferred)}
 }
 
-// unpackTopology returns a stored requirement as it is sent. The schema cannot
-// tie rows to keys, so nothing about the stored form is taken on trust.
+// unpackTopology returns a stored requirement as it is sent. The CRD's schema
+// cannot check that rows match their keys, so everything is checked here.
 func unpackTopology(stored *v1alpha1.Topology) (*csi.TopologyRequirement, error) {
 	if stored == nil {
 		return nil, nil

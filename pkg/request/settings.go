@@ -1,10 +1,10 @@
 // Package request turns a claim and its class into the spec of an intent, and
 // that spec into a CreateVolume request.
 //
-// Its invariant: only Builder looks at claims, classes and nodes. The call follows
-// from the stored spec alone, so it comes out the same after any restart and
-// whatever has become of those objects. The package writes nothing to the
-// cluster, and no error holds a secret's contents.
+// Invariant: only Builder reads claims, classes and nodes. The request is built from
+// the stored spec alone, so it is the same after a restart, even if those objects
+// have changed. The package writes nothing to the cluster, and no error contains
+// a secret's data.
 package request
 
 import (
@@ -30,7 +30,7 @@ import (
 const (
 	// SelectedNodeAnnotation names the node that was chosen for a claim.
 	SelectedNodeAnnotation = volumehelpers.AnnSelectedNode
-	// AlphaSelectedNodeAnnotation counts where SelectedNodeAnnotation is absent.
+	// AlphaSelectedNodeAnnotation is used if SelectedNodeAnnotation is absent.
 	AlphaSelectedNodeAnnotation = "volume.alpha.kubernetes.io/selected-node"
 )
 
@@ -85,15 +85,15 @@ func (s Settings) ServesClaim(claim *corev1.PersistentVolumeClaim) bool {
 
 // ServesClass reports whether the class names the driver or its in-tree plugin.
 func (s Settings) ServesClass(class *storagev1.StorageClass) bool {
-	return s.answersTo(class.Provisioner)
+	return s.isDriver(class.Provisioner)
 }
 
 // OwnsVolume reports whether this driver's sidecar, on whichever node, reclaims
 // the PersistentVolume. Static ones count too.
 func (s Settings) OwnsVolume(pv *corev1.PersistentVolume) bool {
-	migrated := s.answersTo(pv.Annotations[volumehelpers.AnnMigratedTo])
+	migrated := s.isDriver(pv.Annotations[volumehelpers.AnnMigratedTo])
 	if provisioner, ok := pv.Annotations[pvspec.ProvisionedByAnnotation]; ok {
-		return migrated || s.answersTo(provisioner)
+		return migrated || s.isDriver(provisioner)
 	}
 	if pv.Spec.CSI != nil {
 		return pv.Spec.CSI.Driver == s.Driver.Name
@@ -101,7 +101,7 @@ func (s Settings) OwnsVolume(pv *corev1.PersistentVolume) bool {
 	return migrated
 }
 
-// ReachesVolume reports whether this sidecar's driver can get at the volume.
+// ReachesVolume reports whether this sidecar's driver can access the volume.
 // Outside per-node mode it always can.
 func (s Settings) ReachesVolume(pv *corev1.PersistentVolume) bool {
 	if s.Node == "" || len(s.Driver.NodeSegment) == 0 {
@@ -118,7 +118,7 @@ func (s Settings) ReachesVolume(pv *corev1.PersistentVolume) bool {
 	return err == nil && matches
 }
 
-// AllowsThisNode reports whether the class's allowed topologies admit the node
+// AllowsThisNode reports whether the class's allowed topologies include the node
 // of a per-node sidecar.
 func (s Settings) AllowsThisNode(class *storagev1.StorageClass) bool {
 	if !s.UsesTopology() {
@@ -126,10 +126,10 @@ func (s Settings) AllowsThisNode(class *storagev1.StorageClass) bool {
 	}
 	class, err := s.csiClass(class)
 	if err != nil {
-		// Only a node that takes the claim gets to tell its user what is wrong.
+		// Some node must take the claim, or its user would never see the error.
 		return true
 	}
-	return topology.Admits(allowedTerms(class), s.Driver.NodeSegment)
+	return topology.Allows(allowedTerms(class), s.Driver.NodeSegment)
 }
 
 // UsesTopology reports whether requests carry a topology and volumes an affinity.
@@ -137,7 +137,8 @@ func (s Settings) UsesTopology() bool {
 	return s.Topology && s.Driver.Capabilities.Topology
 }
 
-func (s Settings) answersTo(provisioner string) bool {
+// isDriver reports whether a provisioner is the driver or the in-tree plugin that it replaces.
+func (s Settings) isDriver(provisioner string) bool {
 	return provisioner == s.Driver.Name || s.replaces(provisioner)
 }
 
@@ -146,8 +147,8 @@ func (s Settings) replaces(plugin string) bool {
 }
 
 // noTopologySuffix ends the fingerprint of settings that do not use topology.
-// The answer to such a request gives no node affinity, whereas the answer to
-// one that merely had no requirement does.
+// A volume from such a request gets no node affinity. One from a request that
+// merely had no topology requirement does get one.
 const noTopologySuffix = "-no-topology"
 
 func (s Settings) fingerprint() string {

@@ -27,7 +27,7 @@ const (
 )
 
 const (
-	// controllerSnapshotFinalizer stays until the snapshot controller sets about deleting the content.
+	// controllerSnapshotFinalizer stays until the snapshot controller starts to delete the content.
 	controllerSnapshotFinalizer = "snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection"
 
 	beingDeletedAnnotation    = "snapshot.storage.kubernetes.io/volumesnapshot-being-deleted"
@@ -39,15 +39,15 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return errors.Join(snapshotv1.AddToScheme(scheme), gatewayv1beta1.Install(scheme))
 }
 
-// sourceRef is the object that a claim asks to be filled from.
+// sourceRef is the data source that a claim names.
 type sourceRef struct {
 	client.ObjectKey
 	group string
 	kind  v1alpha1.SourceKind
 }
 
-// sourceOf returns the claim's source, if it has one that it may use and that
-// is a provisioner's business.
+// sourceOf returns the claim's data source, or nil if it has none. It fails if the
+// claim may not use the source, or if that is neither a claim nor a snapshot.
 func (b *Builder) sourceOf(ctx context.Context, claim *corev1.PersistentVolumeClaim) (*sourceRef, error) {
 	named := claim.Spec.DataSourceRef
 	if local := claim.Spec.DataSource; local != nil {
@@ -105,7 +105,7 @@ func (b *Builder) checkGrant(ctx context.Context, namespace string, ref *sourceR
 	return fmt.Errorf("claims of namespace %s may not use %.100s %.320q; create a ReferenceGrant in the source's namespace", namespace, ref.kind, ref.ObjectKey)
 }
 
-// resolveSource checks that the source can fill the claim, and finds its handle.
+// resolveSource checks that the claim can be provisioned from the source, and finds its handle.
 func (b *Builder) resolveSource(ctx context.Context, ref *sourceRef, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1alpha1.Source, error) {
 	if ref == nil {
 		return nil, nil
@@ -130,7 +130,7 @@ func (b *Builder) resolveClone(ctx context.Context, source *v1alpha1.Source, cla
 		return err
 	}
 	switch {
-	case original.DeletionTimestamp != nil && !outlastsClone(&original, claim):
+	case original.DeletionTimestamp != nil && !staysForClone(&original, claim):
 		return errors.New("it is being deleted; use another source")
 	case original.Status.Phase != corev1.ClaimBound || original.Spec.VolumeName == "":
 		return errors.New("it is not Bound; the clone starts once it is")
@@ -179,8 +179,8 @@ func (b *Builder) resolveSnapshot(ctx context.Context, source *v1alpha1.Source, 
 	mode := volumeMode(claim.Spec.VolumeMode)
 	modeMayChange, _ := strconv.ParseBool(content.Annotations[allowModeChangeAnnotation])
 	switch {
-	case snapshot.DeletionTimestamp != nil && !outlastsRestore(&snapshot, &content, claim):
-		return errors.New("it is being deleted; delete this claim, which may be holding that up, and use another source")
+	case snapshot.DeletionTimestamp != nil && !staysForRestore(&snapshot, &content, claim):
+		return errors.New("it is being deleted; delete this claim, which may be blocking the deletion, and use another source")
 	case !refersTo(&content.Spec.VolumeSnapshotRef, &snapshot):
 		return fmt.Errorf("VolumeSnapshotContent %s is bound to another snapshot; use that one", content.Name)
 	case content.Spec.Driver != class.Provisioner:
@@ -197,14 +197,14 @@ func (b *Builder) resolveSnapshot(ctx context.Context, source *v1alpha1.Source, 
 	return nil
 }
 
-// outlastsRestore reports whether a terminating snapshot can still fill the claim.
+// staysForRestore reports whether a terminating snapshot is sure to stay until the claim is restored.
 //
-// The snapshot controller puts off the deletion while a Pending claim of the
+// The snapshot controller delays the deletion while a Pending claim of the
 // snapshot's namespace has it as dataSource, so refusing such a claim would leave
-// each waiting for the other. A claim made after the deletion began is refused
-// all the same: the controller may have looked already. Once it has marked the
-// content, no finalizer saves the backend's snapshot.
-func outlastsRestore(snapshot *snapshotv1.VolumeSnapshot, content *snapshotv1.VolumeSnapshotContent, claim *corev1.PersistentVolumeClaim) bool {
+// each waiting for the other. A claim created after the deletion began is still
+// refused, because the controller may have checked already. Once it has annotated
+// the content, no finalizer keeps the backend's snapshot.
+func staysForRestore(snapshot *snapshotv1.VolumeSnapshot, content *snapshotv1.VolumeSnapshotContent, claim *corev1.PersistentVolumeClaim) bool {
 	if metav1.HasAnnotation(content.ObjectMeta, beingDeletedAnnotation) && content.Spec.DeletionPolicy != snapshotv1.VolumeSnapshotContentRetain {
 		return false
 	}
@@ -217,8 +217,8 @@ func refersTo(ref *corev1.ObjectReference, object metav1.Object) bool {
 	return ref.UID == object.GetUID() && ref.Namespace == object.GetNamespace() && ref.Name == object.GetName()
 }
 
-// outlastsClone reports whether a terminating source is sure to stay until a clone is done.
-func outlastsClone(source, clone *corev1.PersistentVolumeClaim) bool {
+// staysForClone reports whether a terminating source is sure to stay until a clone is done.
+func staysForClone(source, clone *corev1.PersistentVolumeClaim) bool {
 	return slices.Contains(source.Finalizers, v1alpha1.SourceFinalizer) ||
 		slices.Contains(source.Finalizers, UpstreamSourceFinalizer) && !clone.CreationTimestamp.After(source.DeletionTimestamp.Time)
 }

@@ -18,12 +18,12 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
-// maxStoredValues is more topology values than fit in a spec, where even an
-// empty one takes its quotes and a comma.
+// maxStoredValues is an upper bound on the topology values that fit in a spec. Even an
+// empty one takes three bytes: its quotes and a comma.
 const maxStoredValues = maxSpecBytes / 3
 
-// NodeError is an error of Build that lies in the selected node, and that may
-// pass: the driver's pod there may just be starting.
+// NodeError is an error of Build that is caused by the selected node. It may be
+// temporary: the driver's pod there may just be starting.
 type NodeError struct{ error }
 
 func (e NodeError) Unwrap() error { return e.error }
@@ -36,7 +36,7 @@ func (b *Builder) topology(ctx context.Context, claimName, node string, class *s
 	case !b.UsesTopology():
 		return nil, nil
 	case node != "":
-		return b.topologyAround(ctx, node, class)
+		return b.topologyForNode(ctx, node, class)
 	case len(class.AllowedTopologies) == 0 && !b.ImmediateTopology:
 		return nil, nil
 	}
@@ -47,14 +47,14 @@ func (b *Builder) topology(ctx context.Context, claimName, node string, class *s
 	return packTopology(requisite, spread(claimName, len(requisite))), nil
 }
 
-// topologyAround returns a requirement that prefers the selected node.
-func (b *Builder) topologyAround(ctx context.Context, node string, class *storagev1.StorageClass) (*v1alpha1.Topology, error) {
+// topologyForNode returns a requirement that prefers the selected node.
+func (b *Builder) topologyForNode(ctx context.Context, node string, class *storagev1.StorageClass) (*v1alpha1.Topology, error) {
 	own, err := b.nodeSegment(ctx, node)
 	if err != nil {
 		return nil, err
 	}
 	labels := own.Labels()
-	if !topology.Admits(allowedTerms(class), labels) {
+	if !topology.Allows(allowedTerms(class), labels) {
 		return nil, nodeErrorf("the selected node %.253q, in %v, is outside the allowedTopologies of StorageClass %s; "+
 			"run the pod on another node, or allow this one using only the driver's topology keys", node, labels, class.Name)
 	}
@@ -73,8 +73,8 @@ func (b *Builder) topologyAround(ctx context.Context, node string, class *storag
 	return packTopology(requisite, slices.IndexFunc(requisite, preferred)), nil
 }
 
-// requisiteOf returns, in order and once each, the segments that the class
-// allows or, if it does not say, those of the cluster.
+// requisiteOf returns, sorted and without duplicates, the segments that the class
+// allows or, if it lists none, those of the cluster.
 func requisiteOf(class *storagev1.StorageClass, cluster func() ([]topology.Segment, error)) ([]topology.Segment, error) {
 	segments, fits := topology.Expand(allowedTerms(class), maxStoredValues)
 	if !fits {
@@ -139,11 +139,11 @@ func (b *Builder) nodeSegment(ctx context.Context, name string) (topology.Segmen
 }
 
 // getConfirmed reads from the cache, but asks the API server before it reports
-// an object missing: the scheduler can select a node that the cache has yet to see.
+// an object missing: the scheduler can select a node that is not in the cache yet.
 func (b *Builder) getConfirmed(ctx context.Context, name string, object client.Object) (found bool, err error) {
 	key := client.ObjectKey{Name: name}
 	if err = b.Cache.Get(ctx, key, object); apierrors.IsNotFound(err) {
-		// A role that may only list and watch leaves the cache's word to stand.
+		// If the role may only list and watch, the cache has to be trusted.
 		if err = b.Live.Get(ctx, key, object); apierrors.IsForbidden(err) {
 			return false, nil
 		}
@@ -178,7 +178,7 @@ func (b *Builder) clusterSegments(ctx context.Context, selected *topology.Segmen
 		// The node may be too new for the cache.
 		return append(registered.Segments(nodes.Items, selected.Keys), *selected), nil
 	}
-	segments := registered.Segments(nodes.Items, registered.Commonest())
+	segments := registered.Segments(nodes.Items, registered.MostCommon())
 	if len(segments) == 0 {
 		return nil, fmt.Errorf("no node has a topology for %s; check that the driver's node plugin runs and has registered", b.Driver.Name)
 	}

@@ -23,44 +23,44 @@ import (
 )
 
 // zones has the driver in zones a and b, and a node without it in zone c.
-func zones(w *world) {
-	w.Driver.Capabilities.Topology = true
+func zones(fx *fixture) {
+	fx.Driver.Capabilities.Topology = true
 	for _, name := range []string{"a1", "b1", "b2"} {
-		w.addNode(name, pairs{"zone": name[:1], "rack": "r"}, "zone")
+		fx.addNode(name, pairs{"zone": name[:1], "rack": "r"}, "zone")
 	}
-	w.cached = append(w.cached, node("c1", pairs{"zone": "c"}), node("bare", nil))
+	fx.cached = append(fx.cached, node("c1", pairs{"zone": "c"}), node("bare", nil))
 }
 
 // racked adds a node that registers a second key.
-func racked(w *world) { w.addNode("d1", pairs{"zone": "d", "rack": "1"}, "zone", "rack") }
+func racked(fx *fixture) { fx.addNode("d1", pairs{"zone": "d", "rack": "1"}, "zone", "rack") }
 
 // renamed adds a node on which a newer driver registers another key.
-func renamed(w *world) { w.addNode("e1", pairs{"area": "e"}, "area") }
+func renamed(fx *fixture) { fx.addNode("e1", pairs{"area": "e"}, "area") }
 
-func selected(node string) func(*world) {
-	return func(w *world) { w.claim.Annotations[SelectedNodeAnnotation] = node }
+func selected(node string) func(*fixture) {
+	return func(fx *fixture) { fx.claim.Annotations[SelectedNodeAnnotation] = node }
 }
 
-func strict(w *world) { w.StrictTopology = true }
+func strict(fx *fixture) { fx.StrictTopology = true }
 
-func perNode(w *world) { w.Node, w.Driver.NodeSegment = "n", pairs{"zone": "z", "rack": "r"} }
+func perNode(fx *fixture) { fx.Node, fx.Driver.NodeSegment = "n", pairs{"zone": "z", "rack": "r"} }
 
 // allowed adds terms written like "zone=a|b,rack=r".
-func allowed(terms ...string) func(*world) {
-	return func(w *world) {
+func allowed(terms ...string) func(*fixture) {
+	return func(fx *fixture) {
 		for _, text := range terms {
 			var t corev1.TopologySelectorTerm
 			for expression := range strings.SplitSeq(text, ",") {
 				key, values, _ := strings.Cut(expression, "=")
 				t.MatchLabelExpressions = append(t.MatchLabelExpressions, corev1.TopologySelectorLabelRequirement{Key: key, Values: strings.Split(values, "|")})
 			}
-			w.class.AllowedTopologies = append(w.class.AllowedTopologies, t)
+			fx.class.AllowedTopologies = append(fx.class.AllowedTopologies, t)
 		}
 	}
 }
 
-// spell writes each segment as its values, in the order of their keys.
-func spell(topologies []*csi.Topology) string {
+// summarize writes each segment as its values, in the order of their keys.
+func summarize(topologies []*csi.Topology) string {
 	var words []string
 	for _, topology := range topologies {
 		word := ""
@@ -72,7 +72,7 @@ func spell(topologies []*csi.Topology) string {
 	return strings.Join(words, " ")
 }
 
-type changes = []func(*world)
+type changes = []func(*fixture)
 
 func TestTopology(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -84,46 +84,46 @@ func TestTopology(t *testing.T) {
 		"selected, cluster": {changes{selected("b1")}, "a b c", "b c a", ""},
 		"selected, allowed": {changes{selected("b1"), allowed("zone=x|b", "zone=a|b")}, "a b x", "b x a", ""},
 		"selected, outside": {changes{selected("b1"), allowed("zone=b,rack=r")}, "", "", "outside the allowedTopologies"},
-		"alpha annotation":  {changes{func(w *world) { w.claim.Annotations[AlphaSelectedNodeAnnotation] = "a1" }}, "a b c", "a b c", ""},
+		"alpha annotation":  {changes{func(fx *fixture) { fx.claim.Annotations[AlphaSelectedNodeAnnotation] = "a1" }}, "a b c", "a b c", ""},
 		"allowed":           {changes{allowed("zone=b|a,rack=2|1", "zone=z")}, "z 1a 1b 2a 2b", "1a 1b 2a 2b z", ""},
 		"immediate":         {nil, "a b c", "b c a", ""},
-		"immediate off":     {changes{func(w *world) { w.ImmediateTopology = false }}, "", "", ""},
-		"gate off":          {changes{selected("gone"), func(w *world) { w.Topology = false }}, "", "", ""},
-		"no nodes":          {changes{func(w *world) { w.cached = nil }}, "", "", "no node has a topology"},
-		"stale keys":        {changes{func(w *world) { w.cached = append(w.cached, csiNode("0", "old")) }}, "a b c", "b c a", ""},
-		"no keys":           {changes{selected("x"), func(w *world) { w.addNode("x", nil) }}, "", "", "no topology keys"},
-		"no label":          {changes{selected("x"), func(w *world) { w.addNode("x", nil, "zone") }}, "", "", "lacks a label"},
-		"cache lags": {changes{selected("x"), func(w *world) { w.live = []client.Object{node("x", pairs{"zone": "x"}), csiNode("x", "zone")} }},
+		"immediate off":     {changes{func(fx *fixture) { fx.ImmediateTopology = false }}, "", "", ""},
+		"gate off":          {changes{selected("gone"), func(fx *fixture) { fx.Topology = false }}, "", "", ""},
+		"no nodes":          {changes{func(fx *fixture) { fx.cached = nil }}, "", "", "no node has a topology"},
+		"stale keys":        {changes{func(fx *fixture) { fx.cached = append(fx.cached, csiNode("0", "old")) }}, "a b c", "b c a", ""},
+		"no keys":           {changes{selected("x"), func(fx *fixture) { fx.addNode("x", nil) }}, "", "", "no topology keys"},
+		"no label":          {changes{selected("x"), func(fx *fixture) { fx.addNode("x", nil, "zone") }}, "", "", "lacks a label"},
+		"cache lags": {changes{selected("x"), func(fx *fixture) { fx.live = []client.Object{node("x", pairs{"zone": "x"}), csiNode("x", "zone")} }},
 			"a b c x", "x a b c", ""},
 		"one more key":          {changes{racked}, "a b c 1d", "c 1d a b", ""},
 		"one more key, on it":   {changes{racked, selected("d1")}, "a b 1d", "1d a b", ""},
 		"one more key, off it":  {changes{racked, selected("b1")}, "a b c 1d", "b c 1d a", ""},
-		"one more key, wider":   {changes{racked, selected("d1"), func(w *world) { w.addNode("d2", pairs{"zone": "d"}, "zone") }}, "a b d 1d", "1d a b d", ""},
+		"one more key, wider":   {changes{racked, selected("d1"), func(fx *fixture) { fx.addNode("d2", pairs{"zone": "d"}, "zone") }}, "a b d 1d", "1d a b d", ""},
 		"one more key, allowed": {changes{racked, selected("d1"), allowed("zone=a|d")}, "a d", "d a", ""},
 		"one more key, strict":  {changes{racked, selected("d1"), strict}, "1d", "1d", ""},
 		"renamed key":           {changes{renamed}, "e a b c", "b c e a", ""},
 		"renamed key, on it":    {changes{renamed, selected("e1")}, "e a b", "e a b", ""},
 		"renamed key, off it":   {changes{renamed, selected("a1")}, "e a b c", "a b c e", ""},
-		"label to come":         {changes{func(w *world) { w.addNode("d1", pairs{"zone": "d"}, "zone", "rack") }}, "a b c d", "c d a b", ""},
+		"label not set yet":     {changes{func(fx *fixture) { fx.addNode("d1", pairs{"zone": "d"}, "zone", "rack") }}, "a b c d", "c d a b", ""},
 		"per node":              {changes{perNode, selected("n")}, "rz", "rz", ""},
 		"per node, elsewhere":   {changes{perNode, selected("a1")}, "", "", "this is n"},
-		"explosion":             {changes{allowed(explosive(70))}, "", "", "limit is 1 MiB"},
-		"oversized":             {changes{allowed(explosive(14))}, "", "", "bytes, and an intent's limit is 1 MiB"},
+		"too many combinations": {changes{allowed(manyKeys(70))}, "", "", "limit is 1 MiB"},
+		"oversized":             {changes{allowed(manyKeys(14))}, "", "", "bytes, and an intent's limit is 1 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			spec, err := newWorld(append(changes{zones}, test.given...)...).build(t)
+			spec, err := newFixture(append(changes{zones}, test.given...)...).build(t)
 			if fails(t, err, test.err); err == nil {
 				got := must(createRequest(stored(t, spec), nil))(t).GetAccessibilityRequirements()
 				same(t, got == nil, test.requisite == "")
-				same(t, spell(got.GetRequisite()), test.requisite)
-				same(t, spell(got.GetPreferred()), test.preferred)
+				same(t, summarize(got.GetRequisite()), test.requisite)
+				same(t, summarize(got.GetPreferred()), test.preferred)
 			}
 		})
 	}
 }
 
-// explosive is a term with two values for each of its keys.
-func explosive(keys int) string {
+// manyKeys is a term with two values for each of its keys.
+func manyKeys(keys int) string {
 	var expressions []string
 	for i := range keys {
 		expressions = append(expressions, fmt.Sprintf("k%d=left|right", i))
@@ -132,24 +132,24 @@ func explosive(keys int) string {
 }
 
 func TestMissingNode(t *testing.T) {
-	answers := func(err error) func(*world) {
-		return func(w *world) {
-			w.faults.Get = func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+	answers := func(err error) func(*fixture) {
+		return func(fx *fixture) {
+			fx.faults.Get = func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
 				return err
 			}
 		}
 	}
 	down := errors.New("the API server is down")
 	for _, test := range []struct {
-		given func(*world)
+		given func(*fixture)
 		want  error
 	}{
-		{func(*world) {}, ErrReschedule},
+		{func(*fixture) {}, ErrReschedule},
 		{answers(apierrors.NewForbidden(corev1.Resource("csinodes"), "x", down)), ErrReschedule},
 		{answers(down), down},
-		{func(w *world) { w.cached = append(w.cached, csiNode("x", "zone")) }, ErrNodeGone},
+		{func(fx *fixture) { fx.cached = append(fx.cached, csiNode("x", "zone")) }, ErrNodeGone},
 	} {
-		if _, err := newWorld(zones, selected("x"), test.given).build(t); !errors.Is(err, test.want) {
+		if _, err := newFixture(zones, selected("x"), test.given).build(t); !errors.Is(err, test.want) {
 			t.Errorf("got %v, want %v", err, test.want)
 		}
 	}
@@ -164,8 +164,8 @@ func TestSpread(t *testing.T) {
 }
 
 func TestCapacityRequest(t *testing.T) {
-	w := newWorld(zones, perNode, allowed("zone=a|z"), parameters(pairs{"type": "ssd", fsTypeParameter: "xfs"}))
-	got, bytes, err := (&Builder{Settings: w.Settings}).capacityRequest(t.Context(), w.claim, w.class)
+	fx := newFixture(zones, perNode, allowed("zone=a|z"), parameters(pairs{"type": "ssd", fsTypeParameter: "xfs"}))
+	got, bytes, err := (&Builder{Settings: fx.Settings}).capacityRequest(t.Context(), fx.claim, fx.class)
 	fails(t, err, "")
 	same(t, bytes, gibibyte)
 	same(t, got, &csi.GetCapacityRequest{
@@ -173,20 +173,20 @@ func TestCapacityRequest(t *testing.T) {
 		Parameters:         pairs{"type": "ssd"},
 		AccessibleTopology: &csi.Topology{Segments: pairs{"zone": "z"}},
 	})
-	same(t, w.AllowsThisNode(w.class), true)
-	same(t, w.AllowsThisNode(newWorld(allowed("zone=z,rack=other")).class), false)
+	same(t, fx.AllowsThisNode(fx.class), true)
+	same(t, fx.AllowsThisNode(newFixture(allowed("zone=z,rack=other")).class), false)
 }
 
 func TestFiveThousandNodesFit(t *testing.T) {
 	keys := []string{"topology.example.com/node", corev1.LabelTopologyRegion, corev1.LabelTopologyZone}
-	w := newWorld(func(w *world) { w.Driver.Capabilities.Topology = true })
-	builder := w.builder()
+	fx := newFixture(func(fx *fixture) { fx.Driver.Capabilities.Topology = true })
+	builder := fx.builder()
 	var nodes corev1.NodeList
 	for i := range 5000 {
 		nodes.Items = append(nodes.Items, *node("", pairs{keys[0]: fmt.Sprintf("%063d", i), keys[1]: strings.Repeat("r", 63), keys[2]: strings.Repeat("z", 63)}))
 	}
 	builder.Cache = nodeLister{nodes: nodes, csiNodes: storagev1.CSINodeList{Items: []storagev1.CSINode{*csiNode("any", keys...)}}}
-	spec := must(builder.Build(t.Context(), w.claim, w.class))(t)
+	spec := must(builder.Build(t.Context(), fx.claim, fx.class))(t)
 	same(t, len(must(createRequest(stored(t, spec), nil))(t).GetAccessibilityRequirements().GetPreferred()), 5000)
 	t.Logf("three keys with values of 63 characters take %d bytes", len(must(json.Marshal(spec))(t)))
 }
@@ -199,7 +199,7 @@ func TestWorkGrowsNoFasterThanTheNodes(t *testing.T) {
 		"keys without labels": func(node string) []string { return []string{"a" + node} },
 	} {
 		work := func(count int) float64 {
-			w := newWorld(func(w *world) { w.Driver.Capabilities.Topology = true })
+			fx := newFixture(func(fx *fixture) { fx.Driver.Capabilities.Topology = true })
 			lister := nodeLister{csiNodes: storagev1.CSINodeList{Items: []storagev1.CSINode{*csiNode("z", "zone")}}}
 			lister.nodes.Items = append(lister.nodes.Items, *node("z", pairs{"zone": "z"}))
 			for i := range count {
@@ -207,8 +207,8 @@ func TestWorkGrowsNoFasterThanTheNodes(t *testing.T) {
 				lister.nodes.Items = append(lister.nodes.Items, *node(host, pairs{"host": host, host: "yes"}))
 				lister.csiNodes.Items = append(lister.csiNodes.Items, *csiNode(host, keysOf(host)...))
 			}
-			builder := &Builder{Settings: w.Settings, Cache: lister}
-			return testing.AllocsPerRun(1, func() { must(builder.Build(t.Context(), w.claim, w.class))(t) })
+			builder := &Builder{Settings: fx.Settings, Cache: lister}
+			return testing.AllocsPerRun(1, func() { must(builder.Build(t.Context(), fx.claim, fx.class))(t) })
 		}
 		if few, many := work(200), work(2000); many > 11*few {
 			t.Errorf("%s: %.0f allocations for 200 nodes, and %.0f for 2,000", name, few, many)
@@ -216,7 +216,7 @@ func TestWorkGrowsNoFasterThanTheNodes(t *testing.T) {
 	}
 }
 
-// nodeLister spares the fake client, which is slow, thousands of nodes.
+// nodeLister replaces the fake client, which is too slow for thousands of nodes.
 type nodeLister struct {
 	client.Reader
 	nodes    corev1.NodeList
@@ -238,36 +238,36 @@ func TestRequestSurvivesStorage(t *testing.T) {
 		fails(t, seed.Set("1"), "")
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(parameters(rapid.MapOf(rapid.StringMatching(`x[a-z]{0,3}`), rapid.String()).Draw(t, "parameters")))
-		w.Driver.Capabilities.Topology, w.ImmediateTopology = true, false
-		w.claim.Name = rapid.StringMatching(`[a-z]{1,3}(-[0-9]{1,11})?`).Draw(t, "claim")
-		w.claim.Spec.Resources.Requests = storage(fmt.Sprint(rapid.Int64Min(1).Draw(t, "bytes")))
-		w.claim.Spec.AccessModes = rapid.SliceOfN(rapid.SampledFrom(modes{corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany}), 1, 4).Draw(t, "modes")
-		w.class.MountOptions = rapid.SliceOf(rapid.String()).Draw(t, "options")
+		fx := newFixture(parameters(rapid.MapOf(rapid.StringMatching(`x[a-z]{0,3}`), rapid.String()).Draw(t, "parameters")))
+		fx.Driver.Capabilities.Topology, fx.ImmediateTopology = true, false
+		fx.claim.Name = rapid.StringMatching(`[a-z]{1,3}(-[0-9]{1,11})?`).Draw(t, "claim")
+		fx.claim.Spec.Resources.Requests = storage(fmt.Sprint(rapid.Int64Min(1).Draw(t, "bytes")))
+		fx.claim.Spec.AccessModes = rapid.SliceOfN(rapid.SampledFrom(modes{corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany}), 1, 4).Draw(t, "modes")
+		fx.class.MountOptions = rapid.SliceOf(rapid.String()).Draw(t, "options")
 		if rapid.Bool().Draw(t, "block") {
-			block(w)
+			block(fx)
 		}
-		allowed(rapid.SliceOfN(rapid.StringMatching(`[ab]=[xyz]?(\|[xyz]){0,2}(,[cd]=[xyz](\|[xyz]){0,2})?`), 0, 5).Draw(t, "terms")...)(w)
+		allowed(rapid.SliceOfN(rapid.StringMatching(`[ab]=[xyz]?(\|[xyz]){0,2}(,[cd]=[xyz](\|[xyz]){0,2})?`), 0, 5).Draw(t, "terms")...)(fx)
 
-		spec := must((&Builder{Settings: w.Settings}).Build(t.Context(), w.claim, w.class))(t)
+		spec := must((&Builder{Settings: fx.Settings}).Build(t.Context(), fx.claim, fx.class))(t)
 		sent := must(createRequest(stored(t, spec), nil))(t)
 		same(t, sent, must(createRequest(spec, nil))(t))
-		same(t, sent.GetParameters(), w.class.Parameters)
+		same(t, sent.GetParameters(), fx.class.Parameters)
 		same(t, Fingerprint(stored(t, spec)), Fingerprint(spec))
 		same(t, Compare(stored(t, spec), spec), DriftNone)
 
 		var order []*csi.Topology
-		for _, s := range must(requisiteOf(w.class, func() ([]topology.Segment, error) { return nil, nil }))(t) {
+		for _, s := range must(requisiteOf(fx.class, func() ([]topology.Segment, error) { return nil, nil }))(t) {
 			order = append(order, &csi.Topology{Segments: s.Labels()})
 		}
 		same(t, sent.GetAccessibilityRequirements().GetRequisite(), order)
 		for i, preferred := range sent.GetAccessibilityRequirements().GetPreferred() {
-			same(t, preferred, order[(i+spread(w.claim.Name, len(order)))%len(order)])
+			same(t, preferred, order[(i+spread(fx.claim.Name, len(order)))%len(order)])
 		}
 	})
 }
 
-// FuzzStoredTopology checks that whatever is stored is refused or sent whole.
+// FuzzStoredTopology checks that whatever is stored is either refused or sent in full.
 func FuzzStoredTopology(f *testing.F) {
 	f.Add(`{"requisite":[{"keys":["a"],"values":[["1"],["2"]]},{"keys":["a","b"],"values":[["1",""]]}],"firstPreferred":2}`)
 	f.Add(`{"requisite":[{"keys":["a","a"],"values":[["1","2"]]}]}`)

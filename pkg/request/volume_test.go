@@ -17,8 +17,10 @@ import (
 
 const gce = "pd.csi.storage.gke.io"
 
-func inTree(driver, plugin string) func(*world) {
-	return func(w *world) { w.Driver.Name, w.Driver.InTreePlugin, w.class.Provisioner = driver, plugin, plugin }
+func inTree(driver, plugin string) func(*fixture) {
+	return func(fx *fixture) {
+		fx.Driver.Name, fx.Driver.InTreePlugin, fx.class.Provisioner = driver, plugin, plugin
+	}
 }
 
 func answer(segments ...pairs) driver.Volume {
@@ -29,17 +31,17 @@ func answer(segments ...pairs) driver.Volume {
 	return volume
 }
 
-func (w *world) created(t *testing.T, volume driver.Volume) *v1alpha1.IntentSpec {
+func (fx *fixture) created(t *testing.T, volume driver.Volume) *v1alpha1.IntentSpec {
 	t.Helper()
-	spec := w.spec(t)
+	spec := fx.spec(t)
 	result := must(ReadResult(spec, volume))(t)
 	spec.VolumeHandle, spec.Size, spec.Volume = result.Handle, result.Size, result.Volume
 	return stored(t, spec)
 }
 
-func (w *world) publish(t *testing.T, volume driver.Volume) *corev1.PersistentVolume {
+func (fx *fixture) publish(t *testing.T, volume driver.Volume) *corev1.PersistentVolume {
 	t.Helper()
-	return must(pvspec.New(w.created(t, volume), "me"))(t)
+	return must(pvspec.New(fx.created(t, volume), "me"))(t)
 }
 
 func in(key string, values ...string) corev1.NodeSelectorRequirement {
@@ -51,17 +53,17 @@ func affinity(expressions ...corev1.NodeSelectorRequirement) *corev1.VolumeNodeA
 }
 
 func TestPersistentVolumeAndItsAdoption(t *testing.T) {
-	w := newWorld(zones, gold(driverName), parameters(secretPair("", "n", "default")))
+	fx := newFixture(zones, gold(driverName), parameters(secretPair("", "n", "default")))
 	for _, kind := range []string{"provisioner", "controller-publish", "node-stage", "node-publish", "controller-expand", "controller-modify"} {
-		maps.Copy(w.class.Parameters, secretPair(kind+"-", "n", kind))
+		maps.Copy(fx.class.Parameters, secretPair(kind+"-", "n", kind))
 	}
-	w.DefaultFSType, w.ControllerPublishReadOnly, w.claim.Spec.AccessModes = "xfs", true, modes{corev1.ReadOnlyMany}
-	w.class.MountOptions, w.class.ReclaimPolicy = []string{"noatime"}, new(corev1.PersistentVolumeReclaimRetain)
+	fx.DefaultFSType, fx.ControllerPublishReadOnly, fx.claim.Spec.AccessModes = "xfs", true, modes{corev1.ReadOnlyMany}
+	fx.class.MountOptions, fx.class.ReclaimPolicy = []string{"noatime"}, new(corev1.PersistentVolumeReclaimRetain)
 	volume := answer(pairs{"zone": "b", "rack": "r"})
 	volume.CapacityBytes, volume.Context = 2*gibibyte, pairs{"pool": "p"}
 	secret := func(name string) *corev1.SecretReference { return &corev1.SecretReference{Namespace: "n", Name: name} }
 
-	pv := w.publish(t, volume)
+	pv := fx.publish(t, volume)
 	same(t, pv, &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: volumeName, Finalizers: []string{"external-provisioner.volume.kubernetes.io/finalizer"}, Annotations: pairs{
 			"pv.kubernetes.io/provisioned-by":                            driverName,
@@ -84,23 +86,23 @@ func TestPersistentVolumeAndItsAdoption(t *testing.T) {
 		},
 	})
 
-	want := w.created(t, volume)
+	want := fx.created(t, volume)
 	want.Origin, want.Published = v1alpha1.OriginAdopted, &v1alpha1.Publication{Name: volumeName, UID: "pv-1"}
 	want.Request, want.Class.UID, want.Template.ClaimResourceVersion, pv.UID = nil, "", "", "pv-1"
 	want.DataSharing, want.DataSharingCause = "", ""
 	same(t, must(pvspec.Adopt(pv, ""))(t), *want)
-	same(t, pvspec.Follow(*w.created(t, volume), pv).Current, nil)
+	same(t, pvspec.Follow(*fx.created(t, volume), pv).Current, nil)
 }
 
 func TestAffinityNeedsTopologyButNoRequirement(t *testing.T) {
 	volume := answer(pairs{"zone": "b"})
-	same(t, newWorld(zones, func(w *world) { w.ImmediateTopology = false }).publish(t, volume).Spec.NodeAffinity, affinity(in("zone", "b")))
-	same(t, newWorld(zones, func(w *world) { w.Topology = false }).publish(t, volume).Spec.NodeAffinity, nil)
-	same(t, newWorld().publish(t, volume).Spec.NodeAffinity, nil)
+	same(t, newFixture(zones, func(fx *fixture) { fx.ImmediateTopology = false }).publish(t, volume).Spec.NodeAffinity, affinity(in("zone", "b")))
+	same(t, newFixture(zones, func(fx *fixture) { fx.Topology = false }).publish(t, volume).Spec.NodeAffinity, nil)
+	same(t, newFixture().publish(t, volume).Spec.NodeAffinity, nil)
 }
 
 func TestReadResult(t *testing.T) {
-	spec := newWorld(zones).spec(t)
+	spec := newFixture(zones).spec(t)
 	same(t, must(ReadResult(spec, answer()))(t), Result{Handle: "vol-1", Size: binarySize(gibibyte)})
 	for _, test := range []struct {
 		volume driver.Volume
@@ -112,19 +114,19 @@ func TestReadResult(t *testing.T) {
 		{answer(pairs{"no spaces": "a"}), v1alpha1.DefectMalformed},
 		{answer(pairs{"zone": "no spaces"}), v1alpha1.DefectMalformed},
 	} {
-		created := newWorld(zones).created(t, test.volume)
+		created := newFixture(zones).created(t, test.volume)
 		same(t, created.Volume, &v1alpha1.Volume{Defect: test.want})
 		_, err := pvspec.New(created, "me")
 		fails(t, err, string(test.want))
 	}
-	same(t, cloned(newWorld()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
+	same(t, cloned(newFixture()).created(t, answer()).Volume.Defect, v1alpha1.DefectSourceIgnored)
 	_, err := ReadResult(spec, driver.Volume{Handle: strings.Repeat("x", v1alpha1.MaxHandleLength+1)})
 	fails(t, err, "limit is 32768")
 }
 
 func TestHandWrittenAffinity(t *testing.T) {
 	exists := corev1.NodeSelectorRequirement{Key: "ssd", Operator: corev1.NodeSelectorOpExists}
-	pv := newWorld().publish(t, answer())
+	pv := newFixture().publish(t, answer())
 	pv.Spec.NodeAffinity = affinity(in("zone", "a", "b", "c"), in("zone", "a", "b"), exists)
 	same(t, must(pvspec.Describe(pv))(t).Volume.AccessibleTopology, []v1alpha1.Segment{{"zone": "a"}, {"zone": "b"}})
 	pv.Spec.NodeAffinity = affinity(exists)
@@ -142,32 +144,32 @@ func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
 		{"pxd.portworx.com", "portworx-volume", "id"},
 	} {
 		t.Run(test[1], func(t *testing.T) {
-			w := newWorld(inTree(test[0], "kubernetes.io/"+test[1]))
-			spec := w.created(t, driver.Volume{Handle: test[2], Context: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
+			fx := newFixture(inTree(test[0], "kubernetes.io/"+test[1]))
+			spec := fx.created(t, driver.Volume{Handle: test[2], Context: pairs{"initialvolumefilepath": "[store] d.vmdk"}})
 			pv := must(pvspec.New(spec, "me"))(t)
 			same(t, pv.Spec.CSI, nil)
-			same(t, pv.Annotations[pvspec.ProvisionedByAnnotation], w.class.Provisioner)
-			same(t, w.OwnsVolume(pv) && w.ServesClass(w.class), true)
+			same(t, pv.Annotations[pvspec.ProvisionedByAnnotation], fx.class.Provisioner)
+			same(t, fx.OwnsVolume(pv) && fx.ServesClass(fx.class), true)
 			same(t, volumeid.Of(pv).Same(pvspec.ID(spec)), true)
 
 			adopted := must(pvspec.Adopt(pv, ""))(t)
-			same(t, adopted.Template.InTreePlugin, w.class.Provisioner)
+			same(t, adopted.Template.InTreePlugin, fx.class.Provisioner)
 			same(t, volumeid.Of(must(pvspec.Restored(&v1alpha1.VolumeProvisioningIntent{Spec: adopted}, "me"))(t)).Handle, volumeid.Of(pv).Handle)
 		})
 	}
 }
 
 func TestInTreeClassIsTranslated(t *testing.T) {
-	w := newWorld(zones, inTree(gce, "kubernetes.io/gce-pd"), parameters(pairs{"fsType": "xfs", "zone": "us-east1-b"}))
-	sent := must(createRequest(w.spec(t), nil))(t)
+	fx := newFixture(zones, inTree(gce, "kubernetes.io/gce-pd"), parameters(pairs{"fsType": "xfs", "zone": "us-east1-b"}))
+	sent := must(createRequest(fx.spec(t), nil))(t)
 	same(t, sent.GetParameters(), nil)
 	same(t, sent.GetVolumeCapabilities()[0].GetMount().GetFsType(), "xfs")
 	same(t, firstPreferred(sent).GetSegments(), pairs{"topology.gke.io/zone": "us-east1-b"})
-	same(t, w.created(t, answer()).Volume.Defect, v1alpha1.DefectMalformed)
+	same(t, fx.created(t, answer()).Volume.Defect, v1alpha1.DefectMalformed)
 }
 
 func TestRestoredVolume(t *testing.T) {
-	intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Name: "found"}, Spec: *newWorld().created(t, answer())}
+	intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Name: "found"}, Spec: *newFixture().created(t, answer())}
 	pv := must(pvspec.Restored(intent, "me"))(t)
 	same(t, []string{pv.Name, string(pv.Spec.PersistentVolumeReclaimPolicy), pv.Spec.StorageClassName}, []string{"found", "Retain", "fast"})
 	same(t, []string{pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name, string(pv.Spec.ClaimRef.UID)}, []string{"shop", "data-web-1", ""})
@@ -188,7 +190,7 @@ func TestRestoredVolume(t *testing.T) {
 func TestOwnership(t *testing.T) {
 	const plugin, migratedTo = "kubernetes.io/gce-pd", "pv.kubernetes.io/migrated-to"
 	const ga, beta = "volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"
-	w := newWorld(inTree(gce, plugin))
+	fx := newFixture(inTree(gce, plugin))
 	for _, test := range []struct {
 		annotations   pairs
 		source        string
@@ -202,24 +204,24 @@ func TestOwnership(t *testing.T) {
 		{pairs{migratedTo: gce}, "another", false, false},
 	} {
 		pv := &corev1.PersistentVolume{}
-		pv.Annotations, w.claim.Annotations = test.annotations, test.annotations
+		pv.Annotations, fx.claim.Annotations = test.annotations, test.annotations
 		if test.source != "" {
 			pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: test.source}
 		}
-		same(t, []bool{w.ServesClaim(w.claim), w.OwnsVolume(pv)}, []bool{test.claim, test.volume})
+		same(t, []bool{fx.ServesClaim(fx.claim), fx.OwnsVolume(pv)}, []bool{test.claim, test.volume})
 	}
-	same(t, newWorld().OwnsVolume(&corev1.PersistentVolume{}), false)
-	w.claim.Annotations = pairs{corev1.BetaStorageClassAnnotation: "old"}
-	same(t, ClassName(w.claim), "old")
+	same(t, newFixture().OwnsVolume(&corev1.PersistentVolume{}), false)
+	fx.claim.Annotations = pairs{corev1.BetaStorageClassAnnotation: "old"}
+	same(t, ClassName(fx.claim), "old")
 }
 
 func TestReachesVolume(t *testing.T) {
 	for zone, want := range map[string]bool{"z": true, "a": false} {
-		pv := newWorld(zones).publish(t, answer(pairs{"zone": zone}))
-		same(t, newWorld(perNode).ReachesVolume(pv), want)
-		same(t, newWorld().ReachesVolume(pv), true)
+		pv := newFixture(zones).publish(t, answer(pairs{"zone": zone}))
+		same(t, newFixture(perNode).ReachesVolume(pv), want)
+		same(t, newFixture().ReachesVolume(pv), true)
 	}
-	same(t, newWorld(perNode).ReachesVolume(newWorld().publish(t, answer())), true)
+	same(t, newFixture(perNode).ReachesVolume(newFixture().publish(t, answer())), true)
 }
 
 func TestIdentity(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// Unprintable reports whether a character could steer a terminal, reorder or break
+// Unprintable reports whether a character could control a terminal, reorder or break
 // a line, or hide in one.
 func Unprintable(r rune) bool { return !unicode.IsPrint(r) }
 

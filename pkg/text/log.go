@@ -6,11 +6,11 @@ import (
 )
 
 // LogWriter escapes a log, in klog's text format or in JSON. Those formats quote most
-// values, but leave raw a value of several lines, a formatted message, and in JSON
-// all characters beyond the first 32.
+// values, but not a value of several lines or a formatted message. JSON escapes
+// only the control characters below the space.
 type LogWriter struct{ Out io.Writer }
 
-// unindented finds a line inside an entry that could pass for an entry of its own.
+// unindented finds a line inside an entry that could be mistaken for an entry of its own.
 var unindented = regexp.MustCompile(`\n+([^\t\n ])`)
 
 // Write takes one whole entry, as loggers give them.

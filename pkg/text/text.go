@@ -1,4 +1,4 @@
-// Package text makes words from users and drivers safe to store and to show:
+// Package text makes text from users and drivers safe to store and to show:
 // valid UTF-8, on one line, with no control characters, and bounded.
 package text
 

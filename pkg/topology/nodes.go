@@ -12,16 +12,14 @@ import (
 func KeysOf(driver string, csiNode *storagev1.CSINode) []string {
 	for _, registered := range csiNode.Spec.Drivers {
 		if registered.Name == driver {
-			keys := slices.Clone(registered.TopologyKeys)
-			slices.Sort(keys)
-			return slices.Compact(keys)
+			return slices.Compact(slices.Sorted(slices.Values(registered.TopologyKeys)))
 		}
 	}
 	return nil
 }
 
 // NodeKeys is a driver's topology keys by the name of the node. They differ from node
-// to node while a driver is upgraded, and for good where only some nodes have a rack.
+// to node while a driver is upgraded, and permanently where only some nodes have a rack.
 type NodeKeys map[string][]string
 
 // RegisteredKeys returns the keys of each node on which the driver has any.
@@ -35,22 +33,22 @@ func RegisteredKeys(driver string, csiNodes []storagev1.CSINode) NodeKeys {
 	return registered
 }
 
-// Commonest returns the keys that most nodes have. A tie goes to those that sort first.
-func (n NodeKeys) Commonest() []string {
-	var commonest []string
+// MostCommon returns the keys that most nodes have. A tie goes to those that sort first.
+func (n NodeKeys) MostCommon() []string {
+	var mostCommon []string
 	most, counts := 0, map[string]int{}
 	for _, keys := range n {
 		joined := strings.Join(keys, " ")
 		counts[joined]++
-		if count := counts[joined]; count > most || count == most && slices.Compare(keys, commonest) < 0 {
-			commonest, most = keys, count
+		if count := counts[joined]; count > most || count == most && slices.Compare(keys, mostCommon) < 0 {
+			mostCommon, most = keys, count
 		}
 	}
-	return commonest
+	return mostCommon
 }
 
-// Segments returns each node's segment under its own keys. Where that gives none it
-// tries the fallback, since external-provisioner also offers nodes without the driver.
+// Segments returns each node's segment under its own keys. For a node that has none it
+// tries the fallback keys, since external-provisioner also offers nodes without the driver.
 func (n NodeKeys) Segments(nodes []corev1.Node, fallback []string) []Segment {
 	segments := make([]Segment, 0, len(nodes))
 	for i := range nodes {

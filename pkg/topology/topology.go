@@ -45,7 +45,7 @@ func (s Segment) Contains(labels map[string]string) bool {
 // Equal reports whether two segments have the same keys and values.
 func (s Segment) Equal(other Segment) bool { return Compare(s, other) == 0 }
 
-// Compare is external-provisioner's order. Drivers go by the first
+// Compare is external-provisioner's order. Drivers use the first
 // preferred segment, so another order would move volumes to other zones.
 func Compare(a, b Segment) int {
 	if len(a.Keys) != len(b.Keys) {
@@ -80,14 +80,14 @@ func (t Term) selects(labels map[string]string) bool {
 	return true
 }
 
-// Admits reports whether any of the terms selects the labels, or there are none.
-func Admits(terms []Term, labels map[string]string) bool {
+// Allows reports whether any of the terms selects the labels, or there are none.
+func Allows(terms []Term, labels map[string]string) bool {
 	return len(terms) == 0 || slices.ContainsFunc(terms, func(t Term) bool { return t.selects(labels) })
 }
 
 // Expand lists every combination of each term's values. A few short lists
 // multiply to billions, so it first counts, and fails if the segments would
-// hold more than limit values in all.
+// have more than limit values in all.
 func Expand(terms []Term, limit int) ([]Segment, bool) {
 	var segments []Segment
 	for _, t := range terms {

@@ -7,9 +7,9 @@ import (
 	"k8s.io/csi-translation-lib/plugins"
 )
 
-// Matches is Same for a reader that calls volumes unused. Same keeps a volume if another of its name
-// is in use; here that other must not pass for released. So a GCE project or zone that both
-// IDs give must agree too.
+// Matches is a stricter Same, for the report. There a false match is the danger: a disk that is in
+// use could be shown as released because of a PV for another disk with the same name. So where
+// both IDs give a GCE project or zone, those must agree too.
 func (id ID) Matches(other ID) bool {
 	if same := id.Same(other); !same || id.Driver != plugins.GCEPDDriverName {
 		return same
@@ -17,22 +17,23 @@ func (id ID) Matches(other ID) bool {
 	_, zone := id.split()
 	_, otherZone := other.split()
 	project, otherProject := gceProject(id.Handle), gceProject(other.Handle)
-	// An in-tree PV can give one zone of a regional disk, and a region starts its zones' names.
+	// An in-tree PV can give one zone of a regional disk, and a zone's name starts with its region's.
 	return (strings.HasPrefix(zone, otherZone) || strings.HasPrefix(otherZone, zone)) &&
 		(project == "" || otherProject == "" || project == otherProject)
 }
 
-// Scope tells apart IDs of one Key, for indexes. Two that have different ones never match, and an ID may have none.
+// Scope separates IDs that have the same Key, for indexes. Two IDs with different scopes never
+// match. It is empty if the ID does not say where the volume is.
 func (id ID) Scope() string {
-	_, place := id.split()
-	if id.InTree || place == "" {
+	_, location := id.split()
+	if id.InTree || location == "" {
 		return ""
 	}
 	if id.Driver != plugins.GCEPDDriverName {
-		return strings.ToLower(place)
+		return strings.ToLower(location)
 	}
 	if project := gceProject(id.Handle); project != "" {
-		return project + "/" + place
+		return project + "/" + location
 	}
 	return ""
 }

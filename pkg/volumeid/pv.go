@@ -40,21 +40,21 @@ func CSIForm(pv *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 
 var (
 	word = regexp.MustCompile(`[\w-]+`)
-	// unique finds the end of a UUID, or the digits of an ID, inside a longer name.
-	unique  = regexp.MustCompile(`[0-9a-f]{12,}`)
+	// hexID finds the end of a UUID, or the digits of an ID, inside a longer name.
+	hexID   = regexp.MustCompile(`[0-9a-f]{12,}`)
 	uuidEnd = regexp.MustCompile(`-[0-9a-f]{12}$`)
 )
 
-// Mentions returns the words of a PersistentVolume's source. A hostPath or nfs
-// source, or another driver's, reaches a volume's data through a folder that is
-// called by the volume's name or ID. It then has one of the Words for those.
+// Mentions splits a PersistentVolume's source into words. A hostPath or nfs source, or
+// another driver's, can use a volume's data through a folder that is named after the
+// volume or its ID. The result then includes one of that volume's Words.
 func Mentions(pv *corev1.PersistentVolume) []string {
 	source, _ := json.Marshal(pv.Spec.PersistentVolumeSource) // API types always encode.
-	return append(word.FindAllString(string(source), -1), unique.FindAllString(string(source), -1)...)
+	return append(word.FindAllString(string(source), -1), hexID.FindAllString(string(source), -1)...)
 }
 
 // IDsInPaths returns those of a PersistentVolume's Mentions that may be the ID of
-// a volume which it reaches by another way than that volume's handle.
+// a volume that it uses through a path, and not through that volume's handle.
 func IDsInPaths(pv *corev1.PersistentVolume) []string {
 	if source := pv.Spec.CSI; source != nil {
 		// Ceph's static handle is an image's name, which ends like the handle that CreateVolume returns.
@@ -67,19 +67,19 @@ func IDsInPaths(pv *corev1.PersistentVolume) []string {
 	})
 }
 
-// Words returns a volume's name and handle, and the part of each that a folder's name
-// is sure to keep. Other parts name a cluster or a pool, and so may those that follow
-// the name inside a handle.
+// Words returns what to look for among Mentions: a volume's name, its handle, and the
+// last long hexadecimal part of each, which a folder's name is sure to keep. Earlier parts
+// may name a cluster or a pool. So may the last part of a handle that contains the name.
 func Words(name, handle string) []string {
-	words := []string{name, handle, lastUnique(name)}
+	words := []string{name, handle, lastHexID(name)}
 	if words[2] == "" || !strings.Contains(handle, words[2]) {
-		words = append(words, lastUnique(handle))
+		words = append(words, lastHexID(handle))
 	}
 	return slices.DeleteFunc(words, func(word string) bool { return word == "" })
 }
 
-func lastUnique(text string) string {
-	if parts := unique.FindAllString(text, -1); len(parts) > 0 {
+func lastHexID(text string) string {
+	if parts := hexID.FindAllString(text, -1); len(parts) > 0 {
 		return parts[len(parts)-1]
 	}
 	return ""

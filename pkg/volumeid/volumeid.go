@@ -1,6 +1,6 @@
 // Package volumeid says when two handles are the same volume.
 //
-// Invariant: in doubt they are, because that keeps a volume from deletion.
+// Invariant: when unsure, it says that they are the same, because that prevents a deletion.
 package volumeid
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const (
 	efsDriver = "efs.csi.aws.com"
-	// gceMultiZone takes the place of the zone in a handle for all disks of a name.
+	// gceMultiZone replaces the zone in a handle that covers all disks with one name.
 	gceMultiZone = "multi-zone"
 )
 
@@ -21,11 +21,11 @@ const (
 // than one spelling for a volume.
 type ID struct {
 	Driver, Handle string
-	// InTree means that the handle has been through a form that loses parts of it.
+	// InTree means that the handle comes from an in-tree source, which can lose parts of it.
 	InTree bool
 }
 
-// Key is equal for any two IDs of a driver that are the Same, so it serves for
+// Key is equal for any two IDs of a driver that are the Same, so it can be used in
 // indexes. It can also be equal for two volumes. Never send it to a driver.
 func (id ID) Key() string {
 	key, _ := id.split()
@@ -33,14 +33,14 @@ func (id ID) Key() string {
 }
 
 // Same reports whether two IDs may name one volume. It says no only when they
-// differ in a part that both are sure of.
+// differ in a part that both are known to have right.
 func (id ID) Same(other ID) bool {
-	key, place := id.split()
-	otherKey, otherPlace := other.split()
+	key, location := id.split()
+	otherKey, otherLocation := other.split()
 	if id.Handle == "" || id.Driver != other.Driver || key != otherKey {
 		return false
 	}
-	return id.InTree || other.InTree || place == "" || otherPlace == "" || strings.EqualFold(place, otherPlace)
+	return id.InTree || other.InTree || location == "" || otherLocation == "" || strings.EqualFold(location, otherLocation)
 }
 
 // AnswersTo reports whether a person who types name may mean this volume: by any
@@ -53,7 +53,7 @@ func (id ID) AnswersTo(name string) bool {
 	key, separators := id.Key(), "/"
 	switch id.Driver {
 	case plugins.AzureDiskDriverName, plugins.AzureFileDriverName:
-		name = strings.ToLower(name) // As the key is.
+		name = strings.ToLower(name) // The key is in lower case too.
 	case efsDriver:
 		separators = "/:"
 	}
@@ -62,15 +62,15 @@ func (id ID) AnswersTo(name string) bool {
 
 // split returns the part of a handle that every spelling has, and the zone or
 // account that tells volumes of one key apart, if the handle gives one.
-func (id ID) split() (key, place string) {
+func (id ID) split() (key, location string) {
 	switch id.Driver {
 	case plugins.GCEPDDriverName:
-		// projects/P/zones/Z/disks/NAME. The project says nothing: it can be a name or a number.
+		// projects/P/zones/Z/disks/NAME. The project is ignored, because it can be a name or a number.
 		if parts := strings.Split(id.Handle, "/"); len(parts) >= 6 && parts[5] != "" {
 			if zone := parts[3]; zone != plugins.UnspecifiedValue && zone != gceMultiZone {
-				place = zone
+				location = zone
 			}
-			return parts[5], place
+			return parts[5], location
 		}
 	case plugins.AzureDiskDriverName:
 		return strings.ToLower(id.Handle), ""
@@ -84,7 +84,7 @@ func (id ID) split() (key, place string) {
 			return volume, ""
 		}
 	case efsDriver:
-		// [efs:]FILESYSTEM[:PATH[:ACCESSPOINT]]. Deletion takes the access point, whatever the path.
+		// [efs:]FILESYSTEM[:PATH[:ACCESSPOINT]]. DeleteVolume deletes the access point, whatever the path.
 		if fileSystem, rest, _ := strings.Cut(strings.TrimPrefix(id.Handle, "efs:"), ":"); fileSystem != "" {
 			folder, accessPoint, _ := strings.Cut(rest, ":")
 			return fileSystem + ":" + cmp.Or(accessPoint, path.Join("/", folder)), ""

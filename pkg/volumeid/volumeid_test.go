@@ -66,7 +66,7 @@ func TestAFolderMentionsItsVolume(t *testing.T) {
 	}
 }
 
-func TestIDsInPathsAreThoseThatAHandleMayTurnOutToHave(t *testing.T) {
+func TestIDsInPathsMatchTheWordsOfAHandle(t *testing.T) {
 	const image = "aaaaaaaa-bbbb-cccc-dddd-0123456789ab"
 	words := volumeid.Words("pvc-1", "0001-0009-rook-ceph-0000000000000001-"+image)
 	for name, c := range map[string]struct {

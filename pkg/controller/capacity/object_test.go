@@ -28,7 +28,7 @@ func TestManagedByFitsALabel(t *testing.T) {
 func TestUpdatedCopyHasTheDriversFigures(t *testing.T) {
 	object := updatedCopy(&storagev1.CSIStorageCapacity{}, &driver.Capacity{AvailableBytes: 4 << 30, MaxVolumeBytes: new(int64(1 << 30))}, nil)
 	if kept := updatedCopy(object, nil, nil); kept.Capacity.String() != "4Gi" || kept.MaximumVolumeSize.String() != "1Gi" {
-		t.Errorf("with no new capacity the figures are %s and %s", kept.Capacity, kept.MaximumVolumeSize)
+		t.Errorf("with no new figures from the driver the figures are %s and %s", kept.Capacity, kept.MaximumVolumeSize)
 	}
 	if full := updatedCopy(object, &driver.Capacity{AvailableBytes: -1}, nil); !full.Capacity.IsZero() || full.MaximumVolumeSize != nil {
 		t.Errorf("for an overcommitted pool the figures are %s and %s", full.Capacity, full.MaximumVolumeSize)
