@@ -47,10 +47,10 @@ func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 		return nil
 	}
 	id := volumeid.Of(pv)
-	facts := &standing.PV{PersistentVolume: pv, Foreign: id.Driver != r.settings.Driver.Name || id.Handle == "", Elsewhere: !r.settings.ReachesVolume(pv)}
+	facts := &standing.PV{PersistentVolume: pv, OtherDriver: id.Driver != r.settings.Driver.Name || id.Handle == "", OtherNode: !r.settings.ReachesVolume(pv)}
 	// An annotation alone does not make another driver's handle ours to delete.
-	facts.Owned = !facts.Foreign && r.settings.OwnsVolume(pv)
-	facts.Dynamic, facts.Ours = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
+	facts.Owned = !facts.OtherDriver && r.settings.OwnsVolume(pv)
+	facts.Dynamic, facts.CreatedByLedger = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
 	facts.Delay = classpolicy.DelayOf(pv.Annotations)
 	if class := r.Class(volumehelpers.GetPersistentVolumeClass(pv)); class != nil {
 		facts.Delay = classpolicy.Longest(facts.Delay, classpolicy.DelayOf(class.Annotations))
@@ -62,7 +62,7 @@ func madeByHand(pv *corev1.PersistentVolume) bool {
 	return !metav1.HasAnnotation(pv.ObjectMeta, pvspec.ProvisionedByAnnotation)
 }
 
-// Mentions returns the words by which a PV that is not ours may lead to a volume.
+// Mentions returns the names and IDs by which a PV that is not ours may lead to a volume.
 // One that was copied from another keeps its annotations, so those say nothing.
 func Mentions(pv *corev1.PersistentVolume) []string {
 	if CreatedByLedger(pv) {

@@ -12,25 +12,25 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// Sieve trims an object in place, and reports whether it is worth caching.
-type Sieve func(runtime.Object) bool
+// Filter trims an object in place, and reports whether it is worth caching.
+type Filter func(runtime.Object) bool
 
-// Sieved returns a constructor of informers that hold only what a sieve keeps.
+// FilteredInformers returns a constructor of informers that cache only what a filter keeps.
 // A transform could trim too, but only after a whole list was in memory, and it
 // could not leave out the objects of other drivers.
-func Sieved(sieve Sieve) func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer {
+func FilteredInformers(filter Filter) func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer {
 	return func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		source := toolscache.ToListerWatcherWithContext(lw)
 		return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				return sieve.list(ctx, source)
+				return filter.list(ctx, source)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				events, err := source.WatchWithContext(ctx, options)
 				if err != nil {
 					return nil, err
 				}
-				return sieve.watch(events, overdue(options)), nil
+				return filter.watch(events, overdue(options)), nil
 			},
 		}, example, resync, indexers)
 	}
@@ -38,7 +38,7 @@ func Sieved(sieve Sieve) func(toolscache.ListerWatcher, runtime.Object, time.Dur
 
 // list asks for the latest state, whatever the informer would settle for: a list
 // of any older version is not paged, and could show a claim that is long gone.
-func (sieve Sieve) list(ctx context.Context, source toolscache.ListerWithContext) (runtime.Object, error) {
+func (filter Filter) list(ctx context.Context, source toolscache.ListerWithContext) (runtime.Object, error) {
 	kept := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := source.ListWithContext(ctx, options)
@@ -47,7 +47,7 @@ func (sieve Sieve) list(ctx context.Context, source toolscache.ListerWithContext
 		}
 		// Items of their own let the rest of the page be collected.
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			if sieve(item) {
+			if filter(item) {
 				kept.Items = append(kept.Items, item)
 			}
 			return nil
@@ -76,10 +76,10 @@ func overdue(options metav1.ListOptions) <-chan time.Time {
 }
 
 // watch is watch.Filter, but for the goroutine that one leaks when it is stopped
-// with an event in hand.
-func (sieve Sieve) watch(source watch.Interface, overdue <-chan time.Time) watch.Interface {
+// before it has passed on an event.
+func (filter Filter) watch(source watch.Interface, overdue <-chan time.Time) watch.Interface {
 	events := make(chan watch.Event)
-	sieved := watch.NewProxyWatcher(events)
+	filtered := watch.NewProxyWatcher(events)
 	go func() {
 		defer close(events)
 		defer source.Stop()
@@ -87,7 +87,7 @@ func (sieve Sieve) watch(source watch.Interface, overdue <-chan time.Time) watch
 			var event watch.Event
 			var ok bool
 			select {
-			case <-sieved.StopChan():
+			case <-filtered.StopChan():
 				return
 			case <-overdue:
 				return
@@ -96,18 +96,18 @@ func (sieve Sieve) watch(source watch.Interface, overdue <-chan time.Time) watch
 					return
 				}
 			}
-			if event.Type != watch.Bookmark && event.Type != watch.Error && !sieve(event.Object) {
+			if event.Type != watch.Bookmark && event.Type != watch.Error && !filter(event.Object) {
 				if event.Type == watch.Added {
 					continue
 				}
 				event.Type = watch.Deleted // It may have been worth caching until now.
 			}
 			select {
-			case <-sieved.StopChan():
+			case <-filtered.StopChan():
 				return
 			case events <- event:
 			}
 		}
 	}()
-	return sieved
+	return filtered
 }

@@ -66,7 +66,7 @@ func (r *Reader) Listing(ctx context.Context, after time.Time) (*Listing, error)
 	return c.last, c.last.err
 }
 
-// free lets go of a listing that is of no more use, since it is as large as the cluster.
+// free drops a listing that is of no more use, since it is as large as the cluster.
 func (c *listings) free() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

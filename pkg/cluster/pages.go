@@ -11,7 +11,7 @@ import (
 // makes the pages of large ones shorter.
 const pageSize = 500
 
-// EachPage lists the kind of an empty list past the cache. Each page is a new
+// EachPage lists the kind of an empty list uncached. Each page is a new
 // object, so visit may keep its items. After an error the listing is incomplete.
 func EachPage[L client.ObjectList](ctx context.Context, live client.Reader, empty L, visit func(L), filters ...client.ListOption) error {
 	for token := ""; ; {

@@ -61,7 +61,7 @@ func (p pager) List(_ context.Context, list client.ObjectList, options ...client
 	return nil
 }
 
-// readerOf has the objects in its caches as the sieve leaves them, and lists the PVs whole.
+// readerOf has the objects in its caches as the filter leaves them, and lists the PVs whole.
 func readerOf(t *testing.T, settings request.Settings, objects ...client.Object) *Reader {
 	t.Helper()
 	informers, live := caches{byKind: map[reflect.Type]toolscache.SharedIndexInformer{}}, &pager{}
@@ -70,7 +70,7 @@ func readerOf(t *testing.T, settings request.Settings, objects ...client.Object)
 		if pv, ok := object.(*corev1.PersistentVolume); ok {
 			live.volumes = append(live.volumes, *pv)
 		}
-		if cached := object.DeepCopyObject(); SieveFor(settings, noticeNone)(cached) {
+		if cached := object.DeepCopyObject(); FilterFor(settings, noticeNone)(cached) {
 			err = errors.Join(err, informers.byKind[reflect.TypeOf(object)].GetIndexer().Add(cached))
 		}
 	}

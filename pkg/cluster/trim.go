@@ -19,17 +19,17 @@ import (
 
 const bindCompletedAnnotation = "pv.kubernetes.io/bind-completed"
 
-// These stand in for the original fields in all cached objects, so none may be changed.
+// These replace the original fields in all cached objects, so none may be changed.
 var (
 	boundAnnotations = map[string]string{bindCompletedAnnotation: "yes"}
 	createdByLedger  = []metav1.ManagedFieldsEntry{{Manager: v1alpha1.FieldManager}}
 )
 
-// SieveFor keeps the objects that bear on one driver, and of those the fields
+// FilterFor keeps the objects that concern one driver, and of those the fields
 // that the loops read. Nothing but an intent may be written back from the cache.
 // notice is shown every PV, and can ask for one of another driver to be kept.
-func SieveFor(settings request.Settings, notice func(*corev1.PersistentVolume) bool) Sieve {
-	common := newCommon(settings.Driver.Name)
+func FilterFor(settings request.Settings, notice func(*corev1.PersistentVolume) bool) Filter {
+	shared := newInterner(settings.Driver.Name)
 	return func(object runtime.Object) bool {
 		switch o := object.(type) {
 		case *corev1.PersistentVolumeClaim:
@@ -39,12 +39,12 @@ func SieveFor(settings request.Settings, notice func(*corev1.PersistentVolume) b
 				return false
 			}
 			trimVolume(o)
-			common.shareVolume(o)
+			shared.shareVolume(o)
 		case *v1alpha1.VolumeProvisioningIntent:
 			if !standing.CreatedByOthers(o) {
 				o.ManagedFields = nil
 			}
-			common.shareIntent(o)
+			shared.shareIntent(o)
 		case *corev1.Node:
 			*o = corev1.Node{ObjectMeta: withLabels(identity(o.ObjectMeta), o.Labels)}
 		case *storagev1.VolumeAttachment:
@@ -70,7 +70,7 @@ func withLabels(meta metav1.ObjectMeta, labels map[string]string) metav1.ObjectM
 	return meta
 }
 
-// HasSourceFinalizer reports whether we or csi-provisioner hold a claim as a source.
+// HasSourceFinalizer reports whether we or csi-provisioner protect a claim as a source.
 func HasSourceFinalizer(claim *corev1.PersistentVolumeClaim) bool {
 	return slices.Contains(claim.Finalizers, v1alpha1.SourceFinalizer) || slices.Contains(claim.Finalizers, request.UpstreamSourceFinalizer)
 }

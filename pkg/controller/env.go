@@ -1,5 +1,5 @@
-// Package controller holds what the loops share. Each loop is a package below
-// it, which observes, asks package lifecycle what to do, and does that.
+// Package controller has what the loops share. Each loop is a package below it, which
+// observes, asks a pure function what to do, and acts. No loop imports another.
 package controller
 
 import (
@@ -15,7 +15,10 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
+	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
+	"github.com/volume-ledger/volume-ledger/pkg/events"
+	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/metrics"
 	"github.com/volume-ledger/volume-ledger/pkg/observe"
@@ -25,23 +28,25 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
-// MaxSteps ends a pass that keeps meeting conflicts, so that it backs off.
+// MaxSteps ends a reconcile that keeps meeting conflicts, so that it backs off.
 const MaxSteps = 24
 
-// ErrUnsettled is the error of such a pass.
-var ErrUnsettled = errors.New("the objects keep changing")
+// ErrKeepsChanging is the error of such a reconcile.
+var ErrKeepsChanging = errors.New("the objects keep changing")
 
 // Env is everything outside a loop that it needs.
 type Env struct {
-	// Client reads past the cache, and writes everything but intents.
-	Client client.Client
-	observe.Observer
-	Driver  *driver.Client
-	Builder *request.Builder
-	Events  *Events
-	Metrics *metrics.Sidecar
-	Notes   *Notes
-	Traffic *Traffic
+	// Client reads uncached, and writes everything but intents.
+	Client   client.Client
+	Cluster  *cluster.Reader
+	Ledger   *ledger.Ledger
+	Observer *observe.Observer
+	Driver   *driver.Client
+	Builder  *request.Builder
+	Events   *events.Writer
+	Metrics  *metrics.Sidecar
+	Notes    *Notes
+	Traffic  *Traffic
 
 	Backoff lifecycle.Backoff
 	Workers int
@@ -76,7 +81,7 @@ func (e *Env) Failure(operation v1alpha1.Operation, err error) v1alpha1.Failure 
 	return failure
 }
 
-// Until is the result of a pass that wants another at a moment, if one is given.
+// Until is the result of a reconcile that wants another at a moment, if one is given.
 func Until(moment time.Time) reconcile.Result {
 	if moment.IsZero() {
 		return reconcile.Result{}

@@ -48,7 +48,7 @@ func (g *Gate) finish(ctx context.Context, f standing.Facts, record *v1alpha1.De
 		unrecorded = g.Ledger.RecordDeletion(ctx, f.Intent, *record)
 	}
 	if unrecorded != nil && f.Intent.Status.UnrecordedDeletion == nil {
-		if _, err := g.Ledger.Report(ctx, f.Intent, new(lifecycle.AfterFailedRecord(f, *record, unrecorded))); err != nil {
+		if _, err := g.Ledger.WriteStatus(ctx, f.Intent, new(lifecycle.AfterFailedRecord(f, *record, unrecorded))); err != nil {
 			return errors.Join(unrecorded, err) // The call is repeated, which is harmless.
 		}
 	}
@@ -58,16 +58,16 @@ func (g *Gate) finish(ctx context.Context, f standing.Facts, record *v1alpha1.De
 	return g.Ledger.DeleteAnyVersion(ctx, f.Intent)
 }
 
-// holdUnconfirmed lets the PV go, as csi-provisioner would, and keeps the intent.
+// holdUnconfirmed removes the PV, as csi-provisioner would, and keeps the intent.
 func (g *Gate) holdUnconfirmed(ctx context.Context, result Result) error {
 	spec := result.Intent.Spec
 	spec.HeldAs = v1alpha1.ReasonDeletionUnconfirmed
 	if err := g.RemoveStandIn(ctx, result.Intent); err != nil {
 		return err
 	}
-	held, err := g.Ledger.Write(ctx, result.Intent, &spec)
+	held, err := g.Ledger.WriteSpec(ctx, result.Intent, &spec)
 	if err == nil && spec.Order != nil {
-		_, err = g.Ledger.Refuse(ctx, held, "The driver answered OK, which proves nothing: "+result.Lacked.Error())
+		_, err = g.Ledger.Refuse(ctx, held, "The driver answered OK, which proves nothing: "+result.Missing.Error())
 	}
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (g *Gate) RemovePV(ctx context.Context, f standing.Facts) error {
 			return fmt.Errorf("deleting PersistentVolume %s: %w", pv.Name, err)
 		}
 	}
-	if !pv.Finalized() {
+	if !pv.HasFinalizer() {
 		return nil
 	}
 	return client.IgnoreNotFound(cluster.SetFinalizer(ctx, g.Client, pv.PersistentVolume, "", false))

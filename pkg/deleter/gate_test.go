@@ -20,7 +20,7 @@ func TestGateChecksForItself(t *testing.T) {
 	due := func() standing.Facts {
 		return standing.Facts{
 			Now: now, Confirmed: true, Seen: standing.Seen{ClaimWaiting: true},
-			Policy: standing.Policy{OrphanPolicy: v1alpha1.OrphanPolicyDelete},
+			Sidecar: standing.Sidecar{OrphanPolicy: v1alpha1.OrphanPolicyDelete},
 			Intent: &standing.Intent{
 				ObjectMeta: metav1.ObjectMeta{Name: "pvc-1"},
 				Spec: v1alpha1.IntentSpec{
@@ -37,7 +37,7 @@ func TestGateChecksForItself(t *testing.T) {
 	for name, change := range map[string]func(*standing.Facts){
 		"read from a cache":  func(f *standing.Facts) { f.Confirmed = false },
 		"held":               func(f *standing.Facts) { f.Intent.Spec.HeldAs = v1alpha1.ReasonStale },
-		"in grace period":    func(f *standing.Facts) { f.Policy.GracePeriod = time.Minute },
+		"in grace period":    func(f *standing.Facts) { f.Sidecar.GracePeriod = time.Minute },
 		"has another intent": func(f *standing.Facts) { f.Others = []*standing.Intent{{}} },
 		"has an unreadable intent from the audit": func(f *standing.Facts) {
 			f.Others = []*standing.Intent{{Unreadable: "why", Spec: v1alpha1.IntentSpec{Origin: v1alpha1.OriginAudit}}}

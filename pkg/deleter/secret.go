@@ -15,7 +15,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// secret reads the secret for DeleteVolume. If that is gone or off limits, the call
+// secret reads the secret for DeleteVolume. If that is gone or forbidden, the call
 // is worth a try without it, and missing says why it has to be.
 func (g *Gate) secret(ctx context.Context, f standing.Facts, last map[string]string) (secret map[string]string, missing, err error) {
 	ref, known, err := g.secretRef(f)

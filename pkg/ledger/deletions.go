@@ -22,7 +22,7 @@ import (
 func (l *Ledger) RecordDeletion(ctx context.Context, intent *standing.Intent, spec v1alpha1.DeletionSpec) error {
 	record := &v1alpha1.VolumeDeletion{ObjectMeta: metav1.ObjectMeta{Name: string(intent.UID), Labels: v1alpha1.Labels(l.driver)}, Spec: spec}
 	if _, err := l.deletions.Create(ctx, record, createOptions); !apierrors.IsAlreadyExists(err) {
-		return explain("recording the deletion of "+intent.Name, err)
+		return wrap("recording the deletion of "+intent.Name, err)
 	}
 	return nil
 }
@@ -33,7 +33,7 @@ func (l *Ledger) HasDeletion(ctx context.Context, intent *standing.Intent) (bool
 	if cluster.Absent(err) {
 		return false, nil
 	}
-	return err == nil, explain("reading the VolumeDeletion of "+intent.Name, err)
+	return err == nil, wrap("reading the VolumeDeletion of "+intent.Name, err)
 }
 
 // PruneDeletions removes the driver's records from before a time, and the oldest
@@ -57,12 +57,12 @@ func (l *Ledger) PruneDeletions(ctx context.Context, before time.Time, limit int
 		return nil
 	})
 	if err != nil {
-		return 0, explain("listing VolumeDeletions", err)
+		return 0, wrap("listing VolumeDeletions", err)
 	}
 	slices.SortFunc(all, func(a, b entry) int { return a.at.Compare(b.at) })
 	for ; len(all) > limit || len(all) > 0 && all[0].at.Before(before); all = all[1:] {
 		if err := l.deletions.Delete(ctx, all[0].name, metav1.DeleteOptions{}); err != nil && !cluster.Absent(err) {
-			return len(all), explain("pruning VolumeDeletion "+all[0].name, err)
+			return len(all), wrap("pruning VolumeDeletion "+all[0].name, err)
 		}
 	}
 	return len(all), nil

@@ -20,7 +20,7 @@ func (l *Ledger) LivePaused(ctx context.Context) (bool, error) {
 	paused, err := l.pauseReads.Do(l.driver, func() (bool, error) {
 		for _, name := range v1alpha1.PauseNames(l.driver) {
 			if _, err := l.pauses.Get(ctx, name, metav1.GetOptions{}); !cluster.Absent(err) {
-				return true, explain("reading DeletionPause "+name, err)
+				return true, wrap("reading DeletionPause "+name, err)
 			}
 		}
 		return false, nil

@@ -37,7 +37,7 @@ func view(edits ...edit) lifecycle.View {
 	v := lifecycle.View{Facts: standing.Facts{
 		Now: now, Confirmed: true, Claim: &standing.Claim{UID: "claim"}, Seen: standing.Seen{Since: now},
 		Class: &classpolicy.Terms{Reclaim: remove, Sharing: v1alpha1.DataSharingNever},
-		Policy: standing.Policy{
+		Sidecar: standing.Sidecar{
 			ClusterID: "here", GracePeriod: time.Minute, ResolveTimeout: time.Hour, OrphanPolicy: v1alpha1.OrphanPolicyDelete,
 		},
 		Intent: &standing.Intent{
@@ -63,21 +63,21 @@ func all(edits ...edit) edit {
 	}
 }
 
-func cached(v *lifecycle.View)    { v.Confirmed = false }
-func certain(v *lifecycle.View)   { v.Memory.Certain = true }
-func called(v *lifecycle.View)    { v.Memory.Called = true }
-func prepared(v *lifecycle.View)  { v.Memory.Prepared = true }
-func inDoubt(v *lifecycle.View)   { v.Intent.Spec.InDoubt = true }
-func handled(v *lifecycle.View)   { v.Intent.Spec.VolumeHandle = handle }
-func discarded(v *lifecycle.View) { v.Intent.Spec.Discarded = true }
-func onHold(v *lifecycle.View)    { v.Intent.Spec.Hold = true }
-func retaining(v *lifecycle.View) { v.Intent.Spec.ReclaimPolicy = retain }
-func imported(v *lifecycle.View)  { v.Intent.Spec.ClusterID = "elsewhere" }
-func suffixed(v *lifecycle.View)  { v.Intent.Name += "-copy" }
-func foreign(v *lifecycle.View)   { v.Intent.Spec.Node, v.Policy.Node = "there", "here" }
-func noClaim(v *lifecycle.View)   { v.Claim = nil }
-func waiting(v *lifecycle.View)   { v.Claim = &standing.Claim{UID: "claim"} }
-func recreated(v *lifecycle.View) { v.Claim = &standing.Claim{UID: "another"} }
+func cached(v *lifecycle.View)         { v.Confirmed = false }
+func createdNothing(v *lifecycle.View) { v.Memory.CreatedNothing = true }
+func called(v *lifecycle.View)         { v.Memory.Called = true }
+func prepared(v *lifecycle.View)       { v.Memory.Prepared = true }
+func inDoubt(v *lifecycle.View)        { v.Intent.Spec.InDoubt = true }
+func handled(v *lifecycle.View)        { v.Intent.Spec.VolumeHandle = handle }
+func discarded(v *lifecycle.View)      { v.Intent.Spec.Discarded = true }
+func onHold(v *lifecycle.View)         { v.Intent.Spec.Hold = true }
+func retaining(v *lifecycle.View)      { v.Intent.Spec.ReclaimPolicy = retain }
+func imported(v *lifecycle.View)       { v.Intent.Spec.ClusterID = "elsewhere" }
+func suffixed(v *lifecycle.View)       { v.Intent.Name += "-copy" }
+func otherNode(v *lifecycle.View)      { v.Intent.Spec.Node, v.Sidecar.Node = "there", "here" }
+func noClaim(v *lifecycle.View)        { v.Claim = nil }
+func waiting(v *lifecycle.View)        { v.Claim = &standing.Claim{UID: "claim"} }
+func recreated(v *lifecycle.View)      { v.Claim = &standing.Claim{UID: "another"} }
 
 func unusable(v *lifecycle.View) {
 	v.Intent.Spec.Volume = &v1alpha1.Volume{Defect: v1alpha1.DefectTooSmall}
@@ -137,16 +137,16 @@ func orderHandle(h string) edit {
 
 func orderForAnother(v *lifecycle.View) { v.Intent.Spec.Order.IntentUID = "another" }
 
-func setback(answer lifecycle.Answer, change lifecycle.Change) edit {
+func failedTry(answer lifecycle.Answer, change lifecycle.Change) edit {
 	return func(v *lifecycle.View) {
 		failure := v1alpha1.Failure{Operation: v1alpha1.OperationCreateVolume}
-		v.Memory = v.AfterSetback(lifecycle.Setback{Answer: answer, Failure: failure, Change: change, Sent: true}, lifecycle.Backoff{Start: time.Second, Max: time.Minute})
+		v.Memory = v.AfterFailedTry(lifecycle.FailedTry{Answer: answer, Failure: failure, Change: change, Sent: true}, lifecycle.Backoff{Start: time.Second, Max: time.Minute})
 	}
 }
 
 func backingOff(v *lifecycle.View) {
-	setback(lifecycle.Failed, lifecycle.Unchanged)(v)
-	v.Memory.Setback = nil
+	failedTry(lifecycle.Failed, lifecycle.Unchanged)(v)
+	v.Memory.FailedTry = nil
 }
 
 // pvEdit is one way in which a PV differs from the provisioned, Bound one.
@@ -169,10 +169,10 @@ func pv(edits ...pvEdit) standing.PV {
 
 func released(p *standing.PV) { p.Status.Phase = corev1.VolumeReleased }
 func kept(p *standing.PV)     { p.Spec.PersistentVolumeReclaimPolicy = retain }
-func alien(p *standing.PV) {
-	p.Owned, p.Dynamic, p.Foreign, p.Spec.CSI.Driver = false, false, true, "other"
+func otherDriver(p *standing.PV) {
+	p.Owned, p.Dynamic, p.OtherDriver, p.Spec.CSI.Driver = false, false, true, "other"
 }
-func elsewhere(p *standing.PV)   { p.Elsewhere = true }
+func elsewhere(p *standing.PV)   { p.OtherNode = true }
 func static(p *standing.PV)      { p.Dynamic = false }
 func terminating(p *standing.PV) { p.DeletionTimestamp = new(metav1.NewTime(now)) }
 func unfinalized(p *standing.PV) { p.Finalizers = nil }
@@ -183,7 +183,7 @@ func follows(edits ...pvEdit) edit {
 	return func(v *lifecycle.View) { v.Intent.Spec = pvspec.Follow(v.Intent.Spec, pv(edits...).PersistentVolume) }
 }
 
-func named(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.Named = new(pv(edits...)) } }
+func named(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.NamedPV = new(pv(edits...)) } }
 
 func holder(edits ...pvEdit) edit {
 	return func(v *lifecycle.View) { v.Holders = append(v.Holders, pv(edits...)) }
@@ -192,12 +192,12 @@ func holder(edits ...pvEdit) edit {
 // other is a second intent with the handle.
 func other(edits ...edit) *standing.Intent {
 	rename := func(v *lifecycle.View) {
-		v.Intent.Name, v.Intent.Spec.VolumeName, v.Intent.UID = "pvc-2", "pvc-2", types.UID("twin")
+		v.Intent.Name, v.Intent.Spec.VolumeName, v.Intent.UID = "pvc-2", "pvc-2", types.UID("other")
 	}
 	return view(rename, handled, all(edits...)).Intent
 }
 
-func twin(edits ...edit) edit {
+func sameHandle(edits ...edit) edit {
 	return func(v *lifecycle.View) { v.Others = append(v.Others, other(edits...)) }
 }
 
@@ -229,7 +229,7 @@ func outcome(before *standing.Intent, step lifecycle.Step) string {
 			words = append(words, word)
 		}
 	}
-	if was, spec := &before.Spec, step.Spec; step.Action == lifecycle.Write {
+	if was, spec := &before.Spec, step.Spec; step.Action == lifecycle.WriteSpec {
 		add(spec.InDoubt && !was.InDoubt, "doubt")
 		add(spec.VolumeHandle != was.VolumeHandle, "handle")
 		add(spec.Published != was.Published && (was.Published == nil || *spec.Published != *was.Published), "published")

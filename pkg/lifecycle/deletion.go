@@ -15,21 +15,21 @@ func NextDeletion(facts standing.Facts) Step {
 	v, spec := View{Facts: facts}, &facts.Intent.Spec
 	reason, at := v.Due()
 	switch {
-	case reason == "" && spec.Node != v.Policy.Node:
-		return Step{Action: Rest}
+	case reason == "" && spec.Node != v.Sidecar.Node:
+		return Step{Action: Wait}
 	case v.Recorded || v.Intent.Status.UnrecordedDeletion != nil:
 		return v.confirmed(Step{Action: FinishDeletion})
 	case v.Stage().Deleting() && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
 		return Step{Action: Confirm} // It may have its record.
 	case v.Intent.UID == "" && v.PV() != nil && HasIntent(*v.PV(), v.Others):
-		return Step{Action: Rest} // The PV has an intent after all, which wakes this loop.
+		return Step{Action: Wait} // The PV has an intent after all, which wakes this loop.
 	case reason == "":
 		return v.notDue()
 	case v.Now.Before(at):
-		return v.wait(Step{Action: Postpone, Until: at, Why: "its deletion delay ends at " + at.UTC().Format(time.RFC3339) +
+		return v.postpone(Step{Action: Postpone, Until: at, Why: "its deletion delay ends at " + at.UTC().Format(time.RFC3339) +
 			"; to see how to get it back, run: kubectl volumeledger explain " + v.Intent.Name})
 	case v.Paused:
-		return v.wait(Step{Action: Postpone, Why: "deletions are paused"})
+		return v.postpone(Step{Action: Postpone, Why: "deletions are paused"})
 	}
 
 	switch obstacle := v.Obstacle(); {
@@ -60,12 +60,12 @@ func (v View) notDue() Step {
 	switch {
 	case standing.Ordered(v.Intent, v1alpha1.ActionRestore):
 	case v.Delay().Invalid && v.PV() != nil:
-		return v.wait(Step{Action: Warn, Why: "the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d"})
+		return v.postpone(Step{Action: Warn, Why: "the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d"})
 	case v.HeldAfterWait():
-		return v.wait(Step{Action: Warn, Why: "it may share data with another volume, and is held; run: kubectl volumeledger explain " + v.Intent.Name})
+		return v.postpone(Step{Action: Warn, Why: "it may share data with another volume, and is held; run: kubectl volumeledger explain " + v.Intent.Name})
 	}
 	if !v.Confirmed || v.Intent.UID == "" {
-		return Step{Action: Rest}
+		return Step{Action: Wait}
 	}
 	if v.Stage() == standing.StageDeletingPublished && v.PV() == nil && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed {
 		return v.holdAs(v1alpha1.ReasonDeletionUnconfirmed)
@@ -73,12 +73,21 @@ func (v View) notDue() Step {
 	if step, ok := v.newHold(); ok {
 		return step
 	}
-	return Step{Action: Rest}
+	return Step{Action: Wait}
+}
+
+// DeletionStopped reports a volume of this sidecar whose deletion has begun, and is no longer to go on.
+func DeletionStopped(f standing.Facts) bool {
+	if !f.Stage().Deleting() || f.Intent.Spec.Node != f.Sidecar.Node {
+		return false
+	}
+	reason, _ := f.Due()
+	return reason == "" || f.Obstacle() != nil
 }
 
 // AfterFailedDeletion returns the status of an intent whose deletion has just failed.
 func AfterFailedDeletion(facts standing.Facts, failure v1alpha1.Failure) v1alpha1.IntentStatus {
-	v := View{Facts: facts, Memory: Memory{Setback: &Setback{Failure: failure}}}
+	v := View{Facts: facts, Memory: Memory{FailedTry: &FailedTry{Failure: failure}}}
 	phase := v1alpha1.PhaseOrphaned
 	if v.PV() != nil {
 		phase = v1alpha1.PhaseBound

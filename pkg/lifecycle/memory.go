@@ -12,19 +12,19 @@ import (
 // Memory is what one process knows of an intent beyond what is stored. A crash
 // loses it, and the zero value is the cautious one.
 type Memory struct {
-	// Certain means that this process recorded the intent and that none of its
+	// CreatedNothing means that this process recorded the intent and that none of its
 	// calls can have made a volume.
-	Certain bool
+	CreatedNothing bool
 	// Called means that this process has sent the request.
 	Called bool
-	// Prepared means that the secret was just read and the source is held.
+	// Prepared means that the secret was just read and the source is protected.
 	Prepared bool
 	// Edited means that the claim would now get a volume of another kind than was asked for.
 	Edited bool
 	// Made is the spec with a handle that the driver returned and that is not stored yet.
 	Made *v1alpha1.IntentSpec
-	// Setback is a failed try that the status does not show yet.
-	Setback *Setback
+	// FailedTry is a failed try that the status does not show yet.
+	FailedTry *FailedTry
 	// Failures counts the tries in a row that failed.
 	Failures int
 	// RetryAt ends the backoff, unless the circumstances change first.
@@ -50,8 +50,8 @@ const (
 	Failed Answer = "Failed"
 )
 
-// Setback is a try that failed.
-type Setback struct {
+// FailedTry is a try that failed.
+type FailedTry struct {
 	Answer  Answer
 	Failure v1alpha1.Failure
 	// Sent means that CreateVolume reached the driver.
@@ -60,7 +60,7 @@ type Setback struct {
 	Change Change
 }
 
-// Change says how far a recorded request has fallen behind its claim.
+// Change says how much a recorded request differs from the one that its claim would get now.
 type Change int
 
 const (
@@ -87,7 +87,7 @@ func (b Backoff) After(failures int) time.Duration {
 	return min(delay, b.Max)
 }
 
-// circumstances are the things whose change is worth a try ahead of the backoff.
+// circumstances are what a backoff was started in. If they change, the next try need not wait.
 type circumstances struct {
 	claim        standing.ClaimState
 	selectedNode string
@@ -113,23 +113,23 @@ func (v View) backingOff() bool {
 	return v.Now.Before(v.Memory.RetryAt) && v.Memory.backedOffIn == v.circumstances()
 }
 
-// AfterSetback returns the memory once a try has failed.
-func (v View) AfterSetback(setback Setback, backoff Backoff) Memory {
+// AfterFailedTry returns the memory once a try has failed.
+func (v View) AfterFailedTry(failed FailedTry, backoff Backoff) Memory {
 	m := v.Memory
 	if m.backedOffIn != v.circumstances() {
 		m.Failures = 0
 	}
-	m.Certain = m.Certain && setback.Answer == Refused
-	m.Called = m.Called || setback.Sent
+	m.CreatedNothing = m.CreatedNothing && failed.Answer == Refused
+	m.Called = m.Called || failed.Sent
 	m.Prepared = false
-	m.Setback = &setback
+	m.FailedTry = &failed
 	m.Failures++
 	m.RetryAt = v.Now.Add(backoff.After(m.Failures))
-	if !v.ClaimWaits() && setback.usesUpAReplay() {
+	if !v.ClaimWaits() && failed.countsAsReplay() {
 		m.RetryAt = v.Now.Add(backoff.Start << (2 * (maxReplays - v.replays().Left)))
 	}
 	m.backedOffIn = v.circumstances()
-	if setback.Answer == Running {
+	if failed.Answer == Running {
 		m.IdleSince = time.Time{}
 	} else if m.IdleSince.IsZero() {
 		m.IdleSince = v.Now
@@ -137,8 +137,8 @@ func (v View) AfterSetback(setback Setback, backoff Backoff) Memory {
 	return m
 }
 
-// certain reports whether no call by any process can have made a volume. A
-// process that did not record an intent writes doubt before it calls.
-func (v View) certain() bool {
-	return v.Memory.Certain && v.Stage() == standing.StageRequested
+// noVolumeCanExist reports whether no call by any process can have made a volume. A
+// process that did not record an intent sets spec.inDoubt before it calls.
+func (v View) noVolumeCanExist() bool {
+	return v.Memory.CreatedNothing && v.Stage() == standing.StageRequested
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// obey refuses an order, or takes the step that it needs from the intent loop.
+// applyOrder refuses an order, or takes the step that it needs from the intent loop.
 // An order that needs none changes what the other decisions see.
-func (v View) obey() (Step, bool) {
+func (v View) applyOrder() (Step, bool) {
 	order := v.Intent.Spec.Order
 	if order == nil {
 		return Step{}, false
@@ -21,13 +21,13 @@ func (v View) obey() (Step, bool) {
 		if pv := v.PV(); pv != nil && order.ClaimUID != "" {
 			return v.reserve(*pv)
 		}
-		if v.NamedIsHolder() && !v.Named.ReleasedUnderDelete() {
-			return v.restored(*v.Named), true
+		if v.NamedPVHasVolume() && !v.NamedPV.ReleasedUnderDelete() {
+			return v.restored(*v.NamedPV), true
 		}
 	}
-	switch objection := v.objection(); {
-	case objection != "":
-		return v.refuse(objection), true
+	switch refusal := v.refusal(); {
+	case refusal != "":
+		return v.refuse(refusal), true
 	case !v.Stage().HasHandle() && order.VolumeHandle != "":
 		return v.confirmed(v.write("an operator gave the handle", func(spec *v1alpha1.IntentSpec) { spec.VolumeHandle = order.VolumeHandle })), true
 	case restoring:
@@ -41,12 +41,12 @@ func (v View) obey() (Step, bool) {
 func (v View) restored(pv standing.PV) Step {
 	spec := pvspec.Follow(v.Intent.Spec, pv.PersistentVolume)
 	spec.Order, spec.Hold = nil, false
-	return v.confirmed(Step{Action: Write, Spec: &spec, Why: "restored"})
+	return v.confirmed(Step{Action: WriteSpec, Spec: &spec, Why: "restored"})
 }
 
-// objection returns why the order cannot be carried out, or nothing. The gate has
+// refusal returns why the order cannot be carried out, or nothing. The gate has
 // its own checks for an order to delete.
-func (v View) objection() string {
+func (v View) refusal() string {
 	spec := &v.Intent.Spec
 	order, restoring := spec.Order, spec.Order.Action == v1alpha1.ActionRestore
 	pv := v.PV()
@@ -74,8 +74,8 @@ func (v View) objection() string {
 		return "Deletions are paused, and by the time they go on, another volume may be sharing this one's data. Order again then."
 	case order.VolumeHandle != "" && v.Stage().HasHandle() && order.VolumeHandle != spec.VolumeHandle:
 		return "The intent has another handle than the order."
-	case restoring && v.Named != nil:
-		return fmt.Sprintf("PersistentVolume %s exists and is another volume.", v.Named.Name)
+	case restoring && v.NamedPV != nil:
+		return fmt.Sprintf("PersistentVolume %s exists and is another volume.", v.NamedPV.Name)
 	case v.Stage().HasHandle():
 		return ""
 	case order.VolumeHandle != "":
@@ -84,7 +84,7 @@ func (v View) objection() string {
 			return fmt.Sprintf("Intent %s has that handle. Deal with that one instead.", v.Others[i].Name)
 		}
 		return ""
-	case restoring || !v.replayable() || v.Named != nil || v.replays().Left == 0:
+	case restoring || !v.replayable() || v.NamedPV != nil || v.replays().Left == 0:
 		return fmt.Sprintf("The handle is unknown, and no replay will tell it. Look for %q on the backend, then give --handle, or forget the intent.", spec.VolumeName)
 	default:
 		return ""

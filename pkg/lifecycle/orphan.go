@@ -17,24 +17,24 @@ func (v View) orphaned() Step {
 	}
 	reason, _ := v.Due()
 	switch {
-	case v.certain():
+	case v.noVolumeCanExist():
 		return closeIntent("the claim was lost before any call could make a volume")
 	case !standing.Tracked(v.Intent) && (slices.ContainsFunc(v.Others, standing.Tracked) || slices.ContainsFunc(v.Holders, reachable)):
 		return v.confirmed(closeIntent("another intent or a PersistentVolume has the volume"))
 	case v.Stage().Open() && v.ClaimWaits() && reason == "" && v.Copies < MaxCopies:
-		return v.setAside("the volume is held, and its claim must get its next try")
+		return v.supersede("the volume is held, and its claim must get its next try")
 	case v.Stage().Open() && !v.ClaimWaits() && v.Intent.Status.ClaimLostAt == nil:
-		return v.noteLoss()
+		return v.recordClaimLoss()
 	case !v.Stage().HasHandle():
 		return v.resolve()
 	case reason == "":
-		return v.rest(v.held(v.shownHold()))
+		return v.waitWith(v.held(v.shownHold()))
 	default:
-		return v.rest(v.due())
+		return v.waitWith(v.due())
 	}
 }
 
-// shownHold adds the operator's hold, which is stored by being set.
+// shownHold is the hold for the status. It counts an operator's too, which spec.heldAs does not repeat.
 func (v View) shownHold() v1alpha1.Reason {
 	if reason := v.Hold(); reason != "" || !v.Intent.Spec.Hold {
 		return reason
@@ -42,13 +42,13 @@ func (v View) shownHold() v1alpha1.Reason {
 	return v1alpha1.ReasonPolicyHold
 }
 
-// noteLoss starts the grace period. Any hold is stored by now, so that no crash
+// recordClaimLoss starts the grace period. Any hold is stored by now, so that no crash
 // can leave a loss that looks recent without it.
-func (v View) noteLoss() Step {
+func (v View) recordClaimLoss() Step {
 	status := v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonResolving, resolving)
 	if reason := v.Hold(); standing.MayHoldData(reason) {
 		status = v.held(reason)
 	}
 	status.ClaimLostAt = &metav1.MicroTime{Time: v.Now.Truncate(time.Microsecond)}
-	return v.confirmed(Step{Action: Report, Status: &status})
+	return v.confirmed(Step{Action: WriteStatus, Status: &status})
 }

@@ -43,7 +43,7 @@ var moves = map[string]func(*story){
 	"the sidecar restarts": func(s *story) { s.Memory, s.Seen = lifecycle.Memory{}, standing.Seen{Since: s.Now} },
 	"the flag changes": func(s *story) {
 		s.Memory, s.Seen = lifecycle.Memory{}, standing.Seen{Since: s.Now}
-		s.Policy.OrphanPolicy = rapid.SampledFrom([]v1alpha1.OrphanPolicy{v1alpha1.OrphanPolicyDelete, v1alpha1.OrphanPolicyHold}).Draw(s.t, "flag")
+		s.Sidecar.OrphanPolicy = rapid.SampledFrom([]v1alpha1.OrphanPolicy{v1alpha1.OrphanPolicyDelete, v1alpha1.OrphanPolicyHold}).Draw(s.t, "flag")
 	},
 	"the class changes": func(s *story) {
 		s.Class.Reclaim = s.drawPolicy()
@@ -87,7 +87,7 @@ var moves = map[string]func(*story){
 	"another provisioner serves the claim meanwhile": func(s *story) {
 		if s.ClaimWaits() {
 			s.Now = s.Now.Add(time.Minute)
-			s.Claim, s.used, s.Policy.AtStart.OtherProvisionerUntil = nil, true, s.Now
+			s.Claim, s.used, s.Sidecar.AtStart.OtherProvisionerUntil = nil, true, s.Now
 			s.Memory, s.Seen = lifecycle.Memory{}, standing.Seen{Since: s.Now}
 		}
 	},
@@ -109,13 +109,13 @@ func (s *story) addPV(p standing.PV) {
 }
 
 func (s *story) look() {
-	s.Holders, s.Named = nil, nil
+	s.Holders, s.NamedPV = nil, nil
 	for _, p := range s.pvs {
 		if lifecycle.Handle(s.Intent, s.Memory) != "" {
 			s.Holders = append(s.Holders, p)
 		}
 		if p.Name == standing.PVName(s.Intent) {
-			s.Named = &p
+			s.NamedPV = &p
 		}
 	}
 	s.Seen.ClaimWaiting = s.Seen.ClaimWaiting || s.ClaimWaits()
@@ -129,18 +129,18 @@ func (s *story) settle(driverAnswers bool) {
 		}
 		s.look()
 		step := lifecycle.Next(s.View)
-		if step.Action == lifecycle.Rest && step.Status == nil {
+		if step.Action == lifecycle.Wait && step.Status == nil {
 			step = lifecycle.NextDeletion(s.Facts)
 		}
 		if step.Status != nil {
-			s.Intent.Status, s.Memory.Setback = *step.Status, nil
+			s.Intent.Status, s.Memory.FailedTry = *step.Status, nil
 			s.everHeld = s.everHeld || step.Status.Reason.Held() && step.Status.Reason != v1alpha1.ReasonUnresolved && !s.Intent.Spec.Hold
 			continue
 		}
 		switch step.Action {
-		case lifecycle.Rest, lifecycle.Postpone, lifecycle.Warn:
+		case lifecycle.Wait, lifecycle.Postpone, lifecycle.Warn:
 			return
-		case lifecycle.Write:
+		case lifecycle.WriteSpec:
 			s.Intent.Spec, s.Memory.Made = *step.Spec, nil
 		case lifecycle.Refuse:
 			s.Intent.Spec.Order = nil
@@ -152,12 +152,12 @@ func (s *story) settle(driverAnswers bool) {
 			s.addPV(pv(func(p *standing.PV) { p.Spec.PersistentVolumeReclaimPolicy = step.Spec.ReclaimPolicy }))
 			s.Claim.VolumeName, s.Claim.Bound, s.used = name, true, true
 		case lifecycle.Publish:
-			s.Intent.Spec = pvspec.Follow(s.Intent.Spec, s.Named.PersistentVolume)
+			s.Intent.Spec = pvspec.Follow(s.Intent.Spec, s.NamedPV.PersistentVolume)
 		case lifecycle.RemovePV:
 			s.pvs = slices.DeleteFunc(s.pvs, func(p standing.PV) bool { return standing.Follows(s.Intent, p) })
 		case lifecycle.DeleteVolume:
 			s.judgeDeletion()
-		case lifecycle.SetAside:
+		case lifecycle.Supersede:
 			s.ended = true // The copy is held for good.
 		default:
 			s.t.Fatalf("%s (%s) leaves the volume with no intent", step.Action, step.Why)
@@ -172,7 +172,7 @@ func (s *story) call(answers bool) {
 	if answers {
 		made(&s.View)
 	} else {
-		setback(lifecycle.Running, lifecycle.Unchanged)(&s.View)
+		failedTry(lifecycle.Running, lifecycle.Unchanged)(&s.View)
 	}
 }
 
@@ -194,7 +194,7 @@ func (s *story) judgeDeletion() {
 	case asked || standing.Ordered(s.Intent, v1alpha1.ActionDelete):
 	case s.used:
 		s.t.Fatal("data is lost")
-	case s.everHeld || !safeClass || s.Policy.OrphanPolicy != v1alpha1.OrphanPolicyDelete || s.ClaimWaits():
+	case s.everHeld || !safeClass || s.Sidecar.OrphanPolicy != v1alpha1.OrphanPolicyDelete || s.ClaimWaits():
 		s.t.Fatal("an orphan is deleted without proof")
 	}
 }

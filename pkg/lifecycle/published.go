@@ -16,8 +16,8 @@ func (v View) published() Step {
 		if step, ok := v.follow(*pv); ok {
 			return step
 		}
-		if v.Stage().Deleting() && pv.Terminating() && !pv.Finalized() {
-			return Step{Action: Rest} // The intent goes next, or is held once the PV has gone.
+		if v.Stage().Deleting() && pv.Terminating() && !pv.HasFinalizer() {
+			return Step{Action: Wait} // The intent goes next, or is held once the PV has gone.
 		}
 		return v.bound()
 	}
@@ -28,46 +28,46 @@ func (v View) published() Step {
 	var status v1alpha1.IntentStatus
 	switch reason, _ := v.Due(); {
 	case v.Stage().Deleting() && spec.HeldAs == "":
-		return Step{Action: Rest} // The deletion loop looks for its record.
-	case standing.HasPlainName(v.Intent) && v.Named == nil && v.ClaimWaits():
-		return v.setAside("the PersistentVolume vanished before its claim was bound")
+		return Step{Action: Wait} // The deletion loop looks for its record.
+	case standing.HasPlainName(v.Intent) && v.NamedPV == nil && v.ClaimWaits():
+		return v.supersede("the PersistentVolume vanished before its claim was bound")
 	case reason != "":
 		status = v.due()
 	case v.Stage().Deleting():
 		status = v.held(spec.HeldAs)
-	case standing.Imported(v.Intent, v.Policy.ClusterID):
+	case standing.Imported(v.Intent, v.Sidecar.ClusterID):
 		status = v.held(v1alpha1.ReasonImported)
 	case spec.ReclaimPolicy != corev1.PersistentVolumeReclaimDelete:
 		status = v.status(v1alpha1.PhaseRetained, "", fmt.Sprintf("PersistentVolume %s was deleted under the policy %s, so the volume is kept.", spec.Published.Name, spec.ReclaimPolicy))
-	case !spec.ProbablyDeleted && v.wentUnseen():
+	case !spec.ProbablyDeleted && v.deletedWhileAway():
 		return v.confirmed(v.write("another provisioner may have deleted the volume", func(spec *v1alpha1.IntentSpec) { spec.ProbablyDeleted = true }))
 	default:
 		status = v.held(v1alpha1.ReasonPersistentVolumeLost)
 	}
-	step := v.rest(status)
+	step := v.waitWith(status)
 	if step.Status != nil {
 		return v.confirmed(step) // The cache may just not have the PV yet.
 	}
 	return step
 }
 
-// wentUnseen reports whether both PV and claim went while no sidecar ran.
-func (v View) wentUnseen() bool {
+// deletedWhileAway reports whether both PV and claim went while no sidecar ran.
+func (v View) deletedWhileAway() bool {
 	published := v.Intent.Spec.Published
-	return v.Policy.AtStart.PVGone.Has(published.UID) && v.Intent.Status.Phase != v1alpha1.PhaseOrphaned &&
+	return v.Sidecar.AtStart.PVGone.Has(published.UID) && v.Intent.Status.Phase != v1alpha1.PhaseOrphaned &&
 		len(v.Holders) == 0 && (v.Claim == nil || v.Claim.VolumeName != published.Name)
 }
 
 // followNext hands a volume that has no PV to the next one that is Bound. One that
-// never is, such as a PV from a backup with a stale claim, gets no say over it.
+// never is, such as a PV from a backup with a stale claim, is ignored.
 func (v View) followNext() (Step, bool) {
 	spec := &v.Intent.Spec
 	for _, pv := range v.Holders {
 		// A copy's name is that of the request that replaced it.
-		successors := !v.Stage().HadPV() && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
-		taken := successors || HasIntent(pv, v.Others)
+		replacement := !v.Stage().HadPV() && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
+		taken := replacement || HasIntent(pv, v.Others)
 		switch {
-		case !reachable(pv) || pv.Status.Phase != corev1.VolumeBound && !successors:
+		case !reachable(pv) || pv.Status.Phase != corev1.VolumeBound && !replacement:
 		case !taken:
 			return v.follow(pv)
 		case !spec.Hold:
@@ -79,4 +79,4 @@ func (v View) followNext() (Step, bool) {
 
 // reachable is false for another node's PV. Some per-node drivers use a volume's
 // name as its handle, on whichever node.
-func reachable(pv standing.PV) bool { return !pv.Elsewhere }
+func reachable(pv standing.PV) bool { return !pv.OtherNode }

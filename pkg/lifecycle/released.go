@@ -26,11 +26,11 @@ func (v View) follow(pv standing.PV) (Step, bool) {
 	}
 	changed := !equality.Semantic.DeepEqual(spec, v.Intent.Spec) || v.Intent.UID == ""
 
-	// Both must outlast the class, which may be deleted along with the claim.
+	// The delay and the verdict on sharing are stored, since the class may be deleted along with the claim.
 	if spec.DeletionDelay = v.ClassDelay(); v.Delay() != (v1alpha1.Delay{}) || v.Paused && pv.Released() {
 		spec.DataSharing = v.DataSharing()
 	}
-	step := Step{Action: Write, Spec: &spec, Why: "following PersistentVolume " + pv.Name}
+	step := Step{Action: WriteSpec, Spec: &spec, Why: "following PersistentVolume " + pv.Name}
 	if changed {
 		return v.confirmed(step), true
 	}
@@ -38,7 +38,7 @@ func (v View) follow(pv standing.PV) (Step, bool) {
 	return step, spec.DeletionDelay != v.Intent.Spec.DeletionDelay || spec.DataSharing != v.Intent.Spec.DataSharing
 }
 
-// bound reports on a volume that has its PV. A deletion that does not wait gets no report.
+// bound returns the status of a volume that has its PV. A deletion that does not wait gets none.
 func (v View) bound() Step {
 	state := v.Judge()
 	if state.Reason == v1alpha1.ReasonDeleting || state.Reason == v1alpha1.ReasonReleasedNotDeleted {
@@ -49,22 +49,22 @@ func (v View) bound() Step {
 		status.DeleteAfter = stamp(state.DueAt)
 	}
 	if state.Reason == v1alpha1.ReasonDeletionDelayed && v.Paused {
-		return v.rest(status, state.DueAt)
+		return v.waitWith(status, state.DueAt)
 	}
-	return v.rest(status)
+	return v.waitWith(status)
 }
 
-// wait is the deletion loop's step for a volume that is not to go yet. A Released PV
-// gets an intent and a finalizer, so that the wait outlasts its class and its own deletion.
-func (v View) wait(step Step) Step {
+// postpone is the deletion loop's step for a volume that is not to go yet. A Released PV
+// gets an intent and a finalizer, so that it still waits after its class or the PV is deleted.
+func (v View) postpone(step Step) Step {
 	pv := v.PV()
 	if pv == nil || !pv.Reclaimable() {
-		return Step{Action: Rest, Until: step.Until}
+		return Step{Action: Wait, Until: step.Until}
 	}
 	if write, ok := v.follow(*pv); ok {
 		return write
 	}
-	if !pv.Finalized() {
+	if !pv.HasFinalizer() {
 		return Step{Action: ProtectPV}
 	}
 	return step

@@ -32,7 +32,7 @@ func anHourAgo(p *standing.PV) {
 func its(edits ...pvEdit) edit {
 	edits = append([]pvEdit{anHourAgo}, edits...)
 	return func(v *lifecycle.View) {
-		v.Holders, v.Named = []standing.PV{pv(edits...)}, new(pv(edits...))
+		v.Holders, v.NamedPV = []standing.PV{pv(edits...)}, new(pv(edits...))
 		all(handled, noClaim, follows(edits...))(v)
 	}
 }
@@ -64,15 +64,15 @@ func TestDeletionDelay(t *testing.T) {
 		{"none, and released by a clock that is ahead", its(func(p *standing.PV) { p.Status.LastPhaseTransitionTime.Time = now.Add(time.Hour) }), "DeleteVolume"},
 		{"over", recordedDelay(minute), "DeleteVolume"},
 		{"on the PV", its(delayed(twoHours)), "Postpone"},
-		{"on the class, and so recorded", classDelay(twoHours), "Write"},
+		{"on the class, and so recorded", classDelay(twoHours), "WriteSpec"},
 		{"recorded, and the class is gone", all(recordedDelay(twoHours), noClass), "Postpone"},
 		{"recorded, and shortened on the class", all(recordedDelay(twoHours), classDelay(minute)), "Postpone"},
 		{"on another PV of the volume", holder(second, anHourAgo, delayed(twoHours)), "Postpone"},
 		{"the PV is being deleted", its(delayed(twoHours), terminating), "Postpone"},
 		{"the PV could be deleted without its volume", its(delayed(twoHours), unfinalized), "ProtectPV"},
-		{"the PV has no intent", all(its(delayed(twoHours)), func(v *lifecycle.View) { v.Intent.UID = "" }), "Write"},
+		{"the PV has no intent", all(its(delayed(twoHours)), func(v *lifecycle.View) { v.Intent.UID = "" }), "WriteSpec"},
 
-		{"no time of release", its(delayed(minute), untimed), "Write"},
+		{"no time of release", its(delayed(minute), untimed), "WriteSpec"},
 		{"first seen just now", all(its(delayed(minute), untimed), seenReleased(time.Second)), "Postpone"},
 		{"first seen long ago", all(its(delayed(minute), untimed), seenReleased(time.Hour)), "DeleteVolume"},
 
@@ -87,16 +87,16 @@ func TestADeletionThatHasWaitedNeedsDataOfItsOwn(t *testing.T) {
 	newerClass := class(func(c *classpolicy.Terms) { c.Created = now })
 	decide(t, nextDeletion, its(), []decision{
 		{"no wait", shared, "DeleteVolume"},
-		{"a delay", all(shared, its(delayed(twoHours))), "Write SharedData"},
-		{"a delay that ended unseen", all(shared, recordedDelay(minute)), "Write SharedData"},
-		{"a hold", all(shared, onHold), "Write SharedData"},
-		{"a pause", all(shared, paused), "Write SharedData"},
+		{"a delay", all(shared, its(delayed(twoHours))), "WriteSpec SharedData"},
+		{"a delay that ended unseen", all(shared, recordedDelay(minute)), "WriteSpec SharedData"},
+		{"a hold", all(shared, onHold), "WriteSpec SharedData"},
+		{"a pause", all(shared, paused), "WriteSpec SharedData"},
 		{"the wait is over", all(shared, heldAs(v1alpha1.ReasonSharedData)), "Warn"},
-		{"the class shares now", all(recordedDelay(minute), class(func(c *classpolicy.Terms) { c.Sharing = v1alpha1.DataSharingPossible })), "Write SharedData"},
+		{"the class shares now", all(recordedDelay(minute), class(func(c *classpolicy.Terms) { c.Sharing = v1alpha1.DataSharingPossible })), "WriteSpec SharedData"},
 		{"an admin vouches for the class", all(shared, recordedDelay(minute), class(func(c *classpolicy.Terms) { c.Orphan = v1alpha1.OrphanPolicyDelete })), "DeleteVolume"},
 		{"adopted, of a class that does not share", all(adopted, recordedDelay(minute)), "DeleteVolume"},
-		{"adopted, and the class is newer", all(adopted, recordedDelay(minute), newerClass), "Write SharedData"},
-		{"adopted, and the class is gone", all(adopted, recordedDelay(minute), noClass), "Write SharedData"},
+		{"adopted, and the class is newer", all(adopted, recordedDelay(minute), newerClass), "WriteSpec SharedData"},
+		{"adopted, and the class is gone", all(adopted, recordedDelay(minute), noClass), "WriteSpec SharedData"},
 		{"an order ends the hold", all(shared, heldAs(v1alpha1.ReasonSharedData), orderOnPV(v1alpha1.ActionDelete)), "DeleteVolume"},
 	})
 	decide(t, lifecycle.Next, all(its(), shared), []decision{
@@ -108,10 +108,10 @@ func TestPause(t *testing.T) {
 	decide(t, nextDeletion, paused, []decision{
 		{"a Released PV", its(), "Postpone"},
 		{"one whose volume another PV has", all(its(), holder(second)), "Postpone"},
-		{"an orphan", all(handled, lost(2*time.Minute)), "Rest"},
-		{"an unusable volume", all(handled, unusable), "Rest"},
-		{"an order", all(published, retaining, noClaim, order(v1alpha1.ActionDelete)), "Rest"},
-		{"an order for a Released PV", all(its(kept), orderOnPV(v1alpha1.ActionDelete)), "Rest"},
+		{"an orphan", all(handled, lost(2*time.Minute)), "Wait"},
+		{"an unusable volume", all(handled, unusable), "Wait"},
+		{"an order", all(published, retaining, noClaim, order(v1alpha1.ActionDelete)), "Wait"},
+		{"an order for a Released PV", all(its(kept), orderOnPV(v1alpha1.ActionDelete)), "Wait"},
 		{"a deletion that has failed", all(its(), discarded), "Postpone"},
 		{"one that the driver has confirmed", all(its(), discarded, func(v *lifecycle.View) { v.Recorded = true }), "FinishDeletion"},
 	})
@@ -122,10 +122,10 @@ func TestOrderToDeleteAReleasedPV(t *testing.T) {
 		{"under Retain", its(kept), "DeleteVolume"},
 		{"in its delay", its(delayed(twoHours)), "DeleteVolume"},
 		{"in the phase Failed", its(failed), "DeleteVolume"},
-		{"used again, and released again", its(kept, usedAgain), "Rest"},
-		{"reserved since", its(reserved), "Rest"},
-		{"given when there was no PV", all(its(kept), order(v1alpha1.ActionDelete)), "Rest"},
-		{"on hold", all(its(kept), onHold), "Rest"},
+		{"used again, and released again", its(kept, usedAgain), "Wait"},
+		{"reserved since", its(reserved), "Wait"},
+		{"given when there was no PV", all(its(kept), order(v1alpha1.ActionDelete)), "Wait"},
+		{"on hold", all(its(kept), onHold), "Wait"},
 		{"attached", all(its(kept), attached), "Refuse"},
 		{"another PV has the volume", all(its(kept), holder(second, released)), "Refuse"},
 	})
@@ -138,19 +138,19 @@ func TestOrderToDeleteAReleasedPV(t *testing.T) {
 func TestOrderToRestoreAReleasedPV(t *testing.T) {
 	restore := orderOnPV(v1alpha1.ActionRestore)
 	decide(t, nextDeletion, all(its(), restore), []decision{
-		{"keeps a volume that is due", all(), "Rest"},
+		{"keeps a volume that is due", all(), "Wait"},
 	})
 	decide(t, nextDeletion, all(its(), holder(second, anHourAgo)), []decision{
-		{"keeps it from another PV", twin(follows(second), restore), "RemovePVAndIntent"},
+		{"keeps it from another PV", sameHandle(follows(second), restore), "RemovePVAndIntent"},
 	})
 	decide(t, lifecycle.Next, restore, []decision{
 		{"under Delete", its(), "Reserve"},
 		{"under Retain", its(kept), "Reserve"},
 		{"says the cache", all(its(), cached), "Confirm"},
-		{"reserved", its(reserved), "Write"},
+		{"reserved", its(reserved), "WriteSpec"},
 		{"being deleted", its(terminating), "Reserve"},
-		{"being deleted, and reserved", its(terminating, reserved), "Rest Bound Restoring"},
-		{"gone since", all(its(reserved), func(v *lifecycle.View) { v.Holders, v.Named = nil, nil }), "Restore"},
+		{"being deleted, and reserved", its(terminating, reserved), "Wait Bound Restoring"},
+		{"gone since", all(its(reserved), func(v *lifecycle.View) { v.Holders, v.NamedPV = nil, nil }), "Restore"},
 		{"used again", its(usedAgain), "Refuse"},
 		{"used again under Retain", its(kept, usedAgain), "Refuse"},
 		{"marked", all(its(), discarded), "Refuse"},
@@ -160,16 +160,16 @@ func TestOrderToRestoreAReleasedPV(t *testing.T) {
 
 func TestAVolumeInUseKeepsItsClasssDelay(t *testing.T) {
 	step := lifecycle.Next(view(published, holder(), cached, sharing(""), classDelay(twoHours)))
-	if step.Action != lifecycle.Write || step.Spec.DeletionDelay != twoHours || step.Spec.DataSharing != v1alpha1.DataSharingNever {
+	if step.Action != lifecycle.WriteSpec || step.Spec.DeletionDelay != twoHours || step.Spec.DataSharing != v1alpha1.DataSharingNever {
 		t.Errorf("got %s of %+v, want the delay and the class's verdict written", step.Action, step.Spec)
 	}
 }
 
 func TestAMarkedVolumeSaysWhetherItWaits(t *testing.T) {
 	decide(t, lifecycle.Next, all(its(), discarded), []decision{
-		{"due", all(), "Rest"},
-		{"paused", paused, "Rest Bound DeletionPaused"},
-		{"on hold", onHold, "Rest Bound ReleasedOnHold"},
-		{"its delay is over", reason(v1alpha1.ReasonDeletionDelayed), "Rest Bound"},
+		{"due", all(), "Wait"},
+		{"paused", paused, "Wait Bound DeletionPaused"},
+		{"on hold", onHold, "Wait Bound ReleasedOnHold"},
+		{"its delay is over", reason(v1alpha1.ReasonDeletionDelayed), "Wait Bound"},
 	})
 }

@@ -16,14 +16,14 @@ const resolving = "The claim is gone. The request is replayed to learn whether i
 
 // resolve replays the request of an orphan, to learn its handle.
 func (v View) resolve() Step {
-	reason, replays, setback := v.shownHold(), v.replays(), v.Memory.Setback
+	reason, replays, failed := v.shownHold(), v.replays(), v.Memory.FailedTry
 	if !v.replayable() {
-		return v.rest(v.held(reason))
+		return v.waitWith(v.held(reason))
 	}
-	if replays.Left > 0 && v.Named == nil && setback == nil && !v.backingOff() {
+	if replays.Left > 0 && v.NamedPV == nil && failed == nil && !v.backingOff() {
 		return v.call()
 	}
-	if replays.Left > 0 && setback != nil && setback.usesUpAReplay() {
+	if replays.Left > 0 && failed != nil && failed.countsAsReplay() {
 		replays.Left--
 	}
 
@@ -33,20 +33,20 @@ func (v View) resolve() Step {
 		status = v.held(reason)
 	case replays.Left == 0:
 		status = v.held(v1alpha1.ReasonUnresolved)
-	case setback != nil && setback.Failure.Operation == v1alpha1.OperationReadSecret:
-		_, message := describe(setback)
+	case failed != nil && failed.Failure.Operation == v1alpha1.OperationReadSecret:
+		_, message := describe(failed)
 		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonSecretMissing, message)
 	case reason != "" && !standing.Ordered(v.Intent, v1alpha1.ActionDelete):
 		status = v.held(reason)
-	case setback != nil || status.Reason != v1alpha1.ReasonSecretMissing:
+	case failed != nil || status.Reason != v1alpha1.ReasonSecretMissing:
 		status = v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonResolving, resolving)
 	}
 	if status.Replays = &replays; replays.Left == 0 {
-		return v.rest(status)
+		return v.waitWith(status)
 	}
-	deadline := replays.Since.Add(v.Policy.ResolveTimeout)
+	deadline := replays.Since.Add(v.Sidecar.ResolveTimeout)
 	status.ResolveBy, status.SourceIdle = stamp(deadline), v.sourceIdle()
-	return v.rest(status, v.Memory.RetryAt, deadline)
+	return v.waitWith(status, v.Memory.RetryAt, deadline)
 }
 
 // replayable reports whether the orphan's request may be sent again. A replay
@@ -68,11 +68,11 @@ func (v View) replays() v1alpha1.Replays {
 	if stored := status.Replays; stored != nil && !stored.Since.Before(&run.Since) {
 		run.Left = min(max(stored.Left, 0), maxReplays)
 	}
-	if !v.Now.Before(run.Since.Add(v.Policy.ResolveTimeout)) {
+	if !v.Now.Before(run.Since.Add(v.Sidecar.ResolveTimeout)) {
 		run.Left = 0
 	}
 	return run
 }
 
-// usesUpAReplay is false while the driver is still at work, or out of reach.
-func (s Setback) usesUpAReplay() bool { return s.Sent && s.Answer != Running }
+// countsAsReplay is false while the driver is still at work, or out of reach.
+func (s FailedTry) countsAsReplay() bool { return s.Sent && s.Answer != Running }

@@ -17,7 +17,7 @@ import (
 // such intent for every volume, so it has to be small.
 const boundErrorLength = 120
 
-// status returns the intent's status in a phase, with any new setback counted.
+// status returns the intent's status in a phase, with any new failed try counted.
 // It is the only place that sets conditions.
 func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message string) v1alpha1.IntentStatus {
 	status := *v.Intent.Status.DeepCopy()
@@ -31,11 +31,11 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 		status.OutdatedAt = nil
 	}
 
-	if setback := v.Memory.Setback; setback != nil {
+	if failed := v.Memory.FailedTry; failed != nil {
 		status.Attempts++
-		status.LastError = setback.Failure.DeepCopy()
+		status.LastError = failed.Failure.DeepCopy()
 		if status.FirstError == nil {
-			status.FirstError = setback.Failure.DeepCopy()
+			status.FirstError = failed.Failure.DeepCopy()
 		}
 	}
 	if phase == v1alpha1.PhaseBound && reason != v1alpha1.ReasonDeleteFailed {
@@ -45,12 +45,12 @@ func (v View) status(phase v1alpha1.Phase, reason v1alpha1.Reason, message strin
 		}
 	}
 
-	set := func(kind string, holds bool) {
+	set := func(kind string, isTrue bool) {
 		condition := metav1.Condition{
 			Type: kind, Status: metav1.ConditionFalse, Reason: string(reason),
 			ObservedGeneration: v.Intent.Generation, LastTransitionTime: *stamp(v.Now),
 		}
-		if holds {
+		if isTrue {
 			condition.Status = metav1.ConditionTrue
 		}
 		if reason == "" {
@@ -92,9 +92,9 @@ func (v View) due() v1alpha1.IntentStatus {
 	return status
 }
 
-// rest ends a pass. It asks for no write when the status says nothing new.
-func (v View) rest(status v1alpha1.IntentStatus, wake ...time.Time) Step {
-	step := Step{Action: Rest, Until: v.earliest(append(wake, v.sourceIdleAt())...)}
+// waitWith ends a reconcile. It asks for no write when the status says nothing new.
+func (v View) waitWith(status v1alpha1.IntentStatus, wake ...time.Time) Step {
+	step := Step{Action: Wait, Until: v.earliest(append(wake, v.sourceIdleAt())...)}
 	if !equality.Semantic.DeepEqual(status, v.Intent.Status) {
 		step.Status = &status
 	}
@@ -103,3 +103,16 @@ func (v View) rest(status v1alpha1.IntentStatus, wake ...time.Time) Step {
 
 // stamp rounds as the API server does, so that a stored time compares equal.
 func stamp(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second)} }
+
+// StatusIsBehindPV reports an intent, which may be nil, that has had a PV and still says Pending.
+func StatusIsBehindPV(intent *standing.Intent) bool {
+	return intent != nil && intent.Unreadable == "" && standing.StageOf(intent).HadPV() && intent.Status.Phase == v1alpha1.PhasePending
+}
+
+// FirstBoundStatus returns the status for such an intent, or nil if it is not Bound or its spec must be written first.
+func FirstBoundStatus(facts standing.Facts) *v1alpha1.IntentStatus {
+	if step := Next(View{Facts: facts}); step.Action == Wait && step.Status != nil && step.Status.Phase == v1alpha1.PhaseBound {
+		return step.Status
+	}
+	return nil
+}

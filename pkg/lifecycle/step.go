@@ -10,24 +10,24 @@ import (
 // Action is the kind of a step.
 type Action string
 
-// After any action but Rest and Close, the caller observes and asks again.
+// After any action but Wait and Close, the caller observes and asks again.
 // Each write to the intent, and its deletion, is conditional on the version in the view.
 const (
-	// Rest ends the pass: write Status, if set, and come back at Until, if set.
-	Rest Action = "Rest"
-	// Confirm asks for a view read past the cache.
+	// Wait ends the reconcile: write Status, if set, and come back at Until, if set.
+	Wait Action = "Wait"
+	// Confirm asks for a view from uncached reads.
 	Confirm Action = "Confirm"
-	// Write stores Spec.
-	Write Action = "Write"
-	// Report stores Status.
-	Report Action = "Report"
+	// WriteSpec stores Spec.
+	WriteSpec Action = "WriteSpec"
+	// WriteStatus stores Status.
+	WriteStatus Action = "WriteStatus"
 	// Prepare checks that the request is still wanted, reads the secret and protects the source.
 	Prepare Action = "Prepare"
 	// Call sends CreateVolume.
 	Call Action = "Call"
 	// CreatePV creates the PV for Spec.
 	CreatePV Action = "CreatePV"
-	// Publish takes note of the view's named PV, which may have to supply the handle.
+	// Publish records the view's named PV on the intent, and takes the handle from it if need be.
 	Publish Action = "Publish"
 	// Restore creates the PV that an operator has ordered.
 	Restore Action = "Restore"
@@ -35,10 +35,10 @@ const (
 	Reserve Action = "Reserve"
 	// Refuse drops the order, and says Why.
 	Refuse Action = "Refuse"
-	// SetAside copies Spec to a suffixed intent and then deletes this one.
-	SetAside Action = "SetAside"
-	// RecordStray stores Spec, a volume that this intent cannot hold, as a suffixed intent.
-	RecordStray Action = "RecordStray"
+	// Supersede copies Spec to a suffixed intent and then deletes this one.
+	Supersede Action = "Supersede"
+	// RecordCopy stores Spec, a volume that this intent has no room for, as a suffixed intent.
+	RecordCopy Action = "RecordCopy"
 	// Close deletes the intent and touches no volume.
 	Close Action = "Close"
 
@@ -66,7 +66,12 @@ type Step struct {
 	Why string
 }
 
-// confirmed returns a step that only a view read past the cache can justify.
+// WaitsForEvent reports a step that changes nothing, and has no time at which to look again.
+func (s Step) WaitsForEvent() bool {
+	return (s.Action == Wait || s.Action == Postpone || s.Action == Warn) && s.Until.IsZero()
+}
+
+// confirmed returns a step that is safe only on uncached reads, or else asks for those.
 func (v View) confirmed(step Step) Step {
 	if !v.Confirmed {
 		return Step{Action: Confirm}
@@ -77,11 +82,11 @@ func (v View) confirmed(step Step) Step {
 func (v View) write(why string, edit func(*v1alpha1.IntentSpec)) Step {
 	spec := v.Intent.Spec
 	edit(&spec)
-	return Step{Action: Write, Spec: &spec, Why: why}
+	return Step{Action: WriteSpec, Spec: &spec, Why: why}
 }
 
-// newHold returns the step that stores a hold which is not stored yet. What only
-// the policy holds counts once the volume is an orphan.
+// newHold returns the step that stores a hold which is not stored yet. A hold
+// by policy alone is stored only once the volume is an orphan.
 func (v View) newHold() (Step, bool) {
 	if !v.Stage().Open() {
 		return Step{}, false

@@ -3,7 +3,7 @@
 //
 // A view is built from caches first, and so may be stale. A step that would be
 // wrong on a stale view is never returned for one: the caller is told to
-// Confirm, that is to read past the cache and ask again.
+// Confirm, that is to read uncached and ask again.
 package lifecycle
 
 import (
@@ -16,11 +16,11 @@ import (
 type View struct {
 	standing.Facts
 	Memory Memory
-	// Copies counts the other requests of this claim that were set aside.
+	// Copies counts the other requests of this claim that were set copied.
 	Copies int
 }
 
-// Handle is the handle that the next decision is about: the one just learnt,
+// Handle is the handle that the next decision is about: the one that a call has just returned,
 // the recorded one, or the one that an operator proposes.
 func Handle(intent *standing.Intent, memory Memory) string {
 	switch {
@@ -36,9 +36,9 @@ func Handle(intent *standing.Intent, memory Memory) string {
 // ClaimWaits reports whether the view shows the claim waiting for this intent.
 func (v View) ClaimWaits() bool { return v.ClaimState() == standing.ClaimWaiting }
 
-// answers reports whether a PV is the outcome of an intent's request. Without a
+// isResultOf reports whether a PV is the outcome of an intent's request. Without a
 // handle to compare, the name decides, unless someone made the PV by hand.
-func answers(pv standing.PV, intent *standing.Intent) bool {
+func isResultOf(pv standing.PV, intent *standing.Intent) bool {
 	switch standing.StageOf(intent) {
 	case standing.StageRequested, standing.StageInDoubt:
 		return pv.Name == intent.Name && pv.Dynamic

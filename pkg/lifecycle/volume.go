@@ -11,18 +11,18 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// VolumeView is one PV of this driver and all that bears on it.
+// VolumeView is one PV of this driver and everything else that the decision about it depends on.
 type VolumeView struct {
 	PV standing.PV
-	// Confirmed means that the PV and the intents were just read past the cache.
+	// Confirmed means that the PV and the intents were just read uncached.
 	Confirmed bool
 	// Node is set where each node runs its own sidecar.
 	Node string
 	// Intents are those that have the PV's name or handle.
 	Intents []*standing.Intent
-	// MayBeUnanswered means that the PV is newer than a request in doubt that has no
+	// MayMatchRequest means that the PV is newer than a request in doubt that has no
 	// handle yet, so somebody may have found that request's volume.
-	MayBeUnanswered bool
+	MayMatchRequest bool
 }
 
 // VolumeAction is what to do next about a PV.
@@ -31,7 +31,7 @@ type VolumeAction string
 const (
 	// LeaveVolume does nothing.
 	LeaveVolume VolumeAction = "Leave"
-	// ConfirmVolume asks for a view read past the cache.
+	// ConfirmVolume asks for a view from uncached reads.
 	ConfirmVolume VolumeAction = "Confirm"
 	// Adopt records an intent for the PV, and AdoptLater does so when no claim waits.
 	Adopt      VolumeAction = "Adopt"
@@ -51,19 +51,19 @@ func NextForVolume(v VolumeView) VolumeAction {
 		pv.Terminating() && pv.Status.Phase != corev1.VolumeBound && pv.Status.Phase != corev1.VolumeReleased
 	action := DropFinalizer
 	switch {
-	case pv.Elsewhere && (!keeps || !pv.Terminating()):
-		// Any node may let go of a retained PV, since its own node may be gone for good.
+	case pv.OtherNode && (!keeps || !pv.Terminating()):
+		// Any node may remove a retained PV's finalizer, since its own node may be gone for good.
 		return LeaveVolume
-	case !keeps && pv.Status.Phase == corev1.VolumeBound && !pv.Terminating() && !pv.Finalized():
+	case !keeps && pv.Status.Phase == corev1.VolumeBound && !pv.Terminating() && !pv.HasFinalizer():
 		return AddFinalizer
-	case slices.ContainsFunc(v.Intents, v.hasYetToNote):
+	case slices.ContainsFunc(v.Intents, v.hasYetToRecord):
 		// Were the PV to go now, its volume would look as if it had never been used.
 		return LeaveVolume
-	case v.needsIntent() && (!pv.Dynamic || keeps && pv.Finalized()):
+	case v.needsIntent() && (!pv.Dynamic || keeps && pv.HasFinalizer()):
 		action = Adopt // Nothing keeps this PV for later.
 	case v.needsIntent():
 		return AdoptLater
-	case !keeps || !pv.Finalized():
+	case !keeps || !pv.HasFinalizer():
 		return LeaveVolume
 	}
 	if !v.Confirmed {
@@ -72,23 +72,23 @@ func NextForVolume(v VolumeView) VolumeAction {
 	return action
 }
 
-// hasYetToNote reports whether an intent is about to follow the PV, or its new policy.
-func (v VolumeView) hasYetToNote(intent *standing.Intent) bool {
+// hasYetToRecord reports whether an intent is about to follow the PV, or its new policy.
+func (v VolumeView) hasYetToRecord(intent *standing.Intent) bool {
 	if standing.Follows(intent, v.PV) {
 		return intent.Spec.ReclaimPolicy != v.PV.Spec.PersistentVolumeReclaimPolicy
 	}
-	return answers(v.PV, intent) || intent.Name == v.PV.Name && standing.Ordered(intent, v1alpha1.ActionRestore)
+	return isResultOf(v.PV, intent) || intent.Name == v.PV.Name && standing.Ordered(intent, v1alpha1.ActionRestore)
 }
 
-// needsIntent is false for most PVs made by hand, which are their makers' affair, unless
+// needsIntent is false for most PVs made by hand, which we leave to whoever made them, unless
 // they have a delay to be recorded.
 // One that is about to be deleted gets its intent from the gate, and one that the gate
 // has just removed must not get another.
 func (v VolumeView) needsIntent() bool {
 	id := volumeid.Of(v.PV.PersistentVolume)
-	going := v.PV.ReleasedUnderDelete() || v.PV.Released() && v.PV.Terminating() && !v.PV.Finalized()
+	going := v.PV.ReleasedUnderDelete() || v.PV.Released() && v.PV.Terminating() && !v.PV.HasFinalizer()
 	delayed := v.PV.Delay != v1alpha1.Delay{} && v.PV.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-	return !v.PV.Elsewhere && (v.PV.Dynamic || v.MayBeUnanswered || delayed) && !going &&
+	return !v.PV.OtherNode && (v.PV.Dynamic || v.MayMatchRequest || delayed) && !going &&
 		!slices.ContainsFunc(v.Intents, func(intent *standing.Intent) bool {
 			return id.Same(pvspec.ID(&intent.Spec)) && standing.SameNode(intent, v.Node)
 		})
@@ -96,5 +96,5 @@ func (v VolumeView) needsIntent() bool {
 
 // HasIntent reports whether one of some intents follows a PV, or is about to.
 func HasIntent(pv standing.PV, intents []*standing.Intent) bool {
-	return slices.ContainsFunc(intents, func(intent *standing.Intent) bool { return standing.Follows(intent, pv) || answers(pv, intent) })
+	return slices.ContainsFunc(intents, func(intent *standing.Intent) bool { return standing.Follows(intent, pv) || isResultOf(pv, intent) })
 }

@@ -34,7 +34,7 @@ func TestNextForVolume(t *testing.T) {
 		"static":                           {pv: pv(static), want: lifecycle.LeaveVolume},
 		"static, beside a call in doubt":   {pv: pv(static), unanswered: true, want: lifecycle.Adopt},
 	} {
-		v := lifecycle.VolumeView{PV: c.pv, Confirmed: true, MayBeUnanswered: c.unanswered}
+		v := lifecycle.VolumeView{PV: c.pv, Confirmed: true, MayMatchRequest: c.unanswered}
 		if c.intent != nil {
 			v.Intents = append(v.Intents, c.intent)
 		}

@@ -17,7 +17,7 @@ import (
 )
 
 // MaxVolumeBytes bounds a volume's context and topology together. An intent may
-// hold them twice, and etcd takes 1.5 MiB.
+// contain them twice, and etcd takes 1.5 MiB.
 const MaxVolumeBytes = 512 << 10
 
 // Describe reads back what a PersistentVolume says of its volume. What an intent
@@ -82,7 +82,7 @@ func Bytes[T v1alpha1.Volume | v1alpha1.IntentSpec](part *T) int {
 	return len(encoded)
 }
 
-// Storable reports whether both an intent and a PersistentVolume can hold the description.
+// Storable reports whether both an intent and a PersistentVolume can store the description.
 func Storable(volume *v1alpha1.Volume) bool {
 	if Bytes(volume) > MaxVolumeBytes {
 		return false

@@ -25,6 +25,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/audit"
+	"github.com/volume-ledger/volume-ledger/pkg/controller/bound"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/capacity"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/claim"
 	"github.com/volume-ledger/volume-ledger/pkg/controller/deletion"
@@ -42,18 +43,18 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// revisitPeriod bounds the harm of a wake-up that no watch delivers. A revisit
+// revisitPeriod bounds the wait after a change that no watch reports. A revisit
 // that finds nothing to do makes no request.
 const revisitPeriod = 15 * time.Minute
 
-// lead runs the loops. rivalUntil is when another provisioner last had the lease.
-func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
-	passing := observe.NewPassing()
-	mgr, err := s.newManager(passing)
+// lead runs the loops. otherProvisionerUntil is when another provisioner last had the lease.
+func (s *sidecar) lead(ctx context.Context, otherProvisionerUntil time.Time) error {
+	tracker := observe.NewTracker()
+	mgr, err := s.newManager(tracker)
 	if err != nil {
 		return err
 	}
-	env, err := s.newEnv(ctx, mgr, passing, rivalUntil)
+	env, err := s.newEnv(ctx, mgr, tracker, otherProvisionerUntil)
 	if err != nil {
 		return err
 	}
@@ -63,12 +64,13 @@ func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
 	err = errors.Join(
 		claim.Setup(mgr, env),
 		intent.Setup(mgr, env),
+		bound.Setup(mgr, env),
 		deletion.Setup(mgr, env),
 		volume.Setup(mgr, env),
 		source.Setup(mgr, env, s.opts.CloningProtectionThreads),
 		// The manager runs this, like the loops, once every cache has synced.
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
-			env.Policy()
+			env.Observer.Sidecar()
 			klog.InfoS("Started provisioning", "driver", s.settings.Driver.Name)
 			return nil
 		})),
@@ -79,7 +81,7 @@ func (s *sidecar) lead(ctx context.Context, rivalUntil time.Time) error {
 	return mgr.Start(ctx)
 }
 
-func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) {
+func (s *sidecar) newManager(tracker *observe.Tracker) (manager.Manager, error) {
 	return manager.New(s.api.unlimited, manager.Options{
 		Scheme:         s.api.scheme,
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return s.api.mapper, nil },
@@ -88,7 +90,7 @@ func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) 
 		Controller: config.Controller{CacheSyncTimeout: time.Hour},
 		Cache: cache.Options{
 			SyncPeriod:  new(revisitPeriod),
-			NewInformer: cluster.Sieved(cluster.SieveFor(s.settings, func(pv *corev1.PersistentVolume) bool { return len(passing.PV(pv)) > 0 })),
+			NewInformer: cluster.FilteredInformers(cluster.FilterFor(s.settings, func(pv *corev1.PersistentVolume) bool { return len(tracker.PV(pv)) > 0 })),
 			ByObject: map[client.Object]cache.ByObject{
 				&standing.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
 			},
@@ -96,7 +98,7 @@ func (s *sidecar) newManager(passing *observe.Passing) (manager.Manager, error) 
 	})
 }
 
-func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *observe.Passing, rivalUntil time.Time) (*controller.Env, error) {
+func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, tracker *observe.Tracker, otherProvisionerUntil time.Time) (*controller.Env, error) {
 	o, name, now := s.opts, s.settings.Driver.Name, clock.Now()
 	reader, err := cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings)
 	if err != nil {
@@ -108,7 +110,8 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *obse
 	}
 	env := &controller.Env{
 		Client:     s.api.core,
-		Observer:   observe.New(reader, intents, passing),
+		Cluster:    reader,
+		Ledger:     intents,
 		Driver:     s.driver,
 		Builder:    &request.Builder{Settings: s.settings, Cache: mgr.GetCache(), Live: cluster.Shared(s.api.core)},
 		Events:     s.events,
@@ -127,13 +130,13 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, passing *obse
 			}
 		}
 	}
-	env.SetPolicy(ctx, standing.Policy{
+	env.Observer = observe.New(ctx, reader, intents, tracker, standing.Sidecar{
 		ClusterID:      s.clusterID,
 		Node:           s.settings.Node,
 		GracePeriod:    o.Orphan.GracePeriod,
 		ResolveTimeout: o.Orphan.ResolveTimeout,
 		OrphanPolicy:   o.Orphan.Policy,
-		AtStart:        standing.Start{Time: now, OtherProvisionerUntil: rivalUntil},
+		AtStart:        standing.Start{Time: now, OtherProvisionerUntil: otherProvisionerUntil},
 	})
 	return env, nil
 }

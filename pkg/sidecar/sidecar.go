@@ -22,9 +22,9 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
-	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/election"
+	"github.com/volume-ledger/volume-ledger/pkg/events"
 	"github.com/volume-ledger/volume-ledger/pkg/options"
 	"github.com/volume-ledger/volume-ledger/pkg/preflight"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
@@ -37,7 +37,7 @@ type sidecar struct {
 	driver    *driver.Client
 	settings  request.Settings
 	clusterID types.UID
-	events    *controller.Events
+	events    *events.Writer
 }
 
 // Run serves a driver until the context ends or the lease is lost.
@@ -62,7 +62,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 	defer broadcaster.Shutdown()
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: s.api.events.Events("")})
 	hostname, _ := os.Hostname() // It only makes the source of events easier to trace.
-	s.events = controller.NewEvents(s.api.events, broadcaster, s.api.scheme, fmt.Sprintf("%s_%s_%s", s.settings.Driver.Name, hostname, uuid.NewUUID()))
+	s.events = events.NewWriter(s.api.events, broadcaster, s.api.scheme, fmt.Sprintf("%s_%s_%s", s.settings.Driver.Name, hostname, uuid.NewUUID()))
 
 	var elector *election.Elector
 	if e := opts.Election; !opts.Node.Enabled {

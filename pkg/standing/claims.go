@@ -27,7 +27,7 @@ type NamedClaim struct {
 	Request *ClaimRequest
 }
 
-// ClaimRequest is a claim's call for a volume.
+// ClaimRequest is a claim's request for a volume.
 type ClaimRequest struct {
 	Driver  string
 	Since   time.Time

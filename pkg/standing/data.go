@@ -77,5 +77,5 @@ func (f Facts) Doubt() v1alpha1.Reason {
 // ClaimNamesLostPV reports a claim that is still bound to the volume's PV, which is gone.
 // A superseded request shares its name with the one that replaced it, and so has no PV.
 func (f Facts) ClaimNamesLostPV() bool {
-	return (f.Stage().HadPV() || f.Stage().Open()) && f.Named == nil && f.Claim != nil && f.Claim.VolumeName == PVName(f.Intent)
+	return (f.Stage().HadPV() || f.Stage().Open()) && f.NamedPV == nil && f.Claim != nil && f.Claim.VolumeName == PVName(f.Intent)
 }

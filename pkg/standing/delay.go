@@ -68,8 +68,8 @@ func (f Facts) HeldAfterWait() bool {
 // OrderCannotWait reports a volume for which an order to delete is refused during a pause, for the same reason.
 func (f Facts) OrderCannotWait() bool { return f.Paused && !f.HasOwnData() }
 
-// MayShareData is for a volume that an operator wants deleted. It lets pass one of which
-// nothing is known, unless another claim now has its claim's name.
+// MayShareData is for a volume that an operator wants deleted. If nothing is known of the
+// volume's class it is false, unless another claim now has the name of the volume's claim.
 func (f Facts) MayShareData() bool {
 	return !f.HasOwnData() && (f.DataSharing() != "" || f.classNow().Shares() || f.Claim != nil)
 }

@@ -1,6 +1,9 @@
-// Package standing judges a volume: whether it is due for deletion, what keeps
-// it, and whether it can hold data. proof.go says when a volume is deleted, and
-// state.go what everyone is told of it.
+// Package standing decides whether a volume is due for deletion, what keeps it,
+// and whether it can contain data. The sidecar, the exporter and the plugin all ask it.
+//
+// Start with proof.go, which says when a volume is deleted, and obstacle.go, which says
+// what stops a deletion that is due. stage.go says how far a stored intent has come,
+// and state.go what users are told of it.
 //
 // Invariant: every function is pure. None does I/O or reads a clock.
 package standing
@@ -18,12 +21,12 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-// Facts are one intent and all that bears on it.
+// Facts are one intent, and everything else that a decision about it depends on.
 type Facts struct {
-	Now    time.Time
-	Policy Policy
-	Intent *Intent
-	Seen   Seen
+	Now     time.Time
+	Sidecar Sidecar
+	Intent  *Intent
+	Seen    Seen
 	// Confirmed means that the intent, the claim and the PVs were just read uncached.
 	Confirmed bool
 
@@ -31,25 +34,25 @@ type Facts struct {
 	Claim *Claim
 	// Class is nil if the class is gone.
 	Class *classpolicy.Terms
-	// Named is the PV called PVName(Intent), if there is one.
-	Named *PV
+	// NamedPV is the PV called PVName(Intent), if there is one.
+	NamedPV *PV
 	// Holders are the PVs that have the volume's handle, and Others the other intents that do.
 	Holders []PV
 	Others  []*Intent
-	// MentionedBy is a PV whose source has one of Words(Intent). Only a listing says.
+	// MentionedBy is a PV whose source has one of Identifiers(Intent). Only a listing of all PVs sets it.
 	MentionedBy string
 	// Attached means that a VolumeAttachment names the PV that the volume has or last had.
 	Attached bool
-	// Recorded means that the intent has its VolumeDeletion. Only confirmed facts say.
+	// Recorded means that the intent has its VolumeDeletion. It is set only in confirmed facts.
 	Recorded bool
 	// Paused means that a DeletionPause covers the driver.
 	Paused bool
-	// NodeGone means that the intent's node does not exist. Only a snapshot says.
+	// NodeGone means that the intent's node does not exist. Only a Snapshot sets it.
 	NodeGone bool
 }
 
-// Policy is what a sidecar knows of itself.
-type Policy struct {
+// Sidecar is the settings of the sidecar that decides, and what it found when it started.
+type Sidecar struct {
 	ClusterID types.UID
 	// Node is set where each node runs its own sidecar.
 	Node           string
@@ -59,12 +62,12 @@ type Policy struct {
 	AtStart        Start
 }
 
-// Start is what a sidecar found of the time before it.
+// Start is what a sidecar found out about the time before it started.
 type Start struct {
 	Time time.Time
 	// OtherProvisionerUntil is when another provisioner last had the Lease or made a PV.
 	OtherProvisionerUntil time.Time
-	// Provisioned are the intents whose volume, by an event, has had a PV.
+	// Provisioned are the intents whose volume has had a PV, according to an event.
 	Provisioned sets.Set[types.UID]
 	// PVGone are the PVs that an intent followed, and that were gone.
 	PVGone sets.Set[types.UID]
@@ -76,13 +79,13 @@ type Seen struct {
 	Since        time.Time
 	ClaimWaiting bool
 	// OwnPV is the PV that answered the request, and StaticPV any other that may have
-	// led to the volume. Both outlast the PV, for as long as that cannot be stored.
+	// led to the volume. Both stay true after the PV is gone, in case that could not be stored.
 	OwnPV, StaticPV bool
 	// StaticIDs are for spec.staticIDs.
 	StaticIDs []string
 	// Import is an annotation on the claim that asks the driver for an existing volume.
 	Import bool
-	// Unreadable means that the intent was so for a time, in which no hold could be stored.
+	// Unreadable means that the intent could not be decoded for a time, so no hold could be stored.
 	Unreadable bool
 }
 
@@ -98,13 +101,13 @@ type Claim struct {
 // PV is a PersistentVolume, which must not be changed, as one sidecar sees it.
 type PV struct {
 	*corev1.PersistentVolume
-	// Foreign means that its volume is not this driver's, and Elsewhere that it is
-	// another node's, where each node runs its own sidecar.
-	Foreign, Elsewhere bool
+	// OtherDriver means that its volume is not this driver's, and OtherNode that it is
+	// on another node, where each node runs its own sidecar.
+	OtherDriver, OtherNode bool
 	// Owned means that this driver's sidecars reclaim it, and Dynamic that one made it.
 	Owned, Dynamic bool
-	// Ours means that a Volume Ledger sidecar created it.
-	Ours bool
+	// CreatedByLedger means that a Volume Ledger sidecar created it.
+	CreatedByLedger bool
 	// Delay is the longer of its own deletion delay and its class's.
 	Delay v1alpha1.Delay
 }
@@ -130,14 +133,14 @@ func (pv PV) ReleasedUnderDelete() bool {
 
 // Reclaimable reports whether csi-provisioner, in this sidecar's place, would delete the PV's volume.
 func (pv PV) Reclaimable() bool {
-	return pv.ReleasedUnderDelete() && pv.Owned && !pv.Elsewhere && (!pv.Terminating() || pv.Finalized())
+	return pv.ReleasedUnderDelete() && pv.Owned && !pv.OtherNode && (!pv.Terminating() || pv.HasFinalizer())
 }
 
 // Terminating reports whether somebody has asked for the PV to be deleted.
 func (pv PV) Terminating() bool { return pv.DeletionTimestamp != nil }
 
-// Finalized reports whether the PV has the provisioner's finalizer.
-func (pv PV) Finalized() bool { return slices.Contains(pv.Finalizers, pvspec.Finalizer) }
+// HasFinalizer reports whether the PV has the provisioner's finalizer.
+func (pv PV) HasFinalizer() bool { return slices.Contains(pv.Finalizers, pvspec.Finalizer) }
 
 // PV returns the PV that the intent follows, or nil if that is gone or there never was one.
 func (f Facts) PV() *PV {
@@ -147,21 +150,21 @@ func (f Facts) PV() *PV {
 	return nil
 }
 
-// NamedIsHolder reports whether the named PV has the volume's handle.
-func (f Facts) NamedIsHolder() bool {
-	return f.Named != nil && slices.ContainsFunc(f.Holders, func(pv PV) bool { return pv.UID == f.Named.UID })
+// NamedPVHasVolume reports whether the named PV has the volume's handle.
+func (f Facts) NamedPVHasVolume() bool {
+	return f.NamedPV != nil && slices.ContainsFunc(f.Holders, func(pv PV) bool { return pv.UID == f.NamedPV.UID })
 }
 
-// nameIsAnothers reports whether the named PV is of another volume.
-func (f Facts) nameIsAnothers() bool {
-	return f.Named != nil && (f.Named.Foreign || f.Stage().HasHandle() && !f.NamedIsHolder())
+// namedPVIsAnotherVolume reports whether the named PV is of another volume.
+func (f Facts) namedPVIsAnotherVolume() bool {
+	return f.NamedPV != nil && (f.NamedPV.OtherDriver || f.Stage().HasHandle() && !f.NamedPVHasVolume())
 }
 
 // hadStaticPV reports whether a PV leads, or has led, to a volume that is not published.
 func (f Facts) hadStaticPV() bool {
 	ids := f.StaticIDs()
-	return f.Seen.StaticPV || f.Named != nil || len(f.Holders) > 0 || f.MentionedBy != "" ||
-		len(ids) >= v1alpha1.MaxStaticIDs || sets.New(ids...).HasAny(Words(f.Intent)...)
+	return f.Seen.StaticPV || f.NamedPV != nil || len(f.Holders) > 0 || f.MentionedBy != "" ||
+		len(ids) >= v1alpha1.MaxStaticIDs || sets.New(ids...).HasAny(Identifiers(f.Intent)...)
 }
 
 // StaticIDs returns spec.staticIDs with what has been seen since.
@@ -170,9 +173,9 @@ func (f Facts) StaticIDs() []string {
 	return ids[:min(len(ids), v1alpha1.MaxStaticIDs)]
 }
 
-// hadItsPV reports a PV that came and went. A claim binds only to a PV, and only a PV is attached.
+// hadItsPV reports a PV that was created and deleted again. A claim binds only to a PV, and only a PV is attached.
 func (f Facts) hadItsPV() bool {
-	return f.Named == nil && (f.Seen.OwnPV || f.Attached || f.ClaimState() == ClaimServed)
+	return f.NamedPV == nil && (f.Seen.OwnPV || f.Attached || f.ClaimState() == ClaimBound)
 }
 
 // ClaimState is what has become of the claim that asked for a volume.
@@ -183,8 +186,8 @@ const (
 	// ClaimGone is a claim that is deleted, whether or not another has its name.
 	ClaimGone ClaimState = iota
 	ClaimWaiting
-	// ClaimServed is a claim that is bound under the intent's volume name.
-	ClaimServed
+	// ClaimBound is a claim that is bound under the intent's volume name.
+	ClaimBound
 	ClaimBoundElsewhere
 )
 
@@ -197,12 +200,12 @@ func (f Facts) ClaimState() ClaimState {
 	switch bound := f.Claim.Bound && f.Claim.VolumeName != ""; {
 	case f.Claim.VolumeName != "" && f.Claim.VolumeName != spec.VolumeName:
 		return ClaimBoundElsewhere
-	case bound && f.nameIsAnothers():
+	case bound && f.namedPVIsAnotherVolume():
 		return ClaimBoundElsewhere
 	case bound:
-		return ClaimServed
+		return ClaimBound
 	case f.Intent.Status.ClaimLostAt != nil && !f.Confirmed:
-		return ClaimGone // A loss is for good, so it is the cache that is behind.
+		return ClaimGone // A lost claim never comes back, so the cache is behind.
 	default:
 		return ClaimWaiting
 	}

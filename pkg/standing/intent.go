@@ -32,16 +32,16 @@ func Imported(intent *Intent, clusterID types.UID) bool {
 		StageOf(intent).Open() && CreatedByOthers(intent)
 }
 
-// CreatedByOthers gives away a copy however quickly it was restored: the API
-// server notes who wrote the time of recording.
+// CreatedByOthers detects a restored copy however quickly it was restored: the
+// managed fields show who wrote spec.recordedAt.
 func CreatedByOthers(intent *Intent) bool {
 	return slices.ContainsFunc(intent.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager != v1alpha1.FieldManager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:recordedAt"`))
 	})
 }
 
-// HasPlainName reports whether an intent stands for its volume name. Only such an
-// intent is ever called for, so a name has one caller.
+// HasPlainName reports whether an intent is named like its volume, with no suffix. CreateVolume
+// is called only for such an intent, so two intents never call for one volume name.
 func HasPlainName(intent *Intent) bool { return intent.Name == intent.Spec.VolumeName }
 
 // Follows reports whether a PV is the one that an intent follows.
@@ -55,8 +55,8 @@ func SameNode(intent *Intent, node string) bool {
 	return intent.Spec.Node == node || StageOf(intent).HadPV() || HasPlainName(intent)
 }
 
-// Tracked is false for a finding of the audit in which nobody has taken an
-// interest. Such an intent gives way to any other, and none gives way to it.
+// Tracked is false for a volume that the audit found, and that no operator has acted on.
+// Such an intent is closed if another has its volume, and never stops a deletion.
 func Tracked(intent *Intent) bool {
 	spec := &intent.Spec
 	return spec.Origin != v1alpha1.OriginAudit || StageOf(intent) != StageFound || spec.Hold || spec.Order != nil
@@ -80,7 +80,7 @@ func OpenOrder(intent *Intent) *v1alpha1.Order {
 // by the claim that the operator saw.
 func OrderCovers(intent *Intent, pv PV) bool {
 	order := OpenOrder(intent)
-	return order != nil && Follows(intent, pv) && !pv.Elsewhere && pv.Released() && order.ClaimUID != "" && order.ClaimUID == pv.ClaimUID()
+	return order != nil && Follows(intent, pv) && !pv.OtherNode && pv.Released() && order.ClaimUID != "" && order.ClaimUID == pv.ClaimUID()
 }
 
 // Unusable reports whether the driver's volume cannot serve its claim.
@@ -106,8 +106,8 @@ func PVName(intent *Intent) string {
 	}
 }
 
-// Words are those by which a PV can lead to the volume of an open intent. See volumeid.Mentions.
-func Words(intent *Intent) []string {
+// Identifiers are the names and IDs by which a PV can refer to an open intent's volume. See volumeid.Mentions.
+func Identifiers(intent *Intent) []string {
 	if !StageOf(intent).Open() {
 		return nil
 	}

@@ -15,7 +15,7 @@ type Obstacle struct {
 	Why string
 }
 
-// ObstacleKind tells what may pass from what has a right to the volume.
+// ObstacleKind says what keeps the volume. The first three can end; the last two are other users of it.
 type ObstacleKind int
 
 // The kinds of obstacle.
@@ -39,7 +39,7 @@ func (f Facts) Obstacle() *Obstacle {
 	switch {
 	case f.Intent.Spec.Hold:
 		return &Obstacle{Held, "an operator holds the volume; to let it go, run: kubectl volumeledger release " + f.Intent.Name}
-	case f.Attached && !f.nameIsAnothers():
+	case f.Attached && !f.namedPVIsAnotherVolume():
 		return &Obstacle{Attached, "the volume is still attached to a node, and is kept until its VolumeAttachment is gone"}
 	case f.claimHasIt():
 		claim := pvspec.Last(&f.Intent.Spec).Claim
@@ -59,7 +59,7 @@ func (f Facts) Obstacle() *Obstacle {
 		}
 	}
 	for _, other := range f.Others {
-		// By now each PV is due, and with it the intent that follows it.
+		// Every PV is due, or the loop above would have returned. So is an intent that follows one.
 		follows := slices.ContainsFunc(f.Holders, func(pv PV) bool { return Follows(other, pv) })
 		dueToo := Ordered(other, v1alpha1.ActionDelete) || follows && other.Spec.HeldAs != v1alpha1.ReasonSharedData && !Ordered(other, v1alpha1.ActionRestore)
 		if other.Spec.Hold || Tracked(other) && !dueToo {
@@ -72,10 +72,10 @@ func (f Facts) Obstacle() *Obstacle {
 func (f Facts) claimHasIt() bool {
 	spec := &f.Intent.Spec
 	switch {
-	case f.Claim == nil || f.nameIsAnothers():
+	case f.Claim == nil || f.namedPVIsAnotherVolume():
 		return false
 	case !f.Stage().HadPV():
-		return f.ClaimState() == ClaimServed || f.ClaimState() == ClaimWaiting && !Unusable(spec)
+		return f.ClaimState() == ClaimBound || f.ClaimState() == ClaimWaiting && !Unusable(spec)
 	case f.Claim.VolumeName != spec.Published.Name:
 		return false
 	case f.PV() != nil:

@@ -17,7 +17,7 @@ import (
 // not deleted during a pause, or while there is an Obstacle.
 func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 	spec, lostAt, pv := &f.Intent.Spec, f.Intent.Status.ClaimLostAt, f.PV()
-	mayGo := f.Stage().HasHandle() && spec.Node == f.Policy.Node && !spec.Hold
+	mayGo := f.Stage().HasHandle() && spec.Node == f.Sidecar.Node && !spec.Hold
 	switch {
 	case Ordered(f.Intent, v1alpha1.ActionRestore):
 		return "", time.Time{}
@@ -32,14 +32,14 @@ func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 		return v1alpha1.DeletionUnusable, f.Now
 	case f.ClaimState() == ClaimGone && lostAt != nil:
 		// A sidecar that has just started gives a full grace period.
-		return v1alpha1.DeletionOrphaned, latest(lostAt.Time, f.Seen.Since).Add(f.Policy.GracePeriod)
+		return v1alpha1.DeletionOrphaned, latest(lostAt.Time, f.Seen.Since).Add(f.Sidecar.GracePeriod)
 	default:
 		return "", time.Time{}
 	}
 }
 
 // Hold is the proof that an orphan is safe to delete. It returns the reason of the
-// first thing that cannot be shown, the gravest first, or nothing if all can.
+// first thing that cannot be shown, the most serious first, or nothing if all can.
 //
 // A reason is stored in spec.heldAs when first seen, and counts from then on, so
 // only an operator ends a hold.
@@ -52,12 +52,12 @@ func (f Facts) Hold() v1alpha1.Reason {
 		otherwise v1alpha1.Reason
 		shown     bool
 	}{
-		// No earlier try to delete it has ended in doubt.
+		// No earlier try to delete it was left unconfirmed.
 		{v1alpha1.ReasonDeletionUnconfirmed, spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed},
 
 		// It is ours: this cluster asked for it, and the intent is no copy.
 		{v1alpha1.ReasonUntracked, spec.Origin != v1alpha1.OriginAudit},
-		{v1alpha1.ReasonImported, !Imported(f.Intent, f.Policy.ClusterID)},
+		{v1alpha1.ReasonImported, !Imported(f.Intent, f.Sidecar.ClusterID)},
 		{v1alpha1.ReasonPossibleDuplicate, spec.Origin == v1alpha1.OriginProvisioned && HasPlainName(f.Intent)},
 
 		// Nobody has used it: it never had a PV, and nobody rescued its claim.
@@ -70,7 +70,7 @@ func (f Facts) Hold() v1alpha1.Reason {
 
 		// Its data is its own, and flag and class say Delete.
 		{v1alpha1.ReasonSharedData, !then.Shares() && !now.Shares() && !f.Seen.Import},
-		{v1alpha1.ReasonPolicyHold, f.Policy.OrphanPolicy == v1alpha1.OrphanPolicyDelete},
+		{v1alpha1.ReasonPolicyHold, f.Sidecar.OrphanPolicy == v1alpha1.OrphanPolicyDelete},
 		{v1alpha1.ReasonPolicyHold, then.Orphan != v1alpha1.OrphanPolicyHold && now.Orphan != v1alpha1.OrphanPolicyHold},
 		{v1alpha1.ReasonRetainPolicy, !then.Retains() && !now.Retains() || Unusable(spec)},
 
@@ -84,19 +84,19 @@ func (f Facts) Hold() v1alpha1.Reason {
 	return spec.HeldAs
 }
 
-// maxAbsence is how long a sidecar may have been away, before a volume's whole
-// use is taken to have fitted into the gap.
+// maxAbsence is how long no sidecar may have run. After a longer gap we assume
+// that the claim may have been bound, used and deleted in it.
 const maxAbsence = 15 * time.Minute
 
-// wasWatched reports whether nothing can have served the claim unseen.
+// wasWatched reports whether a sidecar would have noticed another provisioner serving the claim.
 func (f Facts) wasWatched() bool {
 	lastTry := f.lastTry()
 	switch {
-	case f.Policy.AtStart.Provisioned.Has(f.Intent.UID) || f.Seen.Unreadable:
+	case f.Sidecar.AtStart.Provisioned.Has(f.Intent.UID) || f.Seen.Unreadable:
 		return false
 	case f.Seen.ClaimWaiting:
 		return true
 	default:
-		return !f.Policy.AtStart.OtherProvisionerUntil.After(lastTry) && f.Seen.Since.Sub(lastTry) <= maxAbsence
+		return !f.Sidecar.AtStart.OtherProvisionerUntil.After(lastTry) && f.Seen.Since.Sub(lastTry) <= maxAbsence
 	}
 }

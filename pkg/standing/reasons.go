@@ -17,11 +17,11 @@ import (
 // How long a reason may last before the volume needs a person.
 const (
 	atOnce time.Duration = 0
-	// whenLate is counted from when the sidecar was due to act.
-	whenLate = 5 * time.Minute
-	whenSlow = 15 * time.Minute
-	nextDay  = 24 * time.Hour
-	never    = time.Duration(math.MaxInt64)
+	// ifLate is counted from when the sidecar was due to act.
+	ifLate  = 5 * time.Minute
+	ifSlow  = 15 * time.Minute
+	nextDay = 24 * time.Hour
+	never   = time.Duration(math.MaxInt64)
 )
 
 type reasonRow struct {
@@ -30,10 +30,10 @@ type reasonRow struct {
 	summary, meaning string
 }
 
-// reasons is the one table of reasons. One that it lacks is a later release's, and needs a person.
+// reasons describes every reason. One that is not here comes from a later release, and needs a person.
 var reasons = map[v1alpha1.Reason]reasonRow{
 	// A claim waits.
-	v1alpha1.ReasonCreating:          {whenSlow, "being created", "The driver is still at work on the volume, or is out of reach."},
+	v1alpha1.ReasonCreating:          {ifSlow, "being created", "The driver is still at work on the volume, or is out of reach."},
 	v1alpha1.ReasonCreateFailed:      {atOnce, "the driver fails", "The driver failed or refused to create the volume."},
 	v1alpha1.ReasonPublishFailed:     {atOnce, "its PV is refused", "The volume exists, but its PersistentVolume could not be created."},
 	v1alpha1.ReasonNameTaken:         {atOnce, "another PV has its name", "An unrelated PersistentVolume has the volume's name, so no call is made."},
@@ -49,14 +49,14 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	v1alpha1.ReasonReleasedOnHold:       {atOnce, "has data, kept by a hold", "The claim is gone and the reclaim policy is Delete, but an operator holds the volume."},
 	v1alpha1.ReasonReleasedNotDeleted:   {atOnce, "its deletion is late", "The claim is gone and the reclaim policy is Delete, but the volume is still there."},
 	v1alpha1.ReasonReclaimFailed:        {atOnce, "has data, its PV is Failed", "The PersistentVolume is in the phase Failed, so nothing will delete it or its volume."},
-	v1alpha1.ReasonRestoring:            {whenLate, "not reserved yet", "The volume is to be restored, and the sidecar has not done so yet. A claim that is created now gets a new volume."},
+	v1alpha1.ReasonRestoring:            {ifLate, "not reserved yet", "The volume is to be restored, and the sidecar has not done so yet. A claim that is created now gets a new volume."},
 	v1alpha1.ReasonReserved:             {nextDay, "waits for its claim", "The PersistentVolume is reserved for a claim, which has not taken it yet."},
 	v1alpha1.ReasonAvailable:            {never, "any claim can take it", "The PersistentVolume has no claim, and any claim that it fits can take it."},
 
 	// The sidecar is cleaning up.
-	v1alpha1.ReasonResolving:      {whenLate, "being looked for", "The claim went before the driver named a volume. One may exist."},
-	v1alpha1.ReasonGracePeriod:    {whenLate, "never used, about to go", "The claim went before its volume got a PersistentVolume."},
-	v1alpha1.ReasonDeleting:       {whenLate, "being deleted", "The volume is due for deletion."},
+	v1alpha1.ReasonResolving:      {ifLate, "being looked for", "The claim went before the driver named a volume. One may exist."},
+	v1alpha1.ReasonGracePeriod:    {ifLate, "never used, about to go", "The claim went before its volume got a PersistentVolume."},
+	v1alpha1.ReasonDeleting:       {ifLate, "being deleted", "The volume is due for deletion."},
 	v1alpha1.ReasonDeleteFailed:   {atOnce, "the driver fails to delete it", "The volume is due for deletion, and that has failed."},
 	v1alpha1.ReasonDeletionPaused: {never, "goes on resume", "The volume is to be deleted, and is kept while deletions are paused."},
 
@@ -74,7 +74,7 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	v1alpha1.ReasonPolicyHold:             {atOnce, "held on request", "The sidecar's flag --orphan-policy=Hold holds this volume."},
 	v1alpha1.ReasonRetainPolicy:           {atOnce, "never used, its class retains", "The volume was never used, but its class says Retain."},
 
-	// No sidecar can say so.
+	// Only the exporter and the plugin give these, since no sidecar can write them.
 	v1alpha1.ReasonClaimGone:            {atOnce, "no sidecar has noticed", "The claim is gone or has another volume, and no sidecar has noticed yet."},
 	v1alpha1.ReasonPersistentVolumeGone: {atOnce, "no sidecar has noticed", "The PersistentVolume is gone, and no sidecar has noticed yet."},
 	v1alpha1.ReasonNodeGone:             {atOnce, "its node is gone", "The node is gone, and only its sidecar could reach the volume."},
@@ -87,8 +87,8 @@ func Reasons() []v1alpha1.Reason { return slices.Sorted(maps.Keys(reasons)) }
 // Summary says in a few words what a reason means.
 func Summary(reason v1alpha1.Reason) string { return reasons[reason].summary }
 
-// MayHoldData reports whether a hold is for doubt about the data, and not just by
-// policy. Such an orphan is not replayed either, since some drivers destroy the
+// MayHoldData reports whether a hold is there because the volume may contain data, and not
+// just by policy. Such an orphan is not replayed either, since some drivers destroy the
 // volume that a replay finds.
 func MayHoldData(hold v1alpha1.Reason) bool {
 	return hold != "" && hold != v1alpha1.ReasonPolicyHold && hold != v1alpha1.ReasonRetainPolicy
@@ -102,7 +102,7 @@ func (f Facts) Meaning(reason v1alpha1.Reason) string {
 		return "The volume was probably deleted by another provisioner, since claim and PersistentVolume went while no sidecar ran. " +
 			"If the finalizer was removed by hand instead, it still exists and may hold data."
 	case reason == v1alpha1.ReasonPolicyHold:
-		meaning = cmp.Or(f.heldOnRequestOf(), meaning)
+		meaning = cmp.Or(f.policyHoldCause(), meaning)
 	case reason == v1alpha1.ReasonSharedData:
 		meaning += " Cause: " + f.sharingCause() + "."
 	case reason == v1alpha1.ReasonPossibleDuplicate && spec.SupersededAfter != "":
@@ -119,15 +119,15 @@ func (f Facts) Meaning(reason v1alpha1.Reason) string {
 // ExplainHint comes between the meaning of a hold and the intent's name, in the intent's status.
 const ExplainHint = " Run: kubectl volumeledger explain "
 
-// heldOnRequestOf says who asked for a PolicyHold, unless it was the flag.
-func (f Facts) heldOnRequestOf() string {
+// policyHoldCause says who asked for a PolicyHold, unless it was the flag.
+func (f Facts) policyHoldCause() string {
 	spec, status := &f.Intent.Spec, &f.Intent.Status
 	switch {
 	case spec.Hold:
 		return "An operator holds this volume."
 	case classpolicy.Recorded(spec).Orphan == v1alpha1.OrphanPolicyHold || f.classNow().Orphan == v1alpha1.OrphanPolicyHold:
 		return fmt.Sprintf("The annotation %s on class %s holds this volume.", v1alpha1.OrphanPolicyAnnotation, pvspec.Last(spec).StorageClassName)
-	case f.Policy.OrphanPolicy != v1alpha1.OrphanPolicyHold && spec.HeldAs != "" && status.Reason == v1alpha1.ReasonPolicyHold:
+	case f.Sidecar.OrphanPolicy != v1alpha1.OrphanPolicyHold && spec.HeldAs != "" && status.Reason == v1alpha1.ReasonPolicyHold:
 		// The cause is gone, or is a flag that only the sidecar can see.
 		said, _, _ := strings.Cut(status.Message, ExplainHint)
 		return said

@@ -67,7 +67,7 @@ type Volume struct {
 	State
 }
 
-// HasIntent is false for a PV that no intent follows. Its facts have one made up for it.
+// HasIntent is false for a PV that no intent follows. Its facts have a placeholder.
 func (v *Volume) HasIntent() bool { return v.Intent.UID != "" }
 
 // Pause returns the oldest pause that stops a driver's deletions, or nil.
@@ -99,15 +99,15 @@ func (s Snapshot) Volumes() iter.Seq[*Volume] {
 				continue
 			}
 			// A second PV of a volume counts only if it asks for the volume's deletion.
-			if f := index.facts(madeUpIntent(pv)); (len(f.Others) == 0 || pv.ReleasedUnderDelete()) && !yield(&Volume{f, f.Judge()}) {
+			if f := index.facts(placeholderIntent(pv)); (len(f.Others) == 0 || pv.ReleasedUnderDelete()) && !yield(&Volume{f, f.Judge()}) {
 				return
 			}
 		}
 	}
 }
 
-// madeUpIntent has what a judgement needs of the intent that would adopt a PV.
-func madeUpIntent(pv *indexedPV) *Intent {
+// placeholderIntent has what Judge needs of the intent that would adopt a PV.
+func placeholderIntent(pv *indexedPV) *Intent {
 	spec := v1alpha1.IntentSpec{
 		Driver: pv.id.Driver, Origin: v1alpha1.OriginAdopted, VolumeName: pv.Name, VolumeHandle: pv.id.Handle,
 		Class: &v1alpha1.ClassReference{Name: volumehelpers.GetPersistentVolumeClass(pv.PersistentVolume)},
@@ -122,7 +122,7 @@ func madeUpIntent(pv *indexedPV) *Intent {
 type indexedPV struct {
 	PV
 	id volumeid.ID
-	// served means that an intent has stood for it.
+	// served means that an intent follows it.
 	served bool
 }
 
@@ -177,7 +177,7 @@ func (x index) facts(intent *Intent) Facts {
 	spec := &intent.Spec
 	id, last := pvspec.ID(spec), pvspec.Last(spec)
 	f := Facts{
-		Now: x.Now, Intent: intent, Policy: Policy{Node: spec.Node}, Class: x.classes[last.StorageClassName],
+		Now: x.Now, Intent: intent, Sidecar: Sidecar{Node: spec.Node}, Class: x.classes[last.StorageClassName],
 		Paused: x.Pause(spec.Driver) != nil, NodeGone: spec.Node != "" && x.Nodes != nil && !x.Nodes.Has(spec.Node),
 	}
 	if last.Claim != nil {
@@ -186,8 +186,8 @@ func (x index) facts(intent *Intent) Facts {
 		}
 	}
 	if named := x.pvs[PVName(intent)]; named != nil {
-		f.Named = new(named.PV)
-		f.Named.Foreign = named.id.Driver != spec.Driver
+		f.NamedPV = new(named.PV)
+		f.NamedPV.OtherDriver = named.id.Driver != spec.Driver
 	}
 	for _, pv := range x.pvsByKey[id.Key()] {
 		if id.Same(pv.id) {

@@ -16,7 +16,7 @@ import (
 type State struct {
 	Phase  v1alpha1.Phase
 	Reason v1alpha1.Reason
-	// Since is when the volume came to this, or zero if nobody has seen when. One that
+	// Since is when the state began, or zero if that is unknown. One that
 	// was in use for a year and lost its claim a minute ago is one minute old.
 	Since time.Time
 	// DueAt is when the volume is, or was, to be deleted. It is zero for one that is kept.
@@ -41,10 +41,10 @@ func (s State) Unused() bool {
 // Age is how long the state has lasted, as far as anyone can tell.
 func (s State) Age(now time.Time) time.Duration { return max(now.Sub(cmp.Or(s.Since, now)), 0) }
 
-// Judge is the one judgement. It goes by the intent's status only where the claim and
-// the PVs do not show that to be out of date, as it is when no sidecar runs.
+// Judge works out a volume's state. It relies on the intent's status only where the claim
+// and the PVs do not show that to be out of date, as it is when no sidecar runs.
 func (f Facts) Judge() State {
-	s := f.locate()
+	s := f.phaseAndReason()
 	s.Data = f.data(s)
 	s.Exists = f.exists(s)
 	if f.NodeGone && s.Reason != v1alpha1.ReasonUnreadable {
@@ -81,7 +81,7 @@ var heldByOrigin = map[v1alpha1.Origin]v1alpha1.Reason{
 	v1alpha1.OriginAudit: v1alpha1.ReasonUntracked, v1alpha1.OriginSuperseded: v1alpha1.ReasonPossibleDuplicate,
 }
 
-func (f Facts) locate() State {
+func (f Facts) phaseAndReason() State {
 	spec, status, created := &f.Intent.Spec, &f.Intent.Status, f.Intent.CreationTimestamp.Time
 	reported := State{Phase: cmp.Or(status.Phase, v1alpha1.PhasePending), Reason: status.Reason, Since: created}
 	if reported.Phase != v1alpha1.PhasePending {
@@ -117,7 +117,7 @@ func (f Facts) ServedBy() *PV {
 		return &f.Holders[0]
 	}
 	// The PV is written before the handle.
-	if pv := f.Named; pv != nil && !pv.Foreign && f.Stage().AwaitsHandle() && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
+	if pv := f.NamedPV; pv != nil && !pv.OtherDriver && f.Stage().AwaitsHandle() && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
 		return pv
 	}
 	return nil
@@ -152,7 +152,7 @@ func (f Facts) stateOfPV(pv PV) State {
 	return s
 }
 
-// afterRelease puts a name to what Due says of a PV whose claim is gone.
+// afterRelease returns the reason to show for a PV whose claim is gone, and when its volume is due.
 func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
 	spec := &f.Intent.Spec
 	why, at := f.Due()
@@ -179,7 +179,7 @@ func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
 	switch {
 	case f.Paused:
 		return v1alpha1.ReasonDeletionPaused, at
-	case why != v1alpha1.DeletionOrdered && f.Now.Sub(at) >= whenLate:
+	case why != v1alpha1.DeletionOrdered && f.Now.Sub(at) >= ifLate:
 		return v1alpha1.ReasonReleasedNotDeleted, at
 	default:
 		return v1alpha1.ReasonDeleting, at
@@ -187,7 +187,7 @@ func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
 }
 
 // stateWithoutPV adds what no status may show yet: a hold, an order, a pause or its end. Whether
-// an orphan is due depends on flags and on what was seen, so that is the sidecar's word.
+// an orphan is due depends on flags and on what was seen, so that is taken from the status.
 func (f Facts) stateWithoutPV(s State) State {
 	spec, status := &f.Intent.Spec, &f.Intent.Status
 	// In any other phase the time was set for a PV, and went with it.

@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
@@ -43,8 +44,8 @@ func (w nodeWaits) waited(s selection, longestRetry time.Duration) time.Duration
 	return time.Since(first.(time.Time))
 }
 
-// waitsForNode reports whether the scheduler could mend an error by choosing again.
-// The node of an Immediate claim is somebody's wish, and nothing would select another.
+// waitsForNode reports whether the scheduler could fix an error by choosing again.
+// The node of an Immediate claim was chosen by hand, and nothing would select another.
 func waitsForNode(class *storagev1.StorageClass, err error) bool {
 	_, ofNode := errors.AsType[request.NodeError](err)
 	return ofNode && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
@@ -54,29 +55,46 @@ func waitsForNode(class *storagev1.StorageClass, err error) bool {
 func (r reconciler) waitForNode(ctx context.Context, claim *corev1.PersistentVolumeClaim, cause error) error {
 	selected, grace := selection{claim.UID, request.SelectedNode(claim)}, min(nodeGrace, r.Backoff.Max)
 	if r.nodeWaits.waited(selected, r.Backoff.Max) < grace {
-		return r.tell(claim, cause)
+		return r.warn(claim, cause)
 	}
 	switch intent, err := r.anyIntent(ctx, claim); {
 	case err != nil:
-		return r.tell(claim, errors.Join(cause, err))
+		return r.warn(claim, errors.Join(cause, err))
 	case intent != nil:
-		return r.tell(claim, fmt.Errorf("the claim keeps its node while intent %s may have a volume for it: %w", intent.Name, cause))
+		return r.warn(claim, fmt.Errorf("the claim keeps its node while intent %s may have a volume for it: %w", intent.Name, cause))
 	}
 	if err := r.reschedule(ctx, claim); err != nil {
-		return r.tell(claim, err)
+		return r.warn(claim, err)
 	}
 	// If the scheduler selects this node again, the node gets a new grace.
 	r.nodeWaits.since.Delete(selected)
-	_ = r.tell(claim, fmt.Errorf("handed back to the scheduler after more than %s: %w", grace, cause)) // There is nothing to retry.
+	_ = r.warn(claim, fmt.Errorf("handed back to the scheduler after more than %s: %w", grace, cause)) // There is nothing to retry.
 	return nil
 }
 
-// anyIntent returns one of the claim's intents, or nil. Requests that were set aside count too.
+// anyIntent returns one of the claim's intents, or nil.
 func (r reconciler) anyIntent(ctx context.Context, claim *corev1.PersistentVolumeClaim) (*standing.Intent, error) {
-	cached := r.Ledger.OfClaim(client.ObjectKeyFromObject(claim))
-	if at := slices.IndexFunc(cached, func(intent *standing.Intent) bool { return intent.Spec.Claim.UID == claim.UID }); at >= 0 {
-		return cached[at], nil
+	if cached := r.intentsOf(claim); len(cached) > 0 {
+		return cached[0], nil
 	}
 	// The cache has only this driver's, and the claim's class may have been another's.
 	return r.Ledger.Live(ctx, r.Builder.VolumeName(claim.UID))
+}
+
+// reschedule hands a claim back to the scheduler.
+func (r reconciler) reschedule(ctx context.Context, cached *corev1.PersistentVolumeClaim) error {
+	claim, err := r.Cluster.LiveClaim(ctx, client.ObjectKeyFromObject(cached))
+	if err != nil {
+		return err
+	}
+	if r.waits(claim) && claim.UID == cached.UID && request.SelectedNode(claim) == request.SelectedNode(cached) {
+		delete(claim.Annotations, request.SelectedNodeAnnotation)
+		delete(claim.Annotations, request.AlphaSelectedNodeAnnotation)
+		if err := r.Client.Update(ctx, claim); err != nil {
+			return fmt.Errorf("taking the claim off its node: %w", err)
+		}
+		klog.FromContext(ctx).V(2).Info("Sent the claim back to the scheduler", "node", request.SelectedNode(cached))
+	}
+	r.Notes.EditClaim(cached.UID, func(memory *lifecycle.ClaimMemory) { memory.Reschedule = false })
+	return nil
 }

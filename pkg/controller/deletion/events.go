@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/controller"
+	"github.com/volume-ledger/volume-ledger/pkg/events"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
@@ -15,27 +15,27 @@ import (
 // eventLife is how long the API server keeps an event by default.
 const eventLife = time.Hour
 
-// tellOfWait tells a Released PV why it stays, unless an event says so already.
-func (r *reconciler) tellOfWait(f standing.Facts, step lifecycle.Step) {
+// announceWait tells a Released PV why it stays, unless an event says so already.
+func (r *reconciler) announceWait(f standing.Facts, step lifecycle.Step) {
 	pv := f.PV()
 	if pv == nil {
 		return
 	}
-	if last, _ := r.told.Get(pv.UID); last == step.Why {
+	if last, _ := r.announced.Get(pv.UID); last == step.Why {
 		return
 	}
-	r.told.Set(pv.UID, step.Why, eventLife)
+	r.announced.Set(pv.UID, step.Why, eventLife)
 	if message := "The deletion waits: " + step.Why + "."; step.Action == lifecycle.Warn {
-		r.Events.Warning(pv.PersistentVolume, controller.EventVolumeFailedDelete, message)
+		r.Events.Warning(pv.PersistentVolume, events.VolumeFailedDelete, message)
 	} else {
-		r.Events.Normal(pv.PersistentVolume, controller.EventVolumeDelete, message)
+		r.Events.Normal(pv.PersistentVolume, events.VolumeDelete, message)
 	}
 }
 
 // warn tells a PV that is to be deleted what has failed.
 func (r *reconciler) warn(ctx context.Context, f standing.Facts, message string) {
 	if reason, _ := f.Due(); reason != "" && f.PV() != nil && ctx.Err() == nil {
-		r.Events.Warning(f.PV().PersistentVolume, controller.EventVolumeFailedDelete, message)
+		r.Events.Warning(f.PV().PersistentVolume, events.VolumeFailedDelete, message)
 	}
 }
 

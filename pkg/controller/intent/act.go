@@ -4,28 +4,24 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/controller"
-	"github.com/volume-ledger/volume-ledger/pkg/ledger"
+	"github.com/volume-ledger/volume-ledger/pkg/events"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
-	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
+// act carries out one step.
 func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 	if step.Why != "" {
 		klog.FromContext(ctx).V(2).Info("Next step", "action", step.Action, "why", step.Why)
 	}
 	switch step.Action {
-	case lifecycle.Rest, lifecycle.Report:
-		return p.report(ctx, step.Status)
+	case lifecycle.Wait, lifecycle.WriteStatus:
+		return p.writeStatus(ctx, step.Status)
 	case lifecycle.Confirm:
 		return p.confirm(ctx)
-	case lifecycle.Write:
+	case lifecycle.WriteSpec:
 		return p.write(ctx, step.Spec)
 	case lifecycle.Prepare:
 		p.prepare(ctx)
@@ -43,13 +39,10 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 		return p.reserve(ctx)
 	case lifecycle.Refuse:
 		return p.refuse(ctx, step.Why)
-	case lifecycle.SetAside:
-		if err := p.recordAside(ctx, step.Spec, standing.Imported(p.Latest, p.view.Policy.ClusterID)); err != nil {
-			return err
-		}
-		return p.close(ctx)
-	case lifecycle.RecordStray:
-		if err := p.recordStray(ctx, p.Memory.Made); err != nil {
+	case lifecycle.Supersede:
+		return p.supersede(ctx, step.Spec)
+	case lifecycle.RecordCopy:
+		if err := p.recordCopyOf(ctx, p.Memory.Made); err != nil {
 			return err
 		}
 		p.Memory.Made = nil
@@ -62,7 +55,7 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 }
 
 func (p *pass) write(ctx context.Context, spec *v1alpha1.IntentSpec) error {
-	stored, err := p.Ledger.Write(ctx, p.Latest, spec)
+	stored, err := p.Ledger.WriteSpec(ctx, p.Latest, spec)
 	if err != nil {
 		return err
 	}
@@ -79,46 +72,18 @@ func (p *pass) refuse(ctx context.Context, why string) error {
 		return err
 	}
 	p.Latest = stored
-	p.Events.Warning(stored, controller.EventOrderRefused, why)
+	p.Events.Warning(stored, events.OrderRefused, why)
 	return nil
 }
 
 func (p *pass) close(ctx context.Context) error {
-	if setback := p.Memory.Setback; setback != nil {
-		p.rebuff(setback, nil)
+	if failed := p.Memory.FailedTry; failed != nil {
+		p.noteRefusal(failed, nil)
 	}
 	if err := p.Ledger.Delete(ctx, p.Latest); err != nil {
 		return err
 	}
-	// The cache may show the intent once more. It must not look certain then.
+	// The cache may show the intent once more. It must not be taken for one that created nothing.
 	p.gone, p.Memory, p.Secret = true, lifecycle.Memory{}, nil
 	return nil
-}
-
-// recordStray keeps a volume on the books whose intent can no longer hold it.
-func (r *reconciler) recordStray(ctx context.Context, made *v1alpha1.IntentSpec) error {
-	if made == nil {
-		return nil
-	}
-	return r.recordAside(ctx, lifecycle.Aside(made), false)
-}
-
-func (r *reconciler) recordAside(ctx context.Context, aside *v1alpha1.IntentSpec, imported bool) error {
-	spec := *aside
-	if !imported {
-		spec.RecordedAt = metav1.MicroTime{} // Or the copy would be taken for a restored one.
-	}
-	if err := r.Ledger.Record(ctx, asideName(&spec), spec); !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	return nil
-}
-
-// asideName is the same for the same request, so that each is set aside once.
-func asideName(spec *v1alpha1.IntentSpec) string {
-	var pv string
-	if spec.Published != nil {
-		pv = string(spec.Published.UID)
-	}
-	return ledger.Suffixed(spec.VolumeName, request.Fingerprint(spec), spec.Node, spec.VolumeHandle, pv)
 }

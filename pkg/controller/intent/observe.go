@@ -20,23 +20,23 @@ import (
 func (p *pass) observe() {
 	p.refresh(p.Ledger.Cached(p.Latest.Name))
 	handle := lifecycle.Handle(p.Latest, p.Memory)
-	facts := p.Cached(p.Latest, handle, p.Seen)
+	facts := p.Observer.Cached(p.Latest, handle, p.Seen)
 	if facts.Claim == nil {
-		facts.Claim = p.unlisted
+		facts.Claim = p.liveClaim
 	}
 	if p.livePV != nil {
-		p.Replace(&facts, pvspec.IDWith(&p.Latest.Spec, handle), p.livePV.Name, p.livePV)
+		p.Observer.Replace(&facts, pvspec.IDWith(&p.Latest.Spec, handle), p.livePV.Name, p.livePV)
 	}
 	p.setView(facts)
 }
 
-// confirm builds the view past the caches.
+// confirm builds the view from uncached reads.
 func (p *pass) confirm(ctx context.Context) error {
 	handle, order := lifecycle.Handle(p.Latest, p.Memory), p.Latest.Spec.Order
-	facts, err := p.Live(ctx, p.Latest, handle, p.Seen, search(p.Latest))
+	facts, err := p.Observer.Live(ctx, p.Latest, handle, p.Seen, search(p.Latest))
 	if errors.Is(err, observe.ErrGone) {
 		p.gone = true
-		if err = p.recordStray(ctx, p.Stray()); err == nil {
+		if err = p.recordCopyOf(ctx, p.UnrecordedVolume()); err == nil {
 			p.Memory.Made = nil
 		}
 		return err
@@ -45,18 +45,18 @@ func (p *pass) confirm(ctx context.Context) error {
 	}
 	// An order that is new to us has not been searched for.
 	facts.Confirmed = equality.Semantic.DeepEqual(order, facts.Intent.Spec.Order)
-	p.Latest, p.livePV, p.unlisted = facts.Intent, nil, nil
-	if pv := cmp.Or(facts.PV(), facts.Named); pv != nil {
+	p.Latest, p.livePV, p.liveClaim = facts.Intent, nil, nil
+	if pv := cmp.Or(facts.PV(), facts.NamedPV); pv != nil {
 		p.livePV = pv.PersistentVolume
 	}
 	if p.Cluster.Claim(cluster.ClaimKey(&p.Latest.Spec)) == nil {
-		p.unlisted = facts.Claim
+		p.liveClaim = facts.Claim
 	}
 	p.setView(facts)
 	return nil
 }
 
-// search lists for an order, since what comes of one cannot be taken back. Where only
+// search asks for listings if there is an order, since its effect cannot be taken back. Where only
 // the deletion of a known volume is left to do, the gate has its own checks.
 func search(intent *standing.Intent) observe.Search {
 	hasHandle, order := standing.StageOf(intent).HasHandle(), intent.Spec.Order
@@ -79,7 +79,7 @@ func (p *pass) setView(facts standing.Facts) {
 		return
 	}
 	for _, other := range p.Ledger.OfClaim(cluster.ClaimKey(spec)) {
-		if other.Spec.Origin == v1alpha1.OriginSuperseded && other.Spec.Claim.UID == spec.Claim.UID && other.Name != asideName(spec) {
+		if other.Spec.Origin == v1alpha1.OriginSuperseded && other.Spec.Claim.UID == spec.Claim.UID && other.Name != copyName(spec) {
 			p.view.Copies++
 		}
 	}

@@ -18,15 +18,15 @@ import (
 
 var errSourceGone = errors.New("the source claim is gone or being deleted")
 
-// holdSource puts the finalizer on the source of a stored intent. It writes even if
+// protectSource puts the finalizer on the source of a stored intent. It writes even if
 // the finalizer is there: a release decided before this intent existed must then
 // fail on the claim's version. One write serves all clones that waited when it began.
-func (r *reconciler) holdSource(ctx context.Context, intent *standing.Intent) error {
-	_, err := r.sourceWrites.Do(string(intent.Spec.Source.UID), func() (struct{}, error) { return struct{}{}, r.writeSource(ctx, intent) })
+func (r *reconciler) protectSource(ctx context.Context, intent *standing.Intent) error {
+	_, err := r.sourceWrites.Do(string(intent.Spec.Source.UID), func() (struct{}, error) { return struct{}{}, r.addSourceFinalizer(ctx, intent) })
 	return err
 }
 
-func (r *reconciler) writeSource(ctx context.Context, intent *standing.Intent) error {
+func (r *reconciler) addSourceFinalizer(ctx context.Context, intent *standing.Intent) error {
 	key, _ := ledger.SourceKey(intent)
 	// The sidecars of many nodes may be cloning one source.
 	backoff := retry.DefaultBackoff

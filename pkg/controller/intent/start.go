@@ -14,12 +14,12 @@ import (
 // get to them, and the PVs can go at any time.
 func (r *reconciler) holdForStaticPVs(ctx context.Context) {
 	for _, intent := range r.Ledger.Unpublished() {
-		f, spec := r.Cached(intent, intent.Spec.VolumeHandle, standing.Seen{}), intent.Spec
-		if !f.Seen.StaticPV || f.Named != nil || spec.Node != f.Policy.Node || standing.MayHoldData(spec.HeldAs) {
+		f, spec := r.Observer.Cached(intent, intent.Spec.VolumeHandle, standing.Seen{}), intent.Spec
+		if !f.Seen.StaticPV || f.NamedPV != nil || spec.Node != f.Sidecar.Node || standing.MayHoldData(spec.HeldAs) {
 			continue
 		}
 		spec.HeldAs = v1alpha1.ReasonStaticPersistentVolume
-		if _, err := r.Ledger.Write(ctx, intent, &spec); err != nil {
+		if _, err := r.Ledger.WriteSpec(ctx, intent, &spec); err != nil {
 			klog.FromContext(ctx).Info("A hold waits for its intent's turn", "intent", intent.Name, "err", err)
 		}
 	}

@@ -6,26 +6,29 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-// adoptLater is the backlog's work.
-func (r *reconciler) adoptLater(ctx context.Context, name string) error {
-	view, ok := r.observe(r.Cluster.Volume(name))
+// adoptLater adopts a PV whose finalizer keeps it meanwhile, when no claim is being provisioned.
+func (r *reconciler) adoptLater(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	started := r.Observer.Sidecar().AtStart.Time
+	view, ok := r.observe(r.Cluster.Volume(req.Name))
 	if !ok || lifecycle.NextForVolume(view) != lifecycle.AdoptLater {
-		return nil
+		return reconcile.Result{}, nil
 	}
+	r.Traffic.Yield(ctx, started, view.PV.CreationTimestamp.Time)
 	if err := r.adoptionRate.Wait(ctx); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	view, ok, err := r.confirm(ctx, view)
 	if !ok || lifecycle.NextForVolume(view) != lifecycle.AdoptLater {
-		return err // Whatever has changed wakes the loop.
+		return reconcile.Result{}, err // Whatever has changed wakes the loop.
 	}
-	return r.adopt(ctx, view)
+	return reconcile.Result{}, r.adopt(ctx, view)
 }
 
 func (r *reconciler) adopt(ctx context.Context, view lifecycle.VolumeView) error {

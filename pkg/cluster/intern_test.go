@@ -14,14 +14,14 @@ import (
 )
 
 func TestSharingKeepsEachVolumesSizeAndOwner(t *testing.T) {
-	sieve := SieveFor(settings, noticeNone)
+	filter := FilterFor(settings, noticeNone)
 	for i := range 4 * commonSizes {
 		// Each size comes twice, and there are more of them than are remembered.
 		size, owner := strconv.Itoa(1+i/2)+"Mi", []string{settings.Driver.Name, "other.example.com"}[i%2]
 		pv := volume("pv", settings.Driver.Name, "handle")
 		pv.Annotations = map[string]string{pvspec.ProvisionedByAnnotation: owner}
 		pv.Spec.Capacity = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
-		if !sieve(&pv) || pv.Spec.Capacity.Storage().String() != size || pv.Annotations[pvspec.ProvisionedByAnnotation] != owner {
+		if !filter(&pv) || pv.Spec.Capacity.Storage().String() != size || pv.Annotations[pvspec.ProvisionedByAnnotation] != owner {
 			t.Fatalf("a PV of %s made by %s became %+v", size, owner, pv)
 		}
 	}
@@ -33,7 +33,7 @@ func TestSharingKeepsAnIntentsLabels(t *testing.T) {
 	restored["velero.io/restore-name"] = "nightly"
 	for _, labels := range []map[string]string{v1alpha1.Labels(settings.Driver.Name), restored, nil} {
 		intent := &v1alpha1.VolumeProvisioningIntent{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(labels)}}
-		if !SieveFor(settings, noticeNone)(intent) || !maps.Equal(intent.Labels, labels) {
+		if !FilterFor(settings, noticeNone)(intent) || !maps.Equal(intent.Labels, labels) {
 			t.Errorf("the labels %v became %v", labels, intent.Labels)
 		}
 	}

@@ -23,9 +23,9 @@ import (
 // remembered is ample for the intent loop to store what was noticed.
 const remembered = time.Hour
 
-// Passing notices what holds an orphan and can be gone again by the time a loop
-// looks, which may be after a long call. It is shown each version of an object.
-type Passing struct {
+// Tracker remembers static PVs and import annotations. Either is a reason to hold an orphan, and can be gone
+// again by the time that a loop looks, after a long call. So the watches show it each version of an object.
+type Tracker struct {
 	ledger  atomic.Pointer[ledger.Ledger]
 	started time.Time
 
@@ -34,27 +34,27 @@ type Passing struct {
 	seen *cache.Expiring
 }
 
-// NewPassing notices nothing until Start.
-func NewPassing() *Passing { return &Passing{seen: cache.NewExpiring(), started: clock.Now()} }
+// NewTracker notices nothing until Start.
+func NewTracker() *Tracker { return &Tracker{seen: cache.NewExpiring(), started: clock.Now()} }
 
 // Start begins to notice, once the ledger's cache has synced.
-func (p *Passing) Start(l *ledger.Ledger) { p.ledger.Store(l) }
+func (t *Tracker) Start(l *ledger.Ledger) { t.ledger.Store(l) }
 
 // PV returns the open intents to whose volume a PV, of any driver or none, may lead.
-func (p *Passing) PV(pv *corev1.PersistentVolume) []*standing.Intent {
-	l := p.ledger.Load()
+func (t *Tracker) PV(pv *corev1.PersistentVolume) []*standing.Intent {
+	l := t.ledger.Load()
 	if l == nil || cluster.CreatedByLedger(pv) {
 		return nil
 	}
-	noticed := p.note(l.NamedBy(pv), standing.Seen{StaticPV: true})
+	noticed := t.note(l.NamedBy(pv), standing.Seen{StaticPV: true})
 	// A request with no handle yet is compared with the PV once a replay has told it, and
 	// the PV may be gone by then. So its IDs are kept, and its own handle by adoption.
 	if volumeid.Of(pv).Driver == l.Driver() && classpolicy.ReplayDestroys(l.Driver()) {
-		return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticPV: true})...)
+		return append(noticed, t.note(l.InDoubtBefore(pv, t.started), standing.Seen{StaticPV: true})...)
 	}
 	if !namedForItsClaim(pv) {
 		if ids := volumeid.IDsInPaths(pv); len(ids) > 0 {
-			return append(noticed, p.note(l.Unanswered(pv, p.started), standing.Seen{StaticIDs: ids})...)
+			return append(noticed, t.note(l.InDoubtBefore(pv, t.started), standing.Seen{StaticIDs: ids})...)
 		}
 	}
 	return noticed
@@ -66,26 +66,26 @@ func namedForItsClaim(pv *corev1.PersistentVolume) bool {
 }
 
 // Claim is shown a claim with the intents of its name. A driver may read it in mid-call.
-func (p *Passing) Claim(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) {
+func (t *Tracker) Claim(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) {
 	if len(intents) > 0 && classpolicy.Imports(intents[0].Spec.Driver, claim.Annotations) {
-		p.note(intents, standing.Seen{Import: true})
+		t.note(intents, standing.Seen{Import: true})
 	}
 }
 
 // note returns those of the intents that are open.
-func (p *Passing) note(intents []*standing.Intent, seen standing.Seen) []*standing.Intent {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (t *Tracker) note(intents []*standing.Intent, seen standing.Seen) []*standing.Intent {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	intents = slices.DeleteFunc(slices.Clone(intents), func(intent *standing.Intent) bool { return !standing.StageOf(intent).Open() })
 	for _, intent := range intents {
-		p.seen.Set(intent.UID, p.add(seen, intent), remembered)
+		t.seen.Set(intent.UID, t.add(seen, intent), remembered)
 	}
 	return intents
 }
 
 // add returns what a loop has seen of an intent, with what was noticed here.
-func (p *Passing) add(seen standing.Seen, intent *standing.Intent) standing.Seen {
-	value, _ := p.seen.Get(intent.UID)
+func (t *Tracker) add(seen standing.Seen, intent *standing.Intent) standing.Seen {
+	value, _ := t.seen.Get(intent.UID)
 	if noticed, ok := value.(standing.Seen); ok {
 		seen.StaticPV, seen.Import = seen.StaticPV || noticed.StaticPV, seen.Import || noticed.Import
 		seen.StaticIDs = sets.New(seen.StaticIDs...).Insert(noticed.StaticIDs...).UnsortedList()

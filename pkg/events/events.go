@@ -1,4 +1,5 @@
-package controller
+// Package events writes the sidecar's Kubernetes events, with bounded text.
+package events
 
 import (
 	"context"
@@ -15,60 +16,60 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
-// EventReason is the reason of an event.
-type EventReason string
+// Reason is the reason of an event.
+type Reason string
 
 // The first five are csi-provisioner's.
 const (
-	EventProvisioning          EventReason = "Provisioning"
-	EventProvisioningSucceeded EventReason = "ProvisioningSucceeded"
-	EventProvisioningFailed    EventReason = "ProvisioningFailed"
-	EventVolumeDelete          EventReason = "VolumeDelete"
-	EventVolumeFailedDelete    EventReason = "VolumeFailedDelete"
+	Provisioning          Reason = "Provisioning"
+	ProvisioningSucceeded Reason = "ProvisioningSucceeded"
+	ProvisioningFailed    Reason = "ProvisioningFailed"
+	VolumeDelete          Reason = "VolumeDelete"
+	VolumeFailedDelete    Reason = "VolumeFailedDelete"
 
-	EventIntentUpdateFailed EventReason = "IntentUpdateFailed"
-	EventVolumeKept         EventReason = "VolumeKept"
-	EventOrphanHeld         EventReason = "OrphanHeld"
-	EventOrphanDeleted      EventReason = "OrphanDeleted"
-	EventOrderRefused       EventReason = "OrderRefused"
-	EventIntentUnreadable   EventReason = "IntentUnreadable"
+	IntentUpdateFailed Reason = "IntentUpdateFailed"
+	VolumeKept         Reason = "VolumeKept"
+	OrphanHeld         Reason = "OrphanHeld"
+	OrphanDeleted      Reason = "OrphanDeleted"
+	OrderRefused       Reason = "OrderRefused"
+	IntentUnreadable   Reason = "IntentUnreadable"
 )
 
-// Events writes core events with bounded text.
-type Events struct {
+// Writer writes core events.
+type Writer struct {
 	client   typedcorev1.EventsGetter
 	source   corev1.EventSource
 	recorder record.EventRecorder
 }
 
-// NewEvents returns a writer of events from one component.
-func NewEvents(client typedcorev1.EventsGetter, broadcaster record.EventBroadcaster, scheme *runtime.Scheme, component string) *Events {
+// NewWriter returns a writer of events from one component.
+func NewWriter(client typedcorev1.EventsGetter, broadcaster record.EventBroadcaster, scheme *runtime.Scheme, component string) *Writer {
 	source := corev1.EventSource{Component: component}
-	return &Events{client: client, source: source, recorder: broadcaster.NewRecorder(scheme, source)}
+	return &Writer{client: client, source: source, recorder: broadcaster.NewRecorder(scheme, source)}
 }
 
 // Recorder returns the underlying recorder.
-func (e *Events) Recorder() record.EventRecorder { return e.recorder }
+func (e *Writer) Recorder() record.EventRecorder { return e.recorder }
 
 // Normal queues an event.
-func (e *Events) Normal(about runtime.Object, reason EventReason, message string) {
+func (e *Writer) Normal(about runtime.Object, reason Reason, message string) {
 	e.recorder.Event(about, corev1.EventTypeNormal, string(reason), text.Line(message, v1alpha1.MaxMessageLength))
 }
 
 // Warning queues a warning.
-func (e *Events) Warning(about runtime.Object, reason EventReason, message string) {
+func (e *Writer) Warning(about runtime.Object, reason Reason, message string) {
 	e.recorder.Event(about, corev1.EventTypeWarning, string(reason), text.Line(message, v1alpha1.MaxMessageLength))
 }
 
 // Succeeded tells a claim of its PV. It waits for the write: there is one for
 // each claim of a burst, and the recorder drops what it cannot keep up with.
-func (e *Events) Succeeded(ctx context.Context, claim *corev1.ObjectReference, pv string) error {
+func (e *Writer) Succeeded(ctx context.Context, claim *corev1.ObjectReference, pv string) error {
 	now := metav1.Now()
 	_, err := e.client.Events(claim.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(claim.Name, now.UnixNano())},
 		InvolvedObject:      *claim,
 		Type:                corev1.EventTypeNormal,
-		Reason:              string(EventProvisioningSucceeded),
+		Reason:              string(ProvisioningSucceeded),
 		Message:             "Successfully provisioned volume " + pv,
 		Source:              e.source,
 		ReportingController: e.source.Component,

@@ -13,15 +13,15 @@ import (
 // commonSizes is ample for the round sizes that most claims ask for.
 const commonSizes = 256
 
-// common holds one copy of the maps that are alike in most of a driver's objects.
+// interner keeps one copy of the maps that are alike in most of a driver's objects.
 // A map takes room for eight entries, so these would be a fifth of the caches.
-type common struct {
+type interner struct {
 	intentLabels, volumeAnnotations map[string]string
 	capacities                      *lru.Cache
 }
 
-func newCommon(driver string) *common {
-	return &common{
+func newInterner(driver string) *interner {
+	return &interner{
 		intentLabels: v1alpha1.Labels(driver),
 		volumeAnnotations: map[string]string{
 			pvspec.ProvisionedByAnnotation: driver, pvspec.DeletionSecretStem + "-name": "", pvspec.DeletionSecretStem + "-namespace": "",
@@ -30,13 +30,13 @@ func newCommon(driver string) *common {
 	}
 }
 
-func (c *common) shareIntent(intent *v1alpha1.VolumeProvisioningIntent) {
+func (c *interner) shareIntent(intent *v1alpha1.VolumeProvisioningIntent) {
 	if maps.Equal(intent.Labels, c.intentLabels) {
 		intent.Labels = c.intentLabels
 	}
 }
 
-func (c *common) shareVolume(pv *corev1.PersistentVolume) {
+func (c *interner) shareVolume(pv *corev1.PersistentVolume) {
 	if maps.Equal(pv.Annotations, c.volumeAnnotations) {
 		pv.Annotations = c.volumeAnnotations
 	}
