@@ -16,24 +16,24 @@ import (
 
 const week = 7 * 24 * time.Hour
 
-// view is all that the counts depend on.
+// view is everything that the counts are computed from.
 type view struct {
 	standing.Snapshot
-	// drivers are covered even if they have no intent.
+	// drivers are those that the ledger should cover even if they have no intent.
 	drivers   []string
 	deletions []*deletion
-	// noticed comes from the last counts. It says when each intent was first seen in a
-	// state whose beginning no object records.
+	// noticed comes from the previous scrape. For a state whose start no object records, it says when the exporter
+	// first saw the intent in it.
 	noticed map[types.UID]time.Time
 }
 
 type counts struct {
 	groups map[group]*tally
-	// drivers are the covered ones.
+	// drivers has the drivers that the ledger covers.
 	drivers map[string]*driverTally
-	// provisioning has those, and any other for which a claim waits.
+	// provisioning has the covered drivers, and any other for which a claim waits.
 	provisioning map[string]*claimTally
-	// deleted has them too, and any other whose last volume has just gone.
+	// deleted has the covered drivers, and any other whose last volume was deleted recently.
 	deleted map[string]*deletionTally
 	noticed map[types.UID]time.Time
 }
@@ -82,7 +82,7 @@ type claimTally struct {
 	lastProvisioned time.Time
 }
 
-// entry returns the value of a key, which it adds if need be.
+// entry returns the value of a key, and adds it if it is missing.
 func entry[K comparable, V any](values map[K]*V, key K) *V {
 	if values[key] == nil {
 		values[key] = new(V)
@@ -108,7 +108,8 @@ func count(v view) counts {
 		p := entry(c.provisioning, claim.Request.Driver)
 		p.waiting, p.oldest = p.waiting+1, max(p.oldest, v.Now.Sub(claim.Request.Since))
 	}
-	// Other drivers' PVs can be most of the cluster. They bear only on whether a volume holds data, which no gauge shows.
+	// Other drivers' PVs can be most of the cluster. They affect only whether a volume holds data, which no gauge
+	// shows.
 	v.PVs = slices.DeleteFunc(slices.Clone(v.PVs), func(pv *corev1.PersistentVolume) bool { return c.provisioning[volumeid.Of(pv).Driver] == nil })
 	for volume := range v.Volumes() {
 		c.addVolume(volume, v)
@@ -176,7 +177,7 @@ func (c counts) addIntent(volume *standing.Volume, v view) {
 	}
 	g := group{intent.Spec.Driver, pvspec.Last(&intent.Spec).StorageClassName, volume.Phase, volume.Reason, volume.Held}
 	if g.reason == ledgerv1.ReasonRetained {
-		g.reason = "" // The phase says so.
+		g.reason = "" // The phase Retained already says this.
 	}
 	entry(c.groups, g).add(volume, v.Now.Sub(since))
 	if overdue := c.drivers[g.driver].overdue; g.phase == ledgerv1.PhaseOrphaned && !g.held && g.reason != ledgerv1.ReasonDeletionPaused {

@@ -155,7 +155,7 @@ func TestConfirmedBytesAreKeptApartFromPossibleOnes(t *testing.T) {
 	}
 }
 
-func TestAVolumeWhosePVWentUnseenIsNotConfirmed(t *testing.T) {
+func TestAVolumeWhosePVWasDeletedWithNoSidecarIsNotConfirmed(t *testing.T) {
 	c := count(of(newIntent(published)))
 	if got := c.groups[group{driver, "fast", ledgerv1.PhaseOrphaned, ledgerv1.ReasonPersistentVolumeGone, false}]; got == nil || got.confirmedBytes != 0 || got.possibleBytes != 1024 {
 		t.Errorf("got %+v, want possible bytes only", got)
@@ -178,7 +178,7 @@ func TestOverdue(t *testing.T) {
 	}
 }
 
-func TestEachUnnoticedOrphanHasItsOwnClock(t *testing.T) {
+func TestEachUnnoticedOrphanHasItsOwnAge(t *testing.T) {
 	var since map[types.UID]time.Time
 	for minute, step := range []struct {
 		uid  types.UID

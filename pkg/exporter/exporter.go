@@ -2,8 +2,8 @@
 // it needs no sidecar: what a dead or replaced sidecar fails to report, it works
 // out from claims and PersistentVolumes.
 //
-// Invariant: a figure is served only while the exporter is following the API
-// server. When it cannot see, it says so, and never says zero.
+// Invariant: the ledger's metrics are served only while the exporter is in sync with the
+// API server. Otherwise it reports that it is not, and serves no zeros in their place.
 package exporter
 
 import (
@@ -47,7 +47,7 @@ type exporter struct {
 	pauses    *mirror[*ledgerv1.DeletionPause, ledgerv1.DeletionPause]
 	deletions *mirror[*ledgerv1.VolumeDeletion, deletion]
 
-	// mu lets one scrape at a time carry noticed forward.
+	// mu lets only one scrape at a time update noticed.
 	mu      sync.Mutex
 	noticed map[types.UID]time.Time
 }
@@ -70,7 +70,7 @@ type Options struct {
 	MaxSilence time.Duration
 }
 
-// LeastMaxSilence gives each watch a second, which is the least that the API server can be asked for.
+// LeastMaxSilence allows watches of one second, the shortest that the API server can be asked for.
 const LeastMaxSilence = 2 * time.Second
 
 // Run serves /metrics, /healthz and /readyz until ctx ends.
@@ -130,7 +130,7 @@ func (e *exporter) handler() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	// A restart mends nothing that the mirrors do not mend themselves, so liveness ignores them.
+	// The mirrors recover by themselves and a restart would not help, so liveness ignores them.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error

@@ -25,7 +25,7 @@ import (
 const (
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
-	// shortestWatch is less than any that the API server can be asked for.
+	// shortestWatch is shorter than any watch that the API server can be asked for.
 	shortestWatch = 500 * time.Millisecond
 )
 
@@ -42,8 +42,8 @@ type listObject interface {
 
 // mirror keeps a small record R of each object O of one resource.
 //
-// An informer would not do. Once synced it reports so for ever, even with the
-// CRD deleted, and it may hold a whole list in memory before trimming it.
+// An informer is not used because, once synced, it reports so for ever, even after the CRD is deleted. It may also
+// keep a whole list in memory before trimming it.
 type mirror[O metav1.Object, R any] struct {
 	resource string
 	list     func(context.Context, metav1.ListOptions) (listObject, error)
@@ -55,8 +55,8 @@ type mirror[O metav1.Object, R any] struct {
 	mu sync.Mutex
 	// Records are replaced and never edited, so snapshots can share them.
 	records map[types.UID]*R
-	// blind says why records cannot be trusted, if so.
-	blind error
+	// stale says why the records cannot be trusted, and is nil if they can.
+	stale error
 }
 
 func newMirror[L listObject, O metav1.Object, R any](resource string, from source[L], trim func(O) *R, maxSilence time.Duration) *mirror[O, R] {
@@ -68,32 +68,32 @@ func newMirror[L listObject, O metav1.Object, R any](resource string, from sourc
 		watch:      from.Watch,
 		trim:       trim,
 		maxSilence: maxSilence,
-		blind:      fmt.Errorf("%s have not been read yet", resource),
+		stale:      fmt.Errorf("%s have not been read yet", resource),
 	}
 }
 
 func (m *mirror[O, R]) err() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.blind
+	return m.stale
 }
 
 // snapshot clears synced if the records cannot be trusted.
 func (m *mirror[O, R]) snapshot(synced *bool) []*R {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	*synced = *synced && m.blind == nil
+	*synced = *synced && m.stale == nil
 	return slices.Collect(maps.Values(m.records))
 }
 
 func (m *mirror[O, R]) run(ctx context.Context) {
 	backoff := wait.Backoff{Duration: firstRetry, Cap: lastRetry, Factor: 2, Jitter: 0.2, Steps: int(lastRetry / firstRetry)}
-	// The condition never fails, and the end of ctx is how this is meant to stop.
+	// The only possible error is the end of ctx, which is how this is meant to stop.
 	_ = backoff.DelayWithReset(clock.RealClock{}, 2*lastRetry).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := m.follow(ctx)
-		// An expired watch is routine. The next list is moments away, and tells if anything is wrong.
+		// An expired watch is routine. The list that follows shortly shows whether anything is wrong.
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-			m.lose(ctx, err)
+			m.markStale(ctx, err)
 		}
 		return false, nil
 	})
@@ -102,7 +102,8 @@ func (m *mirror[O, R]) run(ctx context.Context) {
 // follow lists and then watches, until that fails.
 func (m *mirror[O, R]) follow(ctx context.Context) error {
 	records, version, err := m.readAll(ctx)
-	// A list does not show that watches work: a role may forbid them, or a proxy swallow them.
+	// The records are trusted only once a watch has opened, because a role may forbid watches, or a proxy may drop
+	// them.
 	trust := sync.OnceFunc(func() { m.replace(ctx, records) })
 	for err == nil {
 		version, err = m.watchOnce(ctx, version, trust)
@@ -110,7 +111,7 @@ func (m *mirror[O, R]) follow(ctx context.Context) error {
 	return err
 }
 
-// limit bounds one request. A dead connection need cause no error, and looks just like a quiet cluster.
+// limit bounds one request. A dead connection may cause no error, and then looks just like a quiet cluster.
 func (m *mirror[O, R]) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, m.maxSilence, fmt.Errorf("the API server did not finish a request in %s", m.maxSilence))
 }
@@ -140,8 +141,8 @@ func (m *mirror[O, R]) readAll(ctx context.Context) (records map[types.UID]*R, v
 	return records, version, nil
 }
 
-// watchOnce applies the events of one watch, and returns the version that it got to.
-// The API server is asked to end the watch well within the limit, and so to show that it is there.
+// watchOnce applies the events of one watch, and returns the last resource version. It asks the API server to end
+// the watch well within the limit, which shows that the server is still reachable.
 func (m *mirror[O, R]) watchOnce(ctx context.Context, version string, opened func()) (string, error) {
 	ctx, cancel := m.limit(ctx)
 	defer cancel()
@@ -171,10 +172,10 @@ func (m *mirror[O, R]) watchOnce(ctx context.Context, version string, opened fun
 func (m *mirror[O, R]) replace(ctx context.Context, records map[types.UID]*R) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.blind != nil {
+	if m.stale != nil {
 		klog.FromContext(ctx).Info("Following the API server", "resource", m.resource, "objects", len(records))
 	}
-	m.records, m.blind = records, nil
+	m.records, m.stale = records, nil
 }
 
 func (m *mirror[O, R]) apply(event watch.EventType, object O) {
@@ -187,22 +188,22 @@ func (m *mirror[O, R]) apply(event watch.EventType, object O) {
 	}
 }
 
-func (m *mirror[O, R]) lose(ctx context.Context, cause error) {
-	mend := "check that the API server can be reached"
+func (m *mirror[O, R]) markStale(ctx context.Context, cause error) {
+	advice := "check that the API server can be reached"
 	switch {
 	case apierrors.IsNotFound(cause):
-		mend = "the CRD is missing: install the volume-ledger chart"
+		advice = "the CRD is missing: install the volume-ledger chart"
 	case apierrors.IsForbidden(cause):
-		mend = "bind the chart's ClusterRole volume-ledger-exporter to this account"
+		advice = "bind the chart's ClusterRole volume-ledger-exporter to this account"
 	case apierrors.IsUnauthorized(cause):
-		mend = "check this account's credentials"
+		advice = "check this account's credentials"
 	}
-	blind := fmt.Errorf("read %s: %w; %s", m.resource, cause, mend)
+	stale := fmt.Errorf("read %s: %w; %s", m.resource, cause, advice)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.blind == nil || m.blind.Error() != blind.Error() {
-		klog.FromContext(ctx).Error(blind, "Serving no ledger metrics until this is mended")
+	if m.stale == nil || m.stale.Error() != stale.Error() {
+		klog.FromContext(ctx).Error(stale, "Serving no ledger metrics until this is fixed")
 	}
-	m.records, m.blind = nil, blind
+	m.records, m.stale = nil, stale
 }

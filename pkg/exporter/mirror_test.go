@@ -39,7 +39,7 @@ func (s *quietServer) Watch(ctx context.Context, _ metav1.ListOptions) (watch.In
 	return w, nil
 }
 
-func TestAMirrorOutlivesItsListOnlyWhileItsWatchesWork(t *testing.T) {
+func TestAMirrorIsTrustedOnlyWhileItsWatchesWork(t *testing.T) {
 	const maxSilence = 90 * time.Second
 	for name, c := range map[string]struct {
 		lasts time.Duration

@@ -16,7 +16,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// The mirrors keep of each object only what a judgement reads. Each copy is new, since a
+// The mirrors keep only the fields that package standing reads. They make a new copy of each object, because a
 // listed object would keep its whole page in memory.
 
 func identity(meta metav1.ObjectMeta) metav1.ObjectMeta {
@@ -25,7 +25,7 @@ func identity(meta metav1.ObjectMeta) metav1.ObjectMeta {
 
 func trimIntent(object *standing.Intent) *standing.Intent {
 	if err := object.ReadError(); err != nil {
-		// No label may name the intent, so the log does.
+		// Metric labels never name an intent, so the log does.
 		klog.ErrorS(err, "Counting an intent as held", "reason", ledgerv1.ReasonUnreadable)
 	}
 	in := &standing.Intent{ObjectMeta: identity(object.ObjectMeta), Spec: object.Spec, Unreadable: object.Unreadable}
@@ -45,10 +45,11 @@ func trimIntent(object *standing.Intent) *standing.Intent {
 	return in
 }
 
-// writtenByLedger stands in for the managed fields of each PV that a sidecar has written to.
+// writtenByLedger replaces the managed fields of each PV that a sidecar has written to.
 var writtenByLedger = []metav1.ManagedFieldsEntry{{Manager: ledgerv1.FieldManager}}
 
-// recent has the maps that were last shared. Even a map of one entry takes more room than the rest of a PV.
+// recent caches maps, so that PVs can share equal ones. Even a map of one entry takes more memory than the rest of
+// a trimmed PV.
 var recent = lru.New(1000)
 
 // shared returns an equal map that another PV has, if there is one.

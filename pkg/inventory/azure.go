@@ -45,13 +45,13 @@ func readAzure(o object) (*disk, error) {
 	if err := o.decode(&v); err != nil {
 		return nil, err
 	}
-	// A snapshot has the fields of a disk, and may have its tags.
+	// A snapshot has the same fields as a disk, and may have the same tags.
 	if !strings.EqualFold(path.Base(path.Dir(v.ID)), "disks") {
 		return nil, fmt.Errorf("the id %.300q is not that of a disk", v.ID)
 	}
 	d := &disk{
 		id: v.ID, bytes: cmp.Or(int64(v.Bytes), v.GiB.gibibytes(), v.OldGiB.gibibytes()), diskType: v.SKU.Name, location: v.Location, created: v.Created,
-		// Reserved, for one, is the state of a stopped machine's disk.
+		// Any other state counts as attached. The disk of a stopped machine, for example, is Reserved.
 		attached: new(v.State != "Unattached" || v.ManagedBy != ""), detachedAt: v.LastOwned,
 		origin: originIn(path.Base(v.ID), v.Tags, "kubernetes.io-created-for-"),
 	}
@@ -59,7 +59,7 @@ func readAzure(o object) (*disk, error) {
 	if v.OSType != "" {
 		d.purpose = bootDisk
 	}
-	// No tag names the cluster, but AKS makes such a group for each.
+	// No tag names the cluster, but AKS creates a resource group with this prefix for each cluster.
 	if group := azureGroup(v.ID); strings.HasPrefix(group, "mc_") {
 		d.clusters = []string{group}
 	}

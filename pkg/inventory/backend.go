@@ -1,8 +1,21 @@
-// Package inventory joins the disks that storage backends list to the PersistentVolumes
-// and intents of clusters, and gives each a verdict and a price.
+// Package inventory matches the disks that storage backends list with the PersistentVolumes
+// and intents of clusters, and gives each a verdict and a price. It calls no API.
 //
-// Invariant: a disk is called Unmatched only if a claim made it, nothing shows it attached,
-// and no given cluster names it. A file that may be incomplete is an error, never fewer PVs.
+// Invariant: a disk is called Unmatched only if it was made for a claim, nothing shows it
+// attached, and no given cluster names it. A file that may be incomplete is an error, because
+// the disks of the PVs that it lacks would look unused.
+//
+// # Adding a backend
+//
+//  1. Add a file that is named for the backend; hetzner.go is the shortest example. It declares
+//     a backend value, and a function that turns one object of the listing into a disk.
+//  2. Add that value to backends, below. The help and the error messages of the report then
+//     show its listing command.
+//  3. Add a sample listing to testdata, and its expected verdicts to samples in backends_test.go.
+//  4. Add its list prices, if it has any, to prices.yaml, and a row to docs/report.md.
+//
+// A disk's ID must equal the volume handle of its PV. If it cannot, teach package volumeid
+// which forms mean the same volume.
 package inventory
 
 import (
@@ -16,17 +29,20 @@ import (
 // backend is a storage system whose listing can be read. Each has a file of its own.
 type backend struct {
 	name string
-	// drivers provision its disks. The first stands for all. An installation may put a prefix and a dot before any.
+	// drivers are the CSI drivers that provision its disks. The first is used wherever one name is needed. An
+	// installation may put a prefix and a dot before any of them.
 	drivers []string
-	// command prints the listing. If it covers only a part of the account, it has the word in
-	// placeholder for that part, and scope says in which part a PV's disk is.
+	// command prints the listing. If a listing covers only one region, project or pool, the command has the word
+	// in placeholder for it, and scope returns the one that a PV's disk is in.
 	command, placeholder string
 	scope                func(pv *corev1.PersistentVolume, handle string) string
 
-	// An object is one of its disks if it has any of the fields in signature. It must then have all that are required.
+	// An object is recognized as one of its disks if it has any of the fields in signature. It must then have all
+	// those in required.
 	signature, required []string
-	// omitted is a needed field that the tool leaves out where it is empty. If no disk of a file
-	// has it, one of the fields in incidental must show that nobody picked the fields.
+	// omitted is a needed field that the tool leaves out when it is empty. If no disk in a file has it, a query
+	// may have dropped it. The file is then accepted only if it has a field in incidental, which a query would not
+	// have kept.
 	omitted    string
 	incidental []string
 	// undated means that the listing has no creation times.
@@ -34,7 +50,7 @@ type backend struct {
 	// read returns no disk for an entry that takes no space of its own.
 	read func(object) (*disk, error)
 
-	// typeParameters are those of a class that give a disk's type, in lower case.
+	// typeParameters are the class parameters, in lower case, that give a disk's type.
 	typeParameters []string
 	// billedBytes is nil if a disk is billed by its size.
 	billedBytes func(*Volume) int64
@@ -55,7 +71,7 @@ func backendOf(driver string) *backend {
 	return nil
 }
 
-// Drivers returns a driver of each backend whose listing can be read.
+// Drivers returns the main driver of each backend whose listing can be read.
 func Drivers() (drivers []string) {
 	for _, b := range backends {
 		drivers = append(drivers, b.drivers[0])

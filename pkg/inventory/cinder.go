@@ -44,7 +44,7 @@ func readCinder(o object) (*disk, error) {
 	}
 	cluster, byDriver := v.Properties[plugins.CinderDriverName+"/cluster"]
 	d.madeForClaim = d.madeForClaim || byDriver
-	// Every cluster has this name until someone gives it another.
+	// This is the default name, so it does not identify a cluster.
 	if cluster != "kubernetes" {
 		d.clusters = []string{cluster}
 	}

@@ -20,11 +20,11 @@ type Cluster struct {
 	// ReadAt is when the list of PVs was begun, or saved.
 	ReadAt time.Time
 
-	// Intents leaves out those whose volume has a PV.
+	// Intents has only the intents whose volume has no PV.
 	PVs, Intents []*Reference
-	// UsedClaims are those that a pod uses. It is nil if the pods were not read.
+	// UsedClaims are the claims that a pod uses. It is nil if the pods were not read.
 	UsedClaims sets.Set[types.NamespacedName]
-	// Classes has them by name, if they were read.
+	// Classes has the StorageClasses by name, if they were read.
 	Classes map[string]Class
 	// NotChecked has a sentence for each thing that could not be read.
 	NotChecked []string
@@ -39,9 +39,9 @@ type Class struct {
 // Reference is a PersistentVolume or an intent: something in a cluster that names a volume.
 type Reference struct {
 	Name string
-	// ID lacks the handle for an intent that has yet to learn it, and is empty for a PV with no driver.
+	// ID has no handle if an intent does not know it yet, and is empty for a PV with no driver.
 	ID volumeid.ID
-	// Claim is the present or the last one.
+	// Claim is the present claim, or else the last one.
 	Claim   types.NamespacedName
 	Class   string
 	Bytes   int64
@@ -57,7 +57,8 @@ type Reference struct {
 	MayNotExist bool
 	// Awaited marks an intent whose claim still waits for it.
 	Awaited bool
-	// Untracked marks an intent of the audit, which records whatever the backend lists.
+	// Untracked marks an intent that the audit wrote. The audit records whatever the backend lists, so the volume
+	// may be another cluster's.
 	Untracked bool
 
 	uid   types.UID
@@ -66,7 +67,7 @@ type Reference struct {
 	claimed bool
 	// reserved is true for a PV that waits for a claim of one name.
 	reserved bool
-	// image is the RBD image that it would name, were it ceph-csi's.
+	// image is the name of the volume's RBD image, if the driver turns out to be ceph-csi.
 	image           string
 	diskType, scope string
 }
@@ -101,7 +102,7 @@ func FromPV(pv *corev1.PersistentVolume) *Reference {
 	return ref
 }
 
-// SetAttributes takes what it needs from the attributes that the driver gave the volume.
+// SetAttributes reads the disk's type and RBD image from the attributes that the driver gave the volume.
 func (ref *Reference) SetAttributes(attributes map[string]string) {
 	ref.image = volumeid.RBDImage(ref.ID.Handle, attributes)
 	if b := backendOf(ref.ID.Driver); b != nil {

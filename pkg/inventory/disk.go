@@ -19,19 +19,19 @@ type disk struct {
 	bytes    int64
 	diskType string
 	location string
-	// region is set if a listing covers only one.
+	// region is set for a backend whose listings cover one region each.
 	region   string
 	created  time.Time
 	creating bool
 	// bound means that the listing itself shows a Bound PV.
 	bound bool
-	// attached is nil if the listing cannot show it. Any state but a settled, detached one is true.
+	// attached is nil if the listing cannot show it. It is false only if the disk is certainly detached.
 	attached   *bool
 	detachedAt time.Time
 	// purpose is what the disk is for if that is not a claim, such as "a boot disk".
 	purpose string
 	origin
-	// clusters are the marks of the cluster that made it.
+	// clusters are the names that the disk's tags give to the cluster that created it.
 	clusters []string
 }
 
@@ -48,11 +48,12 @@ const (
 	csiPrefix  = "csi.storage.k8s.io/"
 )
 
-// generatedName is a provisioner's name for a volume. A copy that someone named after it is not.
+// generatedName matches the name that a provisioner gives a volume, and not that of a copy which someone named
+// after it.
 var generatedName = regexp.MustCompile(`^pvc-[0-9a-f]{8}[0-9a-f-]*$`)
 
-// originIn reads the tags PREFIX + pv/name, pvc/name and pvc/namespace, under any of the prefixes.
-// A backend whose tags can have no slash has a dash for it, and one at the end of any prefix.
+// originIn reads the tags PREFIX + pv/name, pvc/name and pvc/namespace, for each of the prefixes. If a prefix does
+// not end in a slash, the backend allows none in a tag, and the tags have a dash instead.
 func originIn(name string, tags map[string]string, prefixes ...string) (o origin) {
 	for _, prefix := range prefixes {
 		separator := "-"
@@ -87,7 +88,7 @@ func (s *size) UnmarshalJSON(value []byte) error {
 	return nil
 }
 
-// gibibytes returns a size in GiB as bytes. It gives none for one that no disk can have.
+// gibibytes converts a size in GiB to bytes. It returns 0 for an impossibly large one.
 func (s size) gibibytes() int64 {
 	if s >= 1<<32 {
 		return 0

@@ -52,7 +52,7 @@ func readEBS(o object) (*disk, error) {
 	tags := make(map[string]string, len(v.Tags))
 	for _, tag := range v.Tags {
 		tags[tag.Key] = tag.Value
-		// Nodes' disks have these too, so they do not show that a claim made it.
+		// The disks of nodes have these tags too, so they do not show that the disk was made for a claim.
 		if cluster, found := strings.CutPrefix(tag.Key, "kubernetes.io/cluster/"); found {
 			d.clusters = append(d.clusters, cluster)
 		} else if slices.Contains(ebsClusterTags, tag.Key) {
@@ -81,7 +81,8 @@ func ebsRegionOf(pv *corev1.PersistentVolume, _ string) string {
 	return ""
 }
 
-// autoModeFlag is for the driver of EKS Auto Mode, whose volumes EC2 may hide. Older CLIs refuse it.
+// autoModeFlag returns the flag that EC2 needs to list the volumes of EKS Auto Mode. It is added only for that
+// driver, because older AWS CLIs reject it.
 func autoModeFlag(driver string) string {
 	if driver == "ebs.csi.eks.amazonaws.com" {
 		return " --include-managed-resources"

@@ -23,7 +23,7 @@ import (
 
 // The limits of one file.
 const (
-	// MaxFileBytes is for whoever opens the file to check, which can be done without reading it.
+	// MaxFileBytes is checked by the caller, which can tell a file's size without reading it.
 	MaxFileBytes = 1 << 30
 	maxObjects   = 1_000_000
 )
@@ -38,7 +38,8 @@ func fileError(name string, cause error, advice string) error {
 	return fmt.Errorf("%s: %s\n%s", name, text.Line(cause.Error(), 1000), advice)
 }
 
-// decodeText reads UTF-8, and UTF-16 as PowerShell writes it. Files that were joined have a byte order mark each.
+// decodeText reads UTF-8, and UTF-16 as PowerShell writes it. It drops every byte order mark, since concatenated
+// files have one each.
 func decodeText(r io.Reader) io.Reader {
 	return transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(runes.Predicate(func(r rune) bool { return r == '\ufeff' }))))
 }
@@ -76,18 +77,18 @@ func (o object) fieldNames() string {
 	return fmt.Sprintf("%.200s", strings.Join(slices.Sorted(maps.Keys(o.fields)), ", "))
 }
 
-// listFields hold the objects of one page of an API's answer.
+// listFields are the fields in which the backends' APIs return the objects of a page.
 var listFields = []string{"Volumes", "items", "volumes", "value"}
 
 // page is what surrounds a list of objects.
 type page struct {
 	object
 	listField string
-	// fromYAML means that a cut would not have shown as a syntax error.
+	// fromYAML means that a truncated file would not have caused a syntax error.
 	fromYAML bool
 }
 
-// nextPageFields are set on each page but the last, by the one API or the other.
+// nextPageFields are the fields by which the backends' APIs say that another page follows.
 var nextPageFields = []string{"NextToken", "nextPageToken", "nextLink", "metadata.continue", "links.pages.next", "meta.pagination.next_page"}
 
 // continued returns an error that names the field by which a page says that more follow.
@@ -107,7 +108,7 @@ func (o object) lookUp(path string) string {
 		return string(o.fields[field])
 	}
 	var inner object
-	_ = json.Unmarshal(o.fields[field], &inner.fields) // What is no object has no fields.
+	_ = json.Unmarshal(o.fields[field], &inner.fields) // A value that is not an object has no fields.
 	return inner.lookUp(rest)
 }
 
@@ -117,8 +118,8 @@ type visitor interface {
 	page(page) error
 }
 
-// walk reads any number of JSON or YAML documents, each an object, a page or a list of either.
-// Of JSON it has one object in memory at a time.
+// walk reads any number of JSON or YAML documents, each an object, a page or a list of either. For JSON, it keeps
+// only one object in memory at a time.
 func walk(r io.Reader, v visitor) error {
 	content := bufio.NewReaderSize(decodeText(r), 64<<10)
 	start, err := content.Peek(content.Size())
@@ -141,7 +142,7 @@ type walker struct {
 	decoder  *jsontext.Decoder
 	objects  int
 	fromYAML bool
-	// begun is false while there has been nothing but null.
+	// begun is false until a value other than null has been read.
 	begun bool
 }
 

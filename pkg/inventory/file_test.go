@@ -214,7 +214,7 @@ func TestPVsThatMayBeIncompleteAreRefused(t *testing.T) {
 	}
 }
 
-func TestNoCutLosesAPVUnseen(t *testing.T) {
+func TestATruncatedFileNeverLosesAPVSilently(t *testing.T) {
 	whole := pvList(t, "vol-0a", "vol-0b")
 	for _, content := range []string{whole, asYAML(t, whole)} {
 		for end := range len(content) {
@@ -237,7 +237,7 @@ func (e *endless) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-func TestYAMLPastItsLimitIsRefused(t *testing.T) {
+func TestYAMLOverItsLimitIsRefused(t *testing.T) {
 	_, err := ReadListing("mine.yaml", io.MultiReader(strings.NewReader("Volumes:\n"), &endless{text: strings.Repeat("- a\n", 1000)}))
 	wantError(t, "endless YAML", err, "24 MiB", "--output json")
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// plainWord is what can be pasted into a shell as it is, and is no flag.
+// plainWord matches what can be pasted into a shell unquoted, and is not a flag.
 var plainWord = regexp.MustCompile(`^\w[\w./:-]{0,127}$`)
 
 // gaps collects what a report could not check.
@@ -18,9 +18,9 @@ type gaps struct {
 	in     Input
 	listed []*backend
 
-	// commands has, for each general one, its forms for the regions, projects or pools that were seen.
+	// commands maps each listing command to its forms for the regions, projects or pools that were seen.
 	commands map[string]sets.Set[string]
-	// Each of these has backends, by name.
+	// Each of these is a set of backends' names.
 	unlisted, withoutAttachment, withoutAge, unmatched, named, shared sets.Set[string]
 	unknownDrivers                                                    sets.Set[string]
 	// The cluster tags of Unmatched disks, and of those that a checked cluster names.
@@ -28,7 +28,7 @@ type gaps struct {
 
 	missing         int
 	newestUnmatched time.Time
-	// mayShareFolder is set by waste that no listing shows to be a disk.
+	// mayShareFolder means that some waste is of an unknown backend, and so may be a folder rather than a disk.
 	mayShareFolder bool
 }
 
@@ -82,7 +82,7 @@ func (g *gaps) add(v *joined, verdict Verdict) {
 	}
 }
 
-// suggest notes that a backend's listing is wanted, for a scope that may be unknown.
+// suggest adds the command that lists a backend's disks in a scope. The scope is empty if it is unknown.
 func (g *gaps) suggest(b *backend, driver, scope string) {
 	if !slices.Contains(g.listed, b) {
 		g.unlisted.Insert(b.name)
@@ -96,7 +96,7 @@ func (g *gaps) suggest(b *backend, driver, scope string) {
 	}
 }
 
-// listingCommands leaves the placeholder in a command only if no PV says what it stands for.
+// listingCommands leaves the placeholder in a command only if no PV shows its value.
 func (g *gaps) listingCommands() []string {
 	all := []string{}
 	for general, filledIn := range g.commands {

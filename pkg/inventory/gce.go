@@ -60,11 +60,11 @@ func readGCE(o object) (*disk, error) {
 	d.creating = v.Status == "CREATING" || v.Status == "RESTORING"
 
 	var tags map[string]string
-	_ = json.Unmarshal([]byte(v.Description), &tags) // A description in prose has no tags.
+	_ = json.Unmarshal([]byte(v.Description), &tags) // A description that is not JSON has no tags.
 	d.origin = originIn(handle[2], tags, createdFor)
 	d.madeForClaim = d.madeForClaim || tags["storage.gke.io/created-by"] != "" || strings.HasSuffix(v.Description, "created by GCE-PD CSI Driver")
 
-	// The label goog-gke-volume says nothing: boot disks have it too.
+	// The label goog-gke-volume is of no use here, because boot disks have it too.
 	if _, ofNode := v.Labels["goog-gke-node"]; ofNode {
 		d.purpose = bootDisk
 	} else if o.has("asyncPrimaryDisk") {

@@ -11,7 +11,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// use is what a reference says of its volume. Of several references, the one with the greatest counts.
+// use is how much a PV or an intent shows its volume to be in use. If several name one volume, the highest value
+// counts.
 type use int
 
 const (
@@ -19,7 +20,7 @@ const (
 	recorded
 	released
 	boundWithoutPod
-	// boundPodsUnknown leaves it to the listing whether the volume is idle.
+	// boundPodsUnknown means that only the listing can show whether the volume is idle.
 	boundPodsUnknown
 	used
 )
@@ -37,7 +38,7 @@ func (c *Cluster) useOf(pv *Reference) use {
 	}
 }
 
-// joined is one volume: its disk if a listing has it, and the reference that counts if anything names it.
+// joined is one volume: its disk, if a listing has it, and the PV or intent that counts, if any names it.
 type joined struct {
 	id      volumeid.ID
 	backend *backend
@@ -48,16 +49,16 @@ type joined struct {
 	cluster *Cluster
 }
 
-// unowned reports a volume of which no given cluster says that it is its own.
+// unowned reports whether no given cluster shows the volume to be its own.
 func (v *joined) unowned() bool { return v.use == unnamed || v.ref.Untracked }
 
 type indexKey struct{ driver, key string }
 
 type joiner struct {
 	volumes []*joined
-	// byKey has them by their IDs' Key, and then by their Scope.
+	// byKey has the volumes by the Key of their ID, and then by its Scope.
 	byKey map[indexKey]map[string][]*joined
-	// byPVName has disks by the name that they were asked for under.
+	// byPVName has the disks by the PV name in their tags.
 	byPVName map[string][]*joined
 	// listed are the backends of which a listing was given.
 	listed []*backend
@@ -90,7 +91,7 @@ func (j *joiner) add(v *joined) *joined {
 }
 
 func (j *joiner) addDisks(listings []*Listing) {
-	// The Key says whether case matters, and the rest of an ID has the zone and the project.
+	// The Key keeps the case of letters where that matters. The folded ID adds the zone and the project.
 	type spelling struct{ driver, key, folded string }
 	seen := map[spelling]*joined{}
 	for _, listing := range listings {
@@ -106,7 +107,7 @@ func (j *joiner) addDisks(listings []*Listing) {
 				seen[exact] = j.add(&joined{id: id, backend: d.backend, disk: d})
 				j.byPVName[d.pvName] = append(j.byPVName[d.pvName], seen[exact])
 			} else if d.isAttached() && !v.disk.isAttached() {
-				v.disk = d // Nothing says which listing is the later one.
+				v.disk = d // It is unknown which listing is newer, so attached wins.
 			}
 		}
 	}
@@ -117,14 +118,14 @@ func (d *disk) isAttached() bool { return d != nil && d.attached != nil && *d.at
 
 func (d *disk) isDetached() bool { return d != nil && d.attached != nil && !*d.attached }
 
-func (j *joiner) addReference(c *Cluster, ref *Reference, says use) {
+func (j *joiner) addReference(c *Cluster, ref *Reference, level use) {
 	b := backendOf(ref.ID.Driver)
 	id := ref.ID
 	if b != nil {
 		id = ref.idIn(b)
 	}
 	if id.Handle == "" {
-		// Only the same object, given twice, is the same volume.
+		// With no handle, two references are the same volume only if they are the same object.
 		id = volumeid.ID{Handle: cmp.Or(string(ref.uid), c.Name+"/"+ref.Name)}
 	}
 	found := j.find(id)
@@ -136,16 +137,17 @@ func (j *joiner) addReference(c *Cluster, ref *Reference, says use) {
 			found = append(found, j.find(ref.idIn(listed))...)
 		}
 	}
-	if len(found) > 1 && says <= released {
-		// A wildcard may fit a disk that merely has the name. That must not become waste.
+	if len(found) > 1 && level <= released {
+		// A handle with a wildcard for the zone or project can match an unrelated disk of the same name, which
+		// must not be reported as waste.
 		found = slices.DeleteFunc(found, func(v *joined) bool { return v.disk != nil && !v.disk.madeForClaim })
 	}
 	if len(found) == 0 && (!ref.Awaited || !ref.MayNotExist) {
 		found = append(found, j.add(&joined{id: id, backend: b}))
 	}
 	for _, v := range found {
-		if says > v.use || says == v.use && v.ref.Untracked {
-			v.use, v.ref, v.cluster = says, ref, c
+		if level > v.use || level == v.use && v.ref.Untracked {
+			v.use, v.ref, v.cluster = level, ref, c
 		}
 	}
 }

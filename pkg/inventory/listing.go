@@ -44,9 +44,9 @@ type listingReader struct {
 	// current is the backend of the last object, whose command an error gives.
 	current *backend
 	objects int
-	// complete has the backends of which some disk shows that no field was dropped.
+	// complete has the backends for which some disk shows that no query has dropped fields.
 	complete map[*backend]bool
-	// continued is the error for a page that said that more follow, until the next page has ended.
+	// continued is the error to return if the next page does not come.
 	continued error
 	// source is the backend and region of the last disk. All pages of a listing have the same.
 	source string
@@ -87,7 +87,7 @@ func (r *listingReader) object(o object) error {
 	}
 	d.backend, r.source = b, source
 	slices.Sort(d.clusters)
-	d.clusters = slices.DeleteFunc(slices.Compact(d.clusters), func(mark string) bool { return mark == "" })
+	d.clusters = slices.DeleteFunc(slices.Compact(d.clusters), func(name string) bool { return name == "" })
 	r.disks = append(r.disks, d)
 	return nil
 }
@@ -101,7 +101,7 @@ func (r *listingReader) add(b *backend) {
 func (r *listingReader) page(p page) error {
 	if p.listField == "Volumes" {
 		r.add(&ebs)
-		r.complete[&ebs] = true // A query leaves no page around the disks.
+		r.complete[&ebs] = true // The output of a query would not have this field.
 	}
 	if r.continued = p.continued(); r.continued == nil {
 		r.source = ""

@@ -60,7 +60,7 @@ func readLonghorn(o object) (*disk, error) {
 	if was.PV != "" {
 		d.pvName = was.PV
 	}
-	// A volume that someone restored has the claim of its backup.
+	// A volume that was restored from a backup shows the claim of the original.
 	d.madeForClaim, d.bound = d.pvName != "" || was.Claim != "" && v.Spec.Backup == "", was.Phase == "Bound"
 	if v.Spec.Standby || v.Status.Standby {
 		d.purpose = "a standby volume"

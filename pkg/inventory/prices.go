@@ -20,7 +20,7 @@ type Price struct {
 	Currency    string  `json:"currency"`
 }
 
-// Prices is a table of them.
+// Prices is a table of monthly prices by driver and disk type.
 type Prices struct {
 	description string
 	rows        map[priceKey]priceRow
@@ -59,14 +59,15 @@ func ListPrices() *Prices {
 
 const (
 	maxPricesBytes = 1 << 20
-	pricesExample  = "  prices:\n  - {driver: ebs.csi.aws.com, type: gp3, perGiB: 0.08, currency: USD}"
+	// PricesExample shows the form of a table, in help and in errors.
+	PricesExample = "  prices:\n  - {driver: ebs.csi.aws.com, type: gp3, perGiB: 0.08, currency: USD}"
 )
 
 // ReadPrices reads a table in YAML or JSON.
 func ReadPrices(name string, r io.Reader) (*Prices, error) {
 	prices, err := readPrices(r)
 	if err != nil {
-		return nil, fileError(name, err, "A table of monthly prices looks like this:\n"+pricesExample)
+		return nil, fileError(name, err, "A table of monthly prices looks like this:\n"+PricesExample)
 	}
 	prices.description = cmp.Or(prices.description, name)
 	return prices, nil

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// ReadPVs reads PersistentVolumes as kubectl prints them. It refuses whatever may lack some,
-// since their disks would pass for Unmatched.
+// ReadPVs reads PersistentVolumes as kubectl prints them. It refuses a file that may lack some, because their
+// disks would be reported as Unmatched.
 func ReadPVs(name string, r io.Reader, savedAt time.Time) (*Cluster, error) {
 	reader := &pvReader{}
 	err := walk(r, reader)
@@ -20,11 +20,12 @@ func ReadPVs(name string, r io.Reader, savedAt time.Time) (*Cluster, error) {
 		err = reader.continued
 	case len(reader.pvs) == 0 && !reader.provenEmpty:
 		err = reader.noPVs()
-	case reader.beforePage < len(reader.pvs):
-		outside := "Any PV that " + name + " leaves out: it has single objects, not kubectl's list of all."
-		return &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs, NotChecked: []string{outside}}, nil
 	default:
-		return &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs}, nil
+		c := &Cluster{Name: name, ReadAt: savedAt, PVs: reader.pvs}
+		if reader.beforePage < len(reader.pvs) {
+			c.NotChecked = []string{"Any PV that " + name + " leaves out: it has single objects, not kubectl's list of all."}
+		}
+		return c, nil
 	}
 	return nil, fileError(name, err, "Save all that this prints, and check that it succeeds:\n  kubectl get pv --output json")
 }
@@ -46,7 +47,7 @@ type pvReader struct {
 	continued error
 	version   string
 	otherKind string
-	// provenEmpty means that an API server itself has answered.
+	// provenEmpty means that the list came straight from an API server, so an empty one can be trusted.
 	provenEmpty bool
 }
 
@@ -73,7 +74,7 @@ func (r *pvReader) object(o object) error {
 	if pv.Name == "" || source == (corev1.PersistentVolumeSource{}) || hasDriver && (ref.ID.Driver == "" || ref.ID.Handle == "") {
 		return fmt.Errorf("object %d, %.253q, lacks its name, its driver or its volume's handle", r.objects, pv.Name)
 	}
-	// A stand-in counts here, since the file cannot have its intent.
+	// A stand-in PV is kept here, because the file cannot have the intent that would name its volume.
 	r.pvs = append(r.pvs, ref)
 	return nil
 }

@@ -32,7 +32,7 @@ func readRBD(o object) (*disk, error) {
 		return nil, err
 	}
 	d := &disk{id: v.Image, bytes: int64(v.Size), origin: origin{madeForClaim: claimImage.MatchString(v.Image)}}
-	// An image with no lock may be mapped all the same.
+	// An image with no lock may still be mapped, so its state stays unknown.
 	if v.Lock != "" {
 		d.attached = new(true)
 	}

@@ -21,7 +21,7 @@ type Input struct {
 	Prices   *Prices
 }
 
-// Report is the answer. Its JSON form is API.
+// Report is the result. Scripts rely on its JSON form.
 type Report struct {
 	GeneratedAt time.Time `json:"generatedAt"`
 	// Totals has a row for each verdict that some volume has, and Waste adds up those that are waste.
@@ -29,13 +29,14 @@ type Report struct {
 	Waste  Total          `json:"waste"`
 	// Volumes has the waste first, and the largest first in each part.
 	Volumes []*Volume `json:"volumes"`
-	// Missing are named by a PV or an intent, and are in none of their backend's listings. No total counts them.
+	// Missing are the volumes that a PV or an intent names and that are in none of their backend's listings. No
+	// total counts them.
 	Missing []*Volume `json:"missing"`
 
 	Clusters   []CheckedCluster `json:"clusters"`
 	Listings   []CheckedListing `json:"listings"`
 	NotChecked []string         `json:"notChecked"`
-	// Commands print the listings that would have the volumes that no given listing has.
+	// Commands are those that list the backends and regions for which no listing was given.
 	Commands []string `json:"commands"`
 	// Prices says where the prices are from.
 	Prices string `json:"prices"`
@@ -61,7 +62,7 @@ type Volume struct {
 	PersistentVolume string    `json:"persistentVolume,omitempty"`
 	Intent           string    `json:"intent,omitempty"`
 	Reason           string    `json:"reason,omitempty"`
-	// Cluster is the checked one that names it, and ClusterTag what the disk itself says.
+	// Cluster is the checked cluster that names the volume. ClusterTag is the cluster in the disk's own tags.
 	Cluster    string `json:"cluster,omitempty"`
 	ClusterTag string `json:"clusterTag,omitempty"`
 
@@ -84,7 +85,7 @@ type CheckedListing struct {
 	Disks    int      `json:"disks"`
 }
 
-// New joins, judges and prices.
+// New matches disks with PVs and intents, and gives each volume a verdict and a price.
 func New(in Input) *Report {
 	r := &Report{GeneratedAt: in.Now.UTC().Truncate(time.Second), Volumes: []*Volume{}, Missing: []*Volume{}, Clusters: []CheckedCluster{}, Listings: []CheckedListing{}, Prices: in.Prices.description}
 	oldest := in.Now
@@ -106,7 +107,7 @@ func New(in Input) *Report {
 	evidence, gaps := gatherEvidence(j.volumes, oldest.Add(-in.MinAge)), newGaps(in, j.listed)
 	for _, joined := range j.volumes {
 		v := describe(joined)
-		v.Verdict, v.Why = evidence.judge(joined)
+		v.Verdict, v.Why = evidence.verdictOf(joined)
 		if !v.Verdict.IsWaste() {
 			v.UnusedSince = time.Time{}
 		}
@@ -127,12 +128,13 @@ func New(in Input) *Report {
 	return r
 }
 
-// maxText is the length of the longest name in Kubernetes. Anyone who can tag a disk can write more.
+// maxText is the length of the longest name in Kubernetes. Text is cut there, because anyone who can tag a disk
+// can write more.
 const maxText = 253
 
 func bounded(s string) string { return text.Line(s, maxText) }
 
-// describe prefers the cluster's word for whose a volume is, and the backend's for what it is.
+// describe takes a volume's owner from the cluster if it can, and its size, type and age from the backend.
 func describe(j *joined) *Volume {
 	v := &Volume{backend: j.backend}
 	d, ref := j.disk, j.ref
@@ -180,13 +182,13 @@ func wasteFirst(a, b *Volume) int {
 	return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), strings.Compare(a.ID, b.ID))
 }
 
-// Filter picks volumes. The zero value picks all.
+// Filter selects volumes. The zero value selects all.
 type Filter struct {
 	Verdicts          []Verdict
 	Namespace, Driver string
 }
 
-// Narrow drops volumes after all were joined, so it changes no verdict.
+// Narrow drops the volumes that a filter does not select. It runs after the matching, so it changes no verdict.
 func (r *Report) Narrow(f Filter) {
 	ofDriver := backendOf(f.Driver)
 	drop := func(v *Volume) bool {
@@ -201,7 +203,7 @@ func (r *Report) Narrow(f Filter) {
 	r.addUp()
 }
 
-// Knows reports whether a driver's name is that of a backend's driver, or is in some cluster.
+// Knows reports whether a driver belongs to a known backend, or is named in one of the clusters.
 func (in Input) Knows(driver string) bool {
 	return backendOf(driver) != nil || slices.ContainsFunc(in.Clusters, func(c *Cluster) bool {
 		return slices.ContainsFunc(slices.Concat(c.PVs, c.Intents), func(ref *Reference) bool { return ref.ID.Driver == driver }) ||

@@ -1,8 +1,6 @@
 package inventory
 
-import (
-	"math"
-)
+import "math"
 
 // Total adds volumes up.
 type Total struct {
@@ -32,10 +30,10 @@ func (t *Total) Add(v *Volume) {
 	t.MonthlyCost[v.Currency] = roundCost(t.MonthlyCost[v.Currency] + v.MonthlyCost)
 }
 
-// addBytes stops at the largest size. File systems' PVs often claim exbibytes.
+// addBytes does not overflow. The PVs of shared file systems often state a size of exbibytes.
 func addBytes(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
 
-// roundCost drops the noise of binary fractions, and keeps what a price per GiB can have.
+// roundCost removes floating-point error, and keeps the four decimals that a price per GiB can have.
 func roundCost(cost float64) float64 { return math.Round(cost*1e4) / 1e4 }
 
 func (r *Report) addUp() {

@@ -22,15 +22,15 @@ const (
 	Unmatched     Verdict = "Unmatched"
 )
 
-// Verdicts lists them as a report does: waste first.
+// Verdicts lists the verdicts in the order of a report, waste first.
 func Verdicts() []Verdict {
 	return []Verdict{Unmatched, Released, Recorded, Idle, TooNew, OtherCluster, InUse, NotKubernetes}
 }
 
-// IsWaste reports a disk that is billed and, for all that was checked, not used.
+// IsWaste reports whether a disk is billed and, as far as was checked, not used.
 func (v Verdict) IsWaste() bool { return v == Unmatched || v == Released || v == Recorded || v == Idle }
 
-// Meaning fits a column of a table.
+// Meaning explains the verdict in a few words.
 func (v Verdict) Meaning() string {
 	return map[Verdict]string{
 		Unmatched:     "made for a claim; no checked cluster names it",
@@ -44,33 +44,33 @@ func (v Verdict) Meaning() string {
 	}[v]
 }
 
-type clusterMark struct {
+type clusterTag struct {
 	backend *backend
 	name    string
 }
 
 // evidence is what a verdict needs beyond the volume itself.
 type evidence struct {
-	// newAfter is the creation time from which a disk's PV may be missing from the lists.
+	// newAfter is the time after which a new disk's PV may be missing from the lists.
 	newAfter time.Time
-	// runningClusters were not given, and yet have a claim's disk attached.
-	runningClusters map[clusterMark]bool
+	// runningClusters are the clusters that were not given, and that have a claim's disk attached.
+	runningClusters map[clusterTag]bool
 }
 
 func gatherEvidence(volumes []*joined, newAfter time.Time) evidence {
-	e := evidence{newAfter: newAfter, runningClusters: map[clusterMark]bool{}}
+	e := evidence{newAfter: newAfter, runningClusters: map[clusterTag]bool{}}
 	for _, v := range volumes {
 		if d := v.disk; v.unowned() && d.isAttached() && d.madeForClaim && d.purpose == "" {
 			for _, name := range d.clusters {
-				e.runningClusters[clusterMark{d.backend, name}] = true
+				e.runningClusters[clusterTag{d.backend, name}] = true
 			}
 		}
 	}
 	return e
 }
 
-// judge gives the first verdict that fits, and why. A volume that nothing names has a disk.
-func (e evidence) judge(v *joined) (Verdict, string) {
+// verdictOf returns the first verdict that fits, and why. A volume that no PV or intent names always has a disk.
+func (e evidence) verdictOf(v *joined) (Verdict, string) {
 	switch d := v.disk; {
 	case v.use == used && v.ref.phase == corev1.VolumeBound:
 		return InUse, "a pod uses its claim"
@@ -90,7 +90,7 @@ func (e evidence) judge(v *joined) (Verdict, string) {
 		return OtherCluster, "it is attached, and no checked cluster has it Bound"
 	case d != nil && d.bound && v.use != released:
 		return OtherCluster, "the listing shows a Bound PV, which no checked cluster has"
-	case d != nil && v.unowned() && slices.ContainsFunc(d.clusters, func(name string) bool { return e.runningClusters[clusterMark{d.backend, name}] }):
+	case d != nil && v.unowned() && slices.ContainsFunc(d.clusters, func(name string) bool { return e.runningClusters[clusterTag{d.backend, name}] }):
 		return OtherCluster, "its cluster has another disk attached that no checked cluster names"
 	case v.use == released && v.ref.reserved:
 		return Released, "its PV is reserved for a claim that has not taken it"

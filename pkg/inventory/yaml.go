@@ -17,8 +17,8 @@ const maxYAMLBytes = 24 << 20
 
 var errLargeYAML = fmt.Errorf("it is not JSON, and is larger than %d MiB, which is the limit for YAML", maxYAMLBytes>>20)
 
-// yamlToJSON converts each document. The usual converters will not do: of two lists that were
-// appended to one file, with no "---" between them, they silently keep the last.
+// yamlToJSON converts each document. The converter of sigs.k8s.io/yaml would lose PVs: if two lists were appended
+// to one file with no "---" between them, it silently keeps only the last.
 func yamlToJSON(r io.Reader) (io.Reader, error) {
 	content, err := io.ReadAll(io.LimitReader(r, maxYAMLBytes+1))
 	if err != nil {
