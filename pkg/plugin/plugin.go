@@ -1,9 +1,5 @@
-// Package plugin is `kubectl volumeledger`.
-//
-// Invariant: the plugin never calls a driver and never deletes a
-// PersistentVolume or a claim. It changes only objects that it has listed to the
-// operator, each write is conditional on the UID listed, and it reports a volume
-// as deleted only on the sidecar's VolumeDeletion.
+// Package plugin is `kubectl volumeledger`. It only puts the commands together. They are in the packages inspect,
+// change, doctor and report, none of which imports another. Those share the packages cli, volumes and output.
 package plugin
 
 import (
@@ -17,29 +13,17 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/change"
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/cli"
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/doctor"
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/inspect"
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/output"
+	"github.com/volume-ledger/volume-ledger/pkg/plugin/report"
 	"github.com/volume-ledger/volume-ledger/pkg/version"
 )
 
-const (
-	displayName = "kubectl volumeledger"
-	// completionHelper starts the name under which kubectl asks a plugin for completions.
-	completionHelper = "kubectl_complete-"
-)
-
-// The exit statuses besides 0.
-const (
-	exitFailure       = 1
-	exitUnsettled     = 2
-	exitVolumesRemain = 3
-)
-
-// exitError ends the program with a status of its own.
-type exitError struct {
-	status  int
-	message string
-}
-
-func (e exitError) Error() string { return e.message }
+// completionHelper is the prefix of the program name under which kubectl asks a plugin for completions.
+const completionHelper = "kubectl_complete-"
 
 // Run carries out a command line, whose first word is the program's name, and
 // returns the exit status.
@@ -48,31 +32,50 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 	if strings.HasPrefix(filepath.Base(argv[0]), completionHelper) {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := newRoot(&session{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)})
+	root := newRoot(&cli.Session{IOStreams: streams, Flags: genericclioptions.NewConfigFlags(true)})
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	if exit, ok := errors.AsType[exitError](err); ok {
-		fmt.Fprintln(streams.ErrOut, exit.message)
-		return exit.status
+	if exit, ok := errors.AsType[cli.ExitError](err); ok {
+		fmt.Fprintln(streams.ErrOut, exit.Message)
+		return exit.Status
 	}
 	// Cobra's suggestions come on lines of their own.
 	for message := range strings.Lines("error: " + err.Error()) {
-		fmt.Fprintln(streams.ErrOut, strings.TrimRight(line(message), " "))
+		fmt.Fprintln(streams.ErrOut, strings.TrimRight(output.Line(message), " "))
 	}
-	return exitFailure
+	return cli.ExitFailure
 }
 
-func newRoot(s *session) *cobra.Command {
+func newRoot(s *cli.Session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-volumeledger",
-		Short: "Find wasted disks, and get back, clear up and trace volumes that have lost their claim",
+		Short: "Find wasted disks, and restore, delete and trace volumes that have lost their claim",
+		Long: `Find wasted disks, and restore, delete and trace volumes that have lost their claim.
+
+The plugin talks only to the API server. To delete or restore a volume, it writes an order on the
+volume's intent, and the driver's sidecar carries that out. So delete, restore and retry need a
+running sidecar, and the other commands do not.
+
+Every command takes kubectl's connection flags, and -o json or -o yaml. With those, standard output
+has only the result, and listings and progress go to standard error. JSON and YAML have exact
+values; in text, tables and CSV, control characters become spaces. The exit status is 1 on failure.
+
+Permissions: every command but report and history needs list on volumeprovisioningintents,
+persistentvolumes and persistentvolumeclaims. It also lists storageclasses, deletionpauses and, for
+drivers with a sidecar on each node, nodes. If it may not, resume, eject and doctor fail, and the
+others warn. Each command's help says what else it needs. The chart's value viewers.subjects allows
+status, explain, history and dry runs. operators.subjects allows everything except eject and
+creating the claim of restore --claim.
+
+For completion in kubectl, make a link to the plugin on your PATH that is named
+kubectl_complete-volumeledger.`,
 		Example: `  # Which disks are billed and not used? This needs nothing installed in the cluster
   kubectl volumeledger report
 
-  # What needs a person?
+  # What needs attention?
   kubectl volumeledger status
 
   # A namespace was deleted by mistake
@@ -80,7 +83,7 @@ func newRoot(s *session) *cobra.Command {
 
   # What happened to a claim's volume, and what can be done about it?
   kubectl volumeledger explain pvc/data -n shop`,
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: displayName},
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: cli.DisplayName},
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -91,14 +94,14 @@ func newRoot(s *session) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	s.flags.AddFlags(root.PersistentFlags())
-	completeFlag(root, "context", s.completeContexts)
-	completeFlag(root, "namespace", s.completeNamespaces)
+	s.Flags.AddFlags(root.PersistentFlags())
+	cli.CompleteFlag(root, "context", s.CompleteContexts)
+	cli.CompleteFlag(root, "namespace", s.CompleteNamespaces())
 
-	addGroup(root, "Look", newReport(s), newStatus(s), newExplain(s), newHistory(s), newDoctor(s))
-	addGroup(root, "Keep", newRestore(s), newPause(s), newResume(s), newHold(s), newRelease(s))
-	addGroup(root, "Settle", newDelete(s), newForget(s), newRetry(s))
-	addGroup(root, "Leave", newEject(s))
+	addGroup(root, "Inspect", report.New(s), inspect.NewStatus(s), inspect.NewExplain(s), inspect.NewHistory(s), doctor.New(s))
+	addGroup(root, "Restore and protect", change.NewRestore(s), change.NewPause(s), change.NewResume(s), change.NewHold(s), change.NewRelease(s))
+	addGroup(root, "Clean up", change.NewDelete(s), change.NewForget(s), change.NewRetry(s))
+	addGroup(root, "Roll back", change.NewEject(s))
 	return root
 }
 
