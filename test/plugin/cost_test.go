@@ -18,29 +18,25 @@ import (
 )
 
 func TestNoCommandReadsABatchOneByOne(t *testing.T) {
-	t.Parallel()
 	const batch = 20
-	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{})
-	o := &operator{World: w, t: t, class: w.Class("standard").WaitForConsumer().Create()}
+	o := withoutSidecar(t)
+	o.StartDriver(sampledriver.Config{})
+	o.class = o.Class("standard").WaitForConsumer().Create()
 	var source *corev1.PersistentVolumeClaim
 	for i := range batch {
-		volume, err := w.Driver.PlantVolume(sampledriver.Volume{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		w.Create(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: w.Name(fmt.Sprint("found-", i))}, Spec: ledgerv1.IntentSpec{
-			Driver: w.DriverName, Origin: ledgerv1.OriginAudit, RecordedAt: metav1.NowMicro(), VolumeHandle: volume.ID,
+		handle := o.plantVolume()
+		o.Create(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: o.Name(fmt.Sprint("found-", i))}, Spec: ledgerv1.IntentSpec{
+			Driver: o.DriverName, Origin: ledgerv1.OriginAudit, RecordedAt: metav1.NowMicro(), VolumeHandle: handle,
 			Size: resource.MustParse("1Gi"), ReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 		}})
-		source = w.Claim(fmt.Sprint("source-", i), o.class).
-			Annotate("volume.kubernetes.io/storage-provisioner", w.DriverName).Annotate(ledgerv1.SourceAnnotation, "uid").Annotate("team", "shop").
+		source = o.Claim(fmt.Sprint("source-", i), o.class).
+			Annotate("volume.kubernetes.io/storage-provisioner", o.DriverName).Annotate(ledgerv1.SourceAnnotation, "uid").Annotate("team", "shop").
 			With(func(claim *corev1.PersistentVolumeClaim) { claim.Finalizers = []string{ledgerv1.SourceFinalizer} }).Create()
 	}
 
 	var mu sync.Mutex
 	gets := map[string]int{}
-	api := proxy.StartAPI(t, w.Cluster.Kubeconfig())
+	api := proxy.StartAPI(t, o.Cluster.Kubeconfig())
 	api.Intercept(func(_ context.Context, stage proxy.Stage, r proxy.Request) error {
 		mu.Lock()
 		defer mu.Unlock()
@@ -50,16 +46,16 @@ func TestNoCommandReadsABatchOneByOne(t *testing.T) {
 		return nil
 	})
 	o.kubeconfig = api.Kubeconfig
-	o.run("status", "--driver", w.DriverName).want(0)
-	o.run("eject", "--driver", w.DriverName, "--yes").want(0, fmt.Sprint(batch, " done"))
-	order := []string{"delete", "--driver", w.DriverName, "--reason", "Untracked", "--yes"}
+	o.ofDriver("status").want(0)
+	o.ofDriver("eject", "--yes").want(0, fmt.Sprint(batch, " done"))
+	order := []string{"delete", "--driver", o.DriverName, "--reason", "Untracked", "--yes"}
 	o.run(append(order, "--timeout=1s")...).want(1, fmt.Sprint(batch, " unfinished"))
 	mu.Lock()
 	if diff := cmp.Diff(map[string]int{}, gets); diff != "" {
 		t.Errorf("objects were read one by one (-want +got):\n%s", diff)
 	}
 	mu.Unlock()
-	if w.Refresh(source); source.Annotations["team"] != "shop" || metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) {
+	if o.Refresh(source); source.Annotations["team"] != "shop" || metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) {
 		t.Errorf("eject left the annotations %v", source.Annotations)
 	}
 
@@ -67,6 +63,6 @@ func TestNoCommandReadsABatchOneByOne(t *testing.T) {
 		t.Errorf("eject left other finalizers (-want +got):\n%s", diff)
 	}
 
-	o.interact(o.command(append(order, "--output=json")...), func() { w.StartSidecar() }, "", "for the sidecar.\n").want(0, `"Done"`)
+	o.interact(o.command(append(order, "--output=json")...), func() { o.StartSidecar() }, "", "for the sidecar.\n").want(0, `"Done"`)
 	o.wantVolumes(0)
 }

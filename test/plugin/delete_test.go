@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,19 +14,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-type outcomes struct {
-	Items []struct{ Name, Result, Message string }
-}
-
-func (o outcomes) byName() map[string]string {
-	results := map[string]string{}
-	for _, item := range o.Items {
-		results[item.Name] = item.Result
-	}
-	return results
-}
-
-func TestDeleteActsOnlyWithConsent(t *testing.T) {
+func TestDeleteActsOnlyAfterConfirmation(t *testing.T) {
 	o := start(t, holdPolicy)
 	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
 
@@ -43,27 +30,25 @@ func TestDeleteActsOnlyWithConsent(t *testing.T) {
 	o.WaitEmpty()
 }
 
-func TestFiltersDoNotSweepUpData(t *testing.T) {
+func TestAFilterDeletesDataOnlyIfItGivesTheReason(t *testing.T) {
 	o := start(t, holdPolicy)
 	_, _, live := o.inUse("live")
 	kept := o.retained("kept")
 	first, second := o.orphan("first", ledgerv1.ReasonPolicyHold), o.orphan("second", ledgerv1.ReasonPolicyHold)
 
-	o.run("delete", "--driver", o.DriverName, "--older-than", "1d", "--yes").want(0, "Nothing to do")
+	o.ofDriver("delete", "--older-than", "1d", "--yes").want(0, "Nothing to do")
 	o.wantVolumes(4)
 
-	got := decode[outcomes](o.run("delete", "--driver", o.DriverName, "--yes", "-o", "json").want(0, "--reason Retained"))
-	if diff := cmp.Diff(map[string]string{first.Name: "Done", second.Name: "Done", kept.Name: "Skipped"}, got.byName()); diff != "" {
-		t.Errorf("outcomes (-want +got):\n%s", diff)
-	}
+	o.ofDriver("delete", "--yes", "-o", "json").want(0, "--reason Retained").
+		wantResults(map[string]string{first.Name: "Done", second.Name: "Done", kept.Name: "Skipped"})
 	o.wantVolumes(2)
 
 	byReason := []string{"delete", "--driver", o.DriverName, "--reason", "Retained"}
 	o.converse(nothing, "y", byReason...).want(1, "CAN HOLD DATA", "not confirmed")
-	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
 	o.converse(nothing, "delete", byReason...).want(0)
 	o.wantVolumes(1)
-	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(live.Spec.VolumeHandle)
 }
 
 func TestPartialFailureExitsNonZeroAndDoesTheRest(t *testing.T) {
@@ -75,7 +60,7 @@ func TestPartialFailureExitsNonZeroAndDoesTheRest(t *testing.T) {
 		want(1, "PersistentVolume "+pv.Name+" names its volume", "kubectl delete pvc live -n "+o.Namespace, `name or handle "no-such-intent"`, "2 of 3 did not succeed")
 	o.wantVolumes(1)
 	o.wantUntouched(live)
-	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(live.Spec.VolumeHandle)
 }
 
 func TestDeleteDoesNotChooseAmongClaimsOfOneName(t *testing.T) {
@@ -93,15 +78,15 @@ func TestAnOrderIsOnlyForTheIntentThatWasListed(t *testing.T) {
 			o := start(t, holdPolicy)
 			listed := o.orphan("data", ledgerv1.ReasonPolicyHold)
 			o.sidecar.Kill()
-			namesake := &harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: listed.Name, Labels: listed.Labels}, Spec: listed.Spec}
+			sameName := &harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: listed.Name, Labels: listed.Labels}, Spec: listed.Spec}
 			replace := func() {
 				o.DeleteAndWait(listed)
-				o.Create(namesake)
-				o.UpdateStatus(namesake, func() { namesake.Status = listed.Status })
+				o.Create(sameName)
+				o.UpdateStatus(sameName, func() { sameName.Status = listed.Status })
 			}
 
 			o.converse(replace, "y", verb, listed.Name).want(1, "another intent has taken its name")
-			o.wantUntouched(namesake)
+			o.wantUntouched(sameName)
 		})
 	}
 }
@@ -147,7 +132,7 @@ func TestDeleteWithAHandleFoundByHand(t *testing.T) {
 
 	o.run("delete", orphan.Name, "--handle", leaked.ID, "--yes").want(0, "CAN HOLD DATA", "deleted volume "+leaked.ID)
 	o.wantVolumes(1)
-	o.Driver.WantData(live.ID, precious)
+	o.Driver.WantIntact(live.ID)
 }
 
 func TestTheSidecarsRefusalIsReported(t *testing.T) {
@@ -170,20 +155,20 @@ func TestDeleteWithoutAHandleReplays(t *testing.T) {
 
 func TestAnOrderOutlastsTheWaitForAnAbsentSidecar(t *testing.T) {
 	o := start(t, holdPolicy)
-	doomed, spared := o.orphan("doomed", ledgerv1.ReasonPolicyHold), o.orphan("spared", ledgerv1.ReasonPolicyHold)
+	ordered, withdrawn := o.orphan("ordered", ledgerv1.ReasonPolicyHold), o.orphan("withdrawn", ledgerv1.ReasonPolicyHold)
 	o.sidecar.Kill()
 
-	o.run("delete", doomed.Name, "--yes", "--timeout", "1s").want(1, "no sidecar has answered", "order stays on the intent")
-	o.run("retry", doomed.Name, "--yes", "--timeout", "0").want(0, "open Delete order")
-	o.run("delete", spared.Name, "--yes", "--timeout", "0").want(0, "ordered")
-	o.run("hold", spared.Name, "--yes").want(0, "withdrawn")
+	o.run("delete", ordered.Name, "--yes", "--timeout", "1s").want(1, "no sidecar has answered", "order stays on the intent")
+	o.run("retry", ordered.Name, "--yes", "--timeout", "0").want(0, "open Delete order")
+	o.run("delete", withdrawn.Name, "--yes", "--timeout", "0").want(0, "ordered")
+	o.run("hold", withdrawn.Name, "--yes").want(0, "withdrawn")
 	o.wantVolumes(2)
 
 	o.sidecar.Restart()
-	o.WaitGone(doomed)
-	o.WaitFor(spared, "is attended", func() bool { return spared.Status.Conditions[0].ObservedGeneration == spared.Generation })
-	if left := o.Driver.Volumes(); len(left) != 1 || left[0].ID != spared.Spec.VolumeHandle {
-		t.Errorf("the backend holds %v, want only %s", left, spared.Spec.VolumeHandle)
+	o.WaitGone(ordered)
+	o.waitReconciled(withdrawn)
+	if left := o.Driver.Volumes(); len(left) != 1 || left[0].ID != withdrawn.Spec.VolumeHandle {
+		t.Errorf("the backend has %v, want only %s", left, withdrawn.Spec.VolumeHandle)
 	}
 }
 
@@ -206,9 +191,9 @@ func TestDeleteOfManyVolumes(t *testing.T) {
 	_, _, live := o.inUse("live")
 	o.untracked(many)
 
-	o.run("delete", "--driver", o.DriverName, "--reason", "Untracked", "--yes").want(0, "100 of 100 volumes CAN HOLD DATA", "100 done")
+	o.ofDriver("delete", "--reason", "Untracked", "--yes").want(0, "100 of 100 volumes CAN HOLD DATA", "100 done")
 	o.wantVolumes(1)
-	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(live.Spec.VolumeHandle)
 }
 
 func TestInterruptingTheWaitSaysThatTheOrderStays(t *testing.T) {
@@ -271,7 +256,7 @@ func TestDeleteFailsIfAPVTakesTheVolumeDuringTheWait(t *testing.T) {
 		o.sidecar.Restart()
 	}
 	o.interact(o.command("delete", kept.Name, "--yes", "-o", "json"), reuse, "", "for the sidecar.\n").want(1, `"result": "Failed"`, o.Name("reused"))
-	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
 }
 
 func TestAnUnconfirmedDeletionFailsUntilTheSecretIsGiven(t *testing.T) {
@@ -304,12 +289,12 @@ func TestDeleteIsRefusedWhileTheClaimStillNamesTheLostPV(t *testing.T) {
 	o.WaitFor(claim, "is Lost", func() bool { return claim.Status.Phase == corev1.ClaimLost })
 
 	o.run("explain", lost.Name).want(0, "restore "+lost.Name).without("delete " + lost.Name)
-	o.run("delete", "--driver", o.DriverName, "--reason", "PersistentVolumeLost", "--yes").want(1, "still names the volume")
+	o.ofDriver("delete", "--reason", "PersistentVolumeLost", "--yes").want(1, "still names the volume")
 	o.wantUntouched(lost)
 
 	o.run("restore", lost.Name, "--yes").want(0, "back to claim "+o.Namespace+"/data", "is bound")
 	o.wantRestored("data", lost.Spec.VolumeHandle)
-	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(lost.Spec.VolumeHandle)
 }
 
 func TestDeleteIsRefusedWhileTheVolumeIsAttached(t *testing.T) {
@@ -320,7 +305,7 @@ func TestDeleteIsRefusedWhileTheVolumeIsAttached(t *testing.T) {
 	o.DeleteAndWait(claim)
 
 	o.run("delete", lost.Name, "--yes").want(1, "the sidecar refused", "attached")
-	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(lost.Spec.VolumeHandle)
 
 	o.DeleteAndWait(attachment)
 	o.Eventually("the order is accepted", func() error {

@@ -2,6 +2,7 @@ package plugin_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,13 +19,14 @@ import (
 const sidecarAccount = "--service-account=" + harness.SystemNamespace + "/" + harness.SidecarAccount
 
 // editLease changes the driver's Lease, as another provisioner would.
-func (o *operator) editLease(edit func(*coordinationv1.LeaseSpec)) {
+func (o *operator) editLease(edit func(*coordinationv1.Lease)) {
 	o.t.Helper()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: election.LeaseName(o.DriverName)}}
-	o.Update(lease, func() { edit(&lease.Spec) })
+	o.Update(lease, func() { edit(lease) })
 }
 
-func upstreamLeads(spec *coordinationv1.LeaseSpec) {
+func upstreamLeads(lease *coordinationv1.Lease) {
+	spec := &lease.Spec
 	spec.HolderIdentity, spec.RenewTime, spec.LeaseDurationSeconds = new("upstream-0"), new(metav1.NowMicro()), new(int32(3600))
 }
 
@@ -35,7 +37,7 @@ func TestDoctorFollowsTheLease(t *testing.T) {
 	o.run(doctor...).want(0, "our sidecar", "installed").without("Warning", "Failed")
 
 	o.sidecar.Kill()
-	o.editLease(func(spec *coordinationv1.LeaseSpec) { spec.LeaseDurationSeconds = new(int32(1)) })
+	o.editLease(func(lease *coordinationv1.Lease) { lease.Spec.LeaseDurationSeconds = new(int32(1)) })
 	o.Eventually("doctor sees that the Lease has run out", func() error {
 		return harness.Expect(o.run(doctor...).status != 0, "it finds no fault")
 	})
@@ -45,9 +47,8 @@ func TestDoctorFollowsTheLease(t *testing.T) {
 	o.run(doctor...).want(1, "another provisioner, upstream-0", "not covered")
 }
 
-func TestDoctorFindsMissingRightsUncoveredDriversAndSharedData(t *testing.T) {
-	t.Parallel()
-	o := &operator{World: harness.New(t), t: t}
+func TestDoctorFindsMissingPermissionsUncoveredDriversAndSharedData(t *testing.T) {
+	o := withoutSidecar(t)
 	o.Class("nfs").Parameter("subDir", "everyone").Create()
 	o.Class("reckless").Parameter("subDir", "everyone").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
 	o.Class("typo").Annotate(ledgerv1.OrphanPolicyAnnotation, "delete").Create()
@@ -56,10 +57,10 @@ func TestDoctorFindsMissingRightsUncoveredDriversAndSharedData(t *testing.T) {
 		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
 	})
 
-	o.run("doctor", "--driver", o.DriverName).
+	o.ofDriver("doctor").
 		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "vouches for it", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")
 	o.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "nobody"}})
-	o.run("doctor", "--driver", o.DriverName, "--service-account", "nobody").
+	o.ofDriver("doctor", "--service-account", "nobody").
 		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes", "leases")
 }
 
@@ -70,7 +71,7 @@ func (o *operator) verdicts() map[string]string {
 		Items []struct{ Check, Subject, Message string }
 	}
 	verdicts := map[string]string{}
-	for _, item := range decode[findings](o.run("doctor", "--driver", o.DriverName, "-o", "json").want(0)).Items {
+	for _, item := range decode[findings](o.ofDriver("doctor", "-o", "json").want(0)).Items {
 		if item.Check == "Class" {
 			verdicts[strings.TrimPrefix(item.Subject, o.Name(""))] = item.Message
 		}
@@ -118,9 +119,8 @@ func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
 	o.wantVerdicts(map[string]string{"standard": "^orphans are held as PolicyHold.*--orphan-policy=Hold$"})
 }
 
-func TestDoctorSaysWhenAVerdictDependsOnAFlagThatNoLeaseTells(t *testing.T) {
-	t.Parallel()
-	o := &operator{World: harness.New(t), t: t}
+func TestDoctorSaysWhenAFlagMattersAndThereIsNoLeaseToReadItFrom(t *testing.T) {
+	o := withoutSidecar(t)
 	o.DriverName = "nfs.csi.k8s.io"
 	o.Class("by-name").Parameter("subDir", "${pv.metadata.name}").Create()
 	o.Class("fixed").Parameter("subDir", "team").Create()
@@ -142,24 +142,7 @@ func TestAClusterWithoutTheCRD(t *testing.T) {
 	o.run("eject").want(0, "no claim carries")
 }
 
-// as returns the flag that makes the plugin act as a user with these rights and no others.
-func (o *operator) as(user string, rules ...rbacv1.PolicyRule) string {
-	o.t.Helper()
-	name := metav1.ObjectMeta{Name: o.Name(user)}
-	o.Create(&rbacv1.ClusterRole{ObjectMeta: name, Rules: rules})
-	o.Create(&rbacv1.ClusterRoleBinding{
-		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name.Name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: name.Name}},
-	})
-	flag := "--as=" + name.Name
-	o.Eventually("the rights are in force", func() error {
-		_, err := o.Cluster.Kubectl(o.t.Context(), "auth", "can-i", "list", "persistentvolumes", flag)
-		return err
-	})
-	return flag
-}
-
-func TestTheDocumentedRightsSuffice(t *testing.T) {
+func TestTheDocumentedPermissionsSuffice(t *testing.T) {
 	o := start(t, holdPolicy)
 	first, second := o.orphan("first", ledgerv1.ReasonPolicyHold), o.orphan("second", ledgerv1.ReasonPolicyHold)
 	third, fourth := o.retained("third"), o.retained("fourth")
@@ -168,7 +151,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	}
 	intents := func(verbs ...string) rbacv1.PolicyRule { return may(ledgerv1.GroupName, ledgerv1.Plural, verbs...) }
 	with := func(user string, more ...rbacv1.PolicyRule) string {
-		return o.as(user, append(more, intents("list"), may("", "persistentvolumes", "list"), may("", "persistentvolumeclaims", "list"))...)
+		return o.as(user, append([]rbacv1.PolicyRule{may("", "persistentvolumes", "list"), may("", "persistentvolumeclaims", "list"), intents("list")}, more...)...)
 	}
 
 	viewer := with("viewer")
@@ -176,7 +159,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	o.run("explain", first.Name, viewer).want(0)
 	o.run("delete", first.Name, "--dry-run", viewer).want(0)
 	o.run("delete", first.Name, "--yes", viewer).want(1, "forbidden")
-	o.run("doctor", "--driver", o.DriverName, with("doctor",
+	o.ofDriver("doctor", with("doctor",
 		may("storage.k8s.io", "storageclasses", "list"), may("coordination.k8s.io", "leases", "list"),
 		may(rbacv1.GroupName, "clusterrolebindings", "list"), may("authorization.k8s.io", "subjectaccessreviews", "create"),
 		may("", "serviceaccounts", "get"), may(ledgerv1.GroupName, ledgerv1.PausePlural, "list"), may("", "nodes", "list"),
@@ -186,11 +169,33 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	o.run("delete", fourth.Name, "--yes", holder).want(1, "the order is given", "volumedeletions")
 	o.run("hold", third.Name, "--yes", holder).want(0)
 	o.run("release", third.Name, "--yes", holder).want(0)
-	o.WaitFor(third, "is attended", func() bool { return third.Status.Conditions[0].ObservedGeneration == third.Generation })
+	o.waitReconciled(third)
 	o.run("delete", first.Name, "--yes", with("deleter", intents("get", "patch"), may(ledgerv1.GroupName, ledgerv1.DeletionPlural, "get"))).want(0)
 	o.run("forget", second.Name, "--yes", with("forgetter", intents("get", "delete"))).want(0)
 	o.run("restore", third.Name, "--claim", "back", "--yes", with("restorer",
 		intents("get", "patch"), may("", "persistentvolumes", "get"), may("", "persistentvolumeclaims", "get", "create"),
 	)).want(0)
 	o.wantVolumes(2)
+}
+
+func TestDoctorSaysThatAnAccountDoesNotExist(t *testing.T) {
+	o := withoutSidecar(t)
+	o.Class("standard").Create()
+	o.ofDriver("doctor", "--service-account=mistyped").
+		want(1, o.Namespace+"/mistyped", "no such service account", "--service-account").without("it may not", "grant")
+}
+
+func TestDoctorFailsWhenItCannotCheckTheSidecarsPermissions(t *testing.T) {
+	o := withoutSidecar(t)
+	o.Class("standard").Create()
+	needed := []string{"clusterrolebindings", "serviceaccounts", "subjectaccessreviews"}
+	for i, lacked := range needed {
+		user := o.as("no-"+lacked, rbacv1.PolicyRule{
+			APIGroups: []string{"*"}, Verbs: []string{"get", "list", "create"},
+			Resources: slices.Concat([]string{
+				"persistentvolumes", "persistentvolumeclaims", "volumeprovisioningintents", "volumedeletions", "deletionpauses", "storageclasses", "leases", "nodes",
+			}, needed[:i], needed[i+1:]),
+		})
+		o.ofDriver("doctor", user).want(1, "not checked", lacked, "volume-ledger-operator", "1 check failed")
+	}
 }

@@ -67,7 +67,7 @@ func TestEjectSavesWhatOnlyTheLedgerKnowsAndItComesBackHeld(t *testing.T) {
 	o.sidecar.Kill()
 	o.run("delete", orphan.Name, "--yes", "--timeout=0").want(0)
 
-	got := decode[ejection](o.run("eject", "--driver", o.DriverName, "-n", "default", "-o", "json").want(0, "all namespaces").without("is settled"))
+	got := decode[ejection](o.ofDriver("eject", "-n", "default", "-o", "json").want(0, "all namespaces").without("is settled"))
 	if len(got.Unsettled) != 1 || got.Unsettled[0].Name != orphan.Name || len(got.Retained) != 1 || got.Retained[0].Name != kept.Name {
 		t.Fatalf("eject lists %+v, want the orphan and the retained volume", got)
 	}
@@ -80,14 +80,14 @@ func TestEjectSavesWhatOnlyTheLedgerKnowsAndItComesBackHeld(t *testing.T) {
 	o.Kubectl("apply", "-f", file)
 	o.StartSidecar()
 	o.WaitFor(orphan, "is held", func() bool { return orphan.Status.Reason == ledgerv1.ReasonImported })
-	o.WaitFor(kept, "is attended", func() bool { return kept.Status.Phase != ledgerv1.PhasePending })
+	o.WaitFor(kept, "has been reconciled", func() bool { return kept.Status.Phase != ledgerv1.PhasePending })
 	if orphan.Spec.Order != nil || orphan.Status.RefusedOrder != nil || kept.Spec.HeldAs != ledgerv1.ReasonImported {
 		t.Errorf("want both held and no order, got %+v and %+v", orphan, kept)
 	}
 	o.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 	o.run("restore", "pvc/kept", "--claim", "kept", "--yes").want(0)
 	o.wantRestored("kept", kept.Spec.VolumeHandle)
-	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
 	o.wantVolumes(3)
 }
 
@@ -103,12 +103,10 @@ func TestEjectWritesAFileOnlyWhenItShould(t *testing.T) {
 		t.Errorf("eject wrote %v", files)
 	}
 
-	mine := filepath.Join(o.Dir, "mine.yaml")
-	if err := os.WriteFile(mine, []byte(precious), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	const original = "the only copy"
+	mine := o.save("mine.yaml", original)
 	o.run(append(eject, "--save", mine)...).want(1, "file exists", "--save")
-	if content, err := os.ReadFile(mine); err != nil || string(content) != precious {
+	if content, err := os.ReadFile(mine); err != nil || string(content) != original {
 		t.Errorf("the file now has %q: %v", content, err)
 	}
 }
@@ -123,7 +121,7 @@ func TestThePrintedCommandBringsBackAnIntentTooLargeToApply(t *testing.T) {
 	})
 
 	file := filepath.Join(o.Dir, "large.yaml")
-	o.run("eject", "--driver", o.DriverName, "--save", file).want(0, "kubectl create -f "+file)
+	o.ofDriver("eject", "--save", file).want(0, "kubectl create -f "+file)
 	o.DeleteAndWait(kept)
 	o.Kubectl("create", "-f", file)
 	if o.Refresh(kept); !slices.Equal(kept.Spec.Current.Template.MountOptions, options) {

@@ -3,35 +3,27 @@ package plugin_test
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
-func (r reply) wantResults(want map[string]string) {
-	r.t.Helper()
-	if diff := cmp.Diff(want, decode[outcomes](r).byName()); diff != "" {
-		r.t.Errorf("the results of %q (-want +got):\n%s", r.args, diff)
-	}
-}
-
 func TestAnExplicitNamespaceNarrowsEveryFilter(t *testing.T) {
 	o := start(t, audit)
 	_, inBilling := o.otherTeam()
 	claim, pv := o.Claim("db", o.class).With(inBilling).BindAndFill()
 	theirs, ours := o.retain(claim, pv, o.WaitIntent(claim, ledgerv1.PhaseBound)), o.retained("data")
-	nobodys := o.untracked(1)[0]
+	untracked := o.untracked(1)[0]
 	filter := func(verb string, more ...string) reply {
 		return o.run(append([]string{verb, "--driver", o.DriverName, "--reason", "Retained,Untracked", "-o", "json"}, more...)...)
 	}
 
-	filter("forget", "--dry-run").want(0).wantResults(map[string]string{ours.Name: "Planned", theirs.Name: "Planned", nobodys.Name: "Planned"})
+	filter("forget", "--dry-run").want(0).wantResults(map[string]string{ours.Name: "Planned", theirs.Name: "Planned", untracked.Name: "Planned"})
 	for verb, result := range map[string]string{"forget": "Planned", "restore": "Planned", "hold": "Planned", "release": "Unchanged", "retry": "Failed"} {
 		filter(verb, "--dry-run", "-n", o.Namespace).wantResults(map[string]string{ours.Name: result})
 	}
-	all := decode[status](o.run("status", "--driver", o.DriverName, "-n", o.Namespace, "-o", "json").want(0, "all namespaces"))
+	all := decode[status](o.ofDriver("status", "-n", o.Namespace, "-o", "json").want(0, "all namespaces"))
 	if got := all.Drivers[0].Phases["Retained"].Volumes; got != 2 {
 		t.Errorf("status counts %d retained volumes, want both", got)
 	}
@@ -46,7 +38,7 @@ func TestFiltersSkipAVolumeOnHold(t *testing.T) {
 	held, other := o.retained("held"), o.retained("other")
 	o.run("hold", held.Name, "--yes").want(0)
 	o.run("explain", held.Name).want(0, "Retained, on hold", "release "+held.Name)
-	o.run("status", "--driver", o.DriverName).want(0, "ON HOLD")
+	o.ofDriver("status").want(0, "ON HOLD")
 	o.run("restore", held.Name, "--dry-run").want(0, "HOLD ", " true ")
 	o.run("delete", held.Name, "--yes").want(1, "`release` it first")
 
@@ -55,7 +47,7 @@ func TestFiltersSkipAVolumeOnHold(t *testing.T) {
 		o.run(append([]string{verb, "--dry-run"}, filter...)...).want(0).wantResults(map[string]string{held.Name: "Skipped", other.Name: "Planned"})
 	}
 	o.run(append([]string{"delete", "--yes"}, filter...)...).want(0, "an operator holds it").wantResults(map[string]string{held.Name: "Skipped", other.Name: "Done"})
-	o.Driver.WantData(held.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(held.Spec.VolumeHandle)
 
 	o.run("release", held.Name, "--yes").want(0, "the volume stays")
 	o.run("delete", held.Name, "--yes").want(0)
@@ -76,9 +68,9 @@ func TestAVolumeIsShownAndFoundByItsLastClaim(t *testing.T) {
 
 	o.run("explain", "pvc/db", "-n", billing).want(0, billing+"/db (does not exist)", gold.Name)
 	o.run("delete", "pvc/first", "--yes").want(1, "last claim of no volume")
-	o.run("delete", "--driver", o.DriverName, "--reason", "Retained", "-n", o.Namespace, "--yes").want(0, "Nothing to do")
-	o.run("delete", "--driver", o.DriverName, "--reason", "Retained", "-n", billing, "--dry-run").want(0, billing+"/db")
-	o.Driver.WantData(in.Spec.VolumeHandle, precious)
+	o.ofDriver("delete", "--reason", "Retained", "-n", o.Namespace, "--yes").want(0, "Nothing to do")
+	o.ofDriver("delete", "--reason", "Retained", "-n", billing, "--dry-run").want(0, billing+"/db")
+	o.Driver.WantIntact(in.Spec.VolumeHandle)
 
 	o.run("restore", in.Name, "--yes").want(0, "reserved for claim "+billing+"/db")
 	o.run("restore", in.Name, "--claim", "db", "--yes").want(0, "claim "+billing+"/db is bound")

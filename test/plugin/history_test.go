@@ -27,12 +27,6 @@ type pastDeletions struct {
 	}
 }
 
-// withoutSidecar is for tests that write the records themselves.
-func withoutSidecar(t *testing.T) *operator {
-	t.Parallel()
-	return &operator{World: harness.New(t), t: t}
-}
-
 // deletedAgo records that the volume of the claim "data" was deleted some time ago.
 func (o *operator) deletedAgo(name string, ago time.Duration, edit func(*ledgerv1.DeletionSpec)) {
 	o.t.Helper()
@@ -58,24 +52,9 @@ func (o *operator) wantHistory(want string, args ...string) {
 	}
 }
 
-// holderOf returns the flag that makes the plugin act as a user who has only this ClusterRole.
-func (o *operator) holderOf(role string) string {
-	o.t.Helper()
-	user := o.Name("reader")
-	o.Create(&rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: user}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-	})
-	o.Eventually("the role is in force", func() error {
-		_, err := o.Cluster.Kubectl(o.t.Context(), "auth", "can-i", "list", ledgerv1.DeletionPlural, "--as="+user)
-		return err
-	})
-	return "--as=" + user
-}
-
 func TestHistorySaysWhatBecameOfAClaimOrADisk(t *testing.T) {
 	o := start(t)
-	viewer := o.holderOf("volume-ledger-viewer")
+	viewer := o.asHolderOf("volume-ledger-viewer", ledgerv1.DeletionPlural)
 	claim, pv, in := o.inUse("data")
 	o.Delete(claim)
 	o.WaitGone(in)
@@ -140,7 +119,7 @@ func TestHistoryKeepsHostileTextAsText(t *testing.T) {
 	}
 	printed := map[string]string{}
 	for _, format := range []string{"wide", "csv", "json", "yaml"} {
-		printed[format] = o.run("history", "--driver", o.DriverName, "-o", format).want(0).
+		printed[format] = o.ofDriver("history", "-o", format).want(0).
 			without("\x1b", "\r", "\t", "\x7f", "\u0085", "\u009b", "\u202e", "\u2066", "\u2028", "\U000e0041").stdout
 	}
 
@@ -186,15 +165,10 @@ func TestHistoryNamesWhatIsWrongWithItsInput(t *testing.T) {
 	o.run("history", "").want(1, "not empty")
 
 	o.Class("standard").Create()
-	o.run("history", "--driver", o.DriverName).want(0, "No deletion is recorded", o.DriverName)
+	o.ofDriver("history").want(0, "No deletion is recorded", o.DriverName)
 
-	role := &rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{Name: o.Name("auditor")},
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{ledgerv1.GroupName}, Resources: []string{ledgerv1.DeletionPlural}, Verbs: []string{"list"}}},
-	}
-	o.Create(role)
-	auditor := o.holderOf(role.Name)
-	o.run("history", "--driver", o.DriverName, auditor).want(1, "no VolumeDeletion names the driver", "you may not list any StorageClass")
+	auditor := o.as("auditor", rbacv1.PolicyRule{APIGroups: []string{ledgerv1.GroupName}, Resources: []string{ledgerv1.DeletionPlural}, Verbs: []string{"list"}})
+	o.ofDriver("history", auditor).want(1, "no VolumeDeletion names the driver", "you may not list any StorageClass")
 	o.deletedAgo("one", time.Hour, func(*ledgerv1.DeletionSpec) {})
 	o.wantHistory("one", "--driver", o.DriverName, auditor)
 }

@@ -1,23 +1,17 @@
-// Package plugin_test runs the plugin's binary as an operator would, against a
-// real control plane and sidecar, and judges by what the backend holds.
+// Package plugin_test runs the plugin's binary as an operator would, against a real control plane and sidecar, and
+// checks what is left on the backend.
 package plugin_test
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
-	"os/exec"
+	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -25,7 +19,6 @@ import (
 )
 
 const (
-	precious   = "the only copy"
 	holdPolicy = "--orphan-policy=Hold"
 	audit      = "--audit-interval=1s"
 	longGrace  = "--orphan-grace-period=1h"
@@ -55,16 +48,12 @@ func startWith(t *testing.T, driver sampledriver.Config, sidecarFlags ...string)
 	return &operator{World: w, t: t, sidecar: w.StartSidecar(sidecarFlags...), class: w.Class("standard").Create()}
 }
 
-// orphan deletes a claim, and restarts the sidecar, while the driver is making its volume.
+// orphan deletes a claim while the sidecar is down, after the driver has created its volume.
 func (o *operator) orphan(name string, reason ledgerv1.Reason) *harness.Intent {
 	o.t.Helper()
-	reply := o.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Count: 1})
-	claim := o.Claim(name, o.class).Create()
-	reply.Wait(1)
+	claim, _ := o.sidecar.DieCreating(o.Claim(name, o.class))
 	o.DeleteAndWait(claim)
-	// A sidecar whose cache still had the claim would give the volume a PV.
 	o.sidecar = o.sidecar.Restart()
-	reply.Release()
 	return o.WaitIntentWhere(claim, "is an orphan with a handle", func(in *harness.Intent) bool {
 		return in.Status.Reason == reason && in.Spec.VolumeHandle != ""
 	})
@@ -73,8 +62,7 @@ func (o *operator) orphan(name string, reason ledgerv1.Reason) *harness.Intent {
 // inUse binds a claim and puts data on its volume.
 func (o *operator) inUse(name string) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *harness.Intent) {
 	o.t.Helper()
-	claim, pv := o.Claim(name, o.class).Bind()
-	o.Driver.WriteData(pv.Spec.CSI.VolumeHandle, precious)
+	claim, pv := o.Claim(name, o.class).BindAndFill()
 	return claim, pv, o.WaitIntent(claim, ledgerv1.PhaseBound)
 }
 
@@ -121,134 +109,13 @@ func (o *operator) otherTeam() (string, func(*corev1.PersistentVolumeClaim)) {
 func (o *operator) untracked(count int) (found []harness.Intent) {
 	o.t.Helper()
 	for range count {
-		if _, err := o.Driver.PlantVolume(sampledriver.Volume{}); err != nil {
-			o.t.Fatal(err)
-		}
+		o.plantVolume()
 	}
 	o.Eventually("the audit has found the volumes", func() error {
 		found = slices.DeleteFunc(o.Intents(), func(in harness.Intent) bool { return in.Status.Reason != ledgerv1.ReasonUntracked })
 		return harness.Expect(len(found) == count, "it has found %d", len(found))
 	})
 	return found
-}
-
-// reply is what the plugin printed, and how it ended.
-type reply struct {
-	t              *testing.T
-	args           []string
-	stdout, stderr string
-	status         int
-}
-
-// command runs in the world's folder, with a kubeconfig that is set to the world's namespace.
-func (o *operator) command(args ...string) *exec.Cmd {
-	o.t.Helper()
-	cmd, err := o.Cluster.Command(o.t.Context(), "kubectl-volumeledger", args...)
-	if err != nil {
-		o.t.Fatal(err)
-	}
-	if o.kubeconfig == "" {
-		config, err := clientcmd.LoadFromFile(o.Cluster.Kubeconfig())
-		if err != nil {
-			o.t.Fatal(err)
-		}
-		config.Contexts[config.CurrentContext].Namespace, o.kubeconfig = o.Namespace, filepath.Join(o.Dir, "operator.kubeconfig")
-		if err := clientcmd.WriteToFile(*config, o.kubeconfig); err != nil {
-			o.t.Fatal(err)
-		}
-	}
-	cmd.Dir, cmd.Env = o.Dir, append(cmd.Env, "KUBECONFIG="+o.kubeconfig)
-	return cmd
-}
-
-// run gives the plugin no input.
-func (o *operator) run(args ...string) reply {
-	o.t.Helper()
-	return o.capture(o.command(args...))
-}
-
-func (o *operator) capture(cmd *exec.Cmd) reply {
-	o.t.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	return o.ended(cmd, cmd.Run(), &stdout, &stderr)
-}
-
-func (o *operator) ended(cmd *exec.Cmd, err error, stdout, stderr *bytes.Buffer) reply {
-	o.t.Helper()
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
-		o.t.Fatal(err)
-	}
-	r := reply{o.t, cmd.Args[1:], stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
-	o.t.Logf("$ %s\n%s%s", strings.Join(r.args, " "), r.stdout, r.stderr)
-	return r
-}
-
-// converse waits for the plugin's question, lets the world move on, and then answers.
-func (o *operator) converse(meanwhile func(), answer string, args ...string) reply {
-	o.t.Helper()
-	return o.interact(o.command(args...), meanwhile, answer+"\n", "[y/N] ", "data included: ")
-}
-
-// interact calls meanwhile, and then types the input, once standard error ends in one of the cues.
-func (o *operator) interact(cmd *exec.Cmd, meanwhile func(), input string, cues ...string) reply {
-	o.t.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout = &stdout
-	keyboard, inErr := cmd.StdinPipe()
-	pipe, outErr := cmd.StderrPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		o.t.Fatal(err)
-	}
-	screen := bufio.NewReader(pipe)
-	for !slices.ContainsFunc(cues, func(cue string) bool { return strings.HasSuffix(stderr.String(), cue) }) {
-		next, err := screen.ReadByte()
-		if err != nil {
-			o.ended(cmd, cmd.Wait(), &stdout, &stderr)
-			o.t.Fatalf("the plugin never printed any of %q", cues)
-		}
-		stderr.WriteByte(next)
-	}
-	meanwhile()
-	if input != "" {
-		_, inErr = io.WriteString(keyboard, input)
-	}
-	_, outErr = io.Copy(&stderr, screen)
-	return o.ended(cmd, errors.Join(inErr, outErr, cmd.Wait()), &stdout, &stderr)
-}
-
-func nothing() {}
-
-// want checks the exit status, and that each fragment was printed.
-func (r reply) want(status int, fragments ...string) reply {
-	r.t.Helper()
-	if r.status != status {
-		r.t.Fatalf("%q exited with %d, want %d", r.args, r.status, status)
-	}
-	for _, fragment := range fragments {
-		if !strings.Contains(r.stdout+r.stderr, fragment) {
-			r.t.Errorf("%q did not print %q", r.args, fragment)
-		}
-	}
-	return r
-}
-
-func (r reply) without(fragments ...string) reply {
-	r.t.Helper()
-	for _, fragment := range fragments {
-		if strings.Contains(r.stdout+r.stderr, fragment) {
-			r.t.Errorf("%q printed %q", r.args, fragment)
-		}
-	}
-	return r
-}
-
-func decode[Report any](r reply) (report Report) {
-	r.t.Helper()
-	if err := json.Unmarshal([]byte(r.stdout), &report); err != nil {
-		r.t.Fatalf("the output of %q is not JSON alone: %v", r.args, err)
-	}
-	return report
 }
 
 // wantUntouched fails if anyone has written to the intents' specs.
@@ -262,10 +129,67 @@ func (o *operator) wantUntouched(intents ...*harness.Intent) {
 	}
 }
 
-// wantVolumes checks the backend at once: when the plugin says that it is done, it must be.
+// wantVolumes checks the backend without waiting, because the work must be finished when the plugin says so.
 func (o *operator) wantVolumes(count int) {
 	o.t.Helper()
 	if volumes := o.Driver.Volumes(); len(volumes) != count {
-		o.t.Fatalf("the backend holds %d volumes, want %d", len(volumes), count)
+		o.t.Fatalf("the backend has %d volumes, want %d", len(volumes), count)
 	}
+}
+
+// withoutSidecar starts neither a driver nor a sidecar.
+func withoutSidecar(t *testing.T) *operator {
+	t.Parallel()
+	return &operator{World: harness.New(t), t: t}
+}
+
+func (o *operator) save(name, content string) string {
+	o.t.Helper()
+	path := filepath.Join(o.Dir, name)
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		o.t.Fatal(err)
+	}
+	return path
+}
+
+// olderPV is a volume that another provisioner made under Retain, for a claim that is gone.
+func (o *operator) olderPV(short string, claim corev1.ObjectReference) *corev1.PersistentVolume {
+	o.t.Helper()
+	handle := o.plantVolume()
+	return o.CreateStaticPV(short, handle, func(pv *corev1.PersistentVolume) {
+		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
+		pv.Spec.ClaimRef, pv.Spec.StorageClassName = &claim, o.class.Name
+	})
+}
+
+// releasedAgo waits until a PV is Released, and then makes that longer ago.
+func (o *operator) releasedAgo(pv *corev1.PersistentVolume, age time.Duration) {
+	o.t.Helper()
+	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	o.UpdateStatus(pv, func() { pv.Status.LastPhaseTransitionTime = new(metav1.NewTime(time.Now().Add(-age))) })
+}
+
+// wantHandle checks that a PV has a volume, and that the volume has the data that Fill gave it.
+func (o *operator) wantHandle(pv *corev1.PersistentVolume, handle string) {
+	o.t.Helper()
+	if got := pv.Spec.CSI.VolumeHandle; got != handle {
+		o.t.Fatalf("claim %s has volume %s, want %s", pv.Spec.ClaimRef.Name, got, handle)
+	}
+	o.Driver.WantIntact(handle)
+}
+
+// plantVolume puts a volume on the backend that the cluster does not know, and returns its handle.
+func (o *operator) plantVolume() string {
+	o.t.Helper()
+	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
+	if err != nil {
+		o.t.Fatal(err)
+	}
+	return volume.ID
+}
+
+// waitReconciled waits until the sidecar has seen the intent's latest spec.
+func (o *operator) waitReconciled(in *harness.Intent) {
+	o.t.Helper()
+	o.WaitFor(in, "has been reconciled", func() bool { return in.Status.Conditions[0].ObservedGeneration == in.Generation })
 }

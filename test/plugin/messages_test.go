@@ -60,7 +60,7 @@ func TestAPolicyHoldSaysWhoAskedForIt(t *testing.T) {
 	o.run("explain", byFlag.Name).want(0, "An operator holds")
 }
 
-func TestNothingIsPromisedForAFailedPV(t *testing.T) {
+func TestExplainPromisesNoDeletionForAFailedPV(t *testing.T) {
 	o := start(t)
 	o.sidecar.Kill()
 	pv := o.olderPV("failed", corev1.ObjectReference{Namespace: o.Namespace, Name: "gone", UID: "gone"})
@@ -75,9 +75,8 @@ func TestNothingIsPromisedForAFailedPV(t *testing.T) {
 	o.WaitEmpty()
 }
 
-func TestNothingIsPromisedForAVolumeWhoseNodeIsGone(t *testing.T) {
-	t.Parallel()
-	o := &operator{World: harness.New(t), t: t}
+func TestExplainPromisesNoDeletionForAVolumeWhoseNodeIsGone(t *testing.T) {
+	o := withoutSidecar(t)
 	o.StartDriver(sampledriver.Config{})
 	node := o.Node("a").Create()
 	sidecar := o.StartSidecarWith(harness.SidecarOptions{Flags: []string{"--node-deployment"}, Env: []string{"NODE_NAME=" + node.Name}})

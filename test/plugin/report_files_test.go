@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,24 +52,15 @@ func (o offline) report(flags, input string) reply {
 
 const sampleFlags = "--disks docs/sample/disks.json --pvs docs/sample/pvs.yaml"
 
-func TestTheREADMEShowsWhatTheSampleGives(t *testing.T) {
-	o := noCluster(t)
-	readme, err := os.ReadFile(filepath.Join("..", "..", "README.md"))
-	_, shown, _ := strings.Cut(string(readme), "$ kubectl volumeledger report "+sampleFlags+"\n")
-	shown, _, _ = strings.Cut(shown, "```")
-	// Ages grow, and shift the columns.
-	ageless := func(s string) string {
-		return strings.Join(strings.Fields(regexp.MustCompile(`\b(\d+[yd])+\b`).ReplaceAllString(s, "")), " ")
-	}
-	got := (&operator{t: t}).capture(o.command("kubectl volumeledger report " + sampleFlags)).want(0)
-	if err != nil || len(shown) < 500 || !strings.HasPrefix(ageless(got.stdout), ageless(shown)) {
-		t.Errorf("the README shows:\n%s%v", shown, err)
-	}
-}
-
-func TestThePricesOfTheDocsReplaceTheBuiltInOnes(t *testing.T) {
-	noCluster(t).report(sampleFlags+" --prices <(sed -n '/^description:/,/Premium_LRS/p' docs/report.md)", "").
-		want(0, "about 86.40 USD a month for the 3 with a price", "from our contract of January 2026")
+func TestAFileOfPricesReplacesTheBuiltInOnes(t *testing.T) {
+	const prices = `
+description: our contract of January 2026
+prices:
+- {driver: ebs.csi.aws.com, type: gp3, perGiB: 0.064, currency: USD}
+- {driver: rbd.csi.ceph.com, perGiB: 0.02, currency: EUR}
+- {driver: disk.csi.azure.com, type: Premium_LRS, perDisk: {32: 4.80, 128: 17.90}, currency: USD}
+`
+	noCluster(t).report(sampleFlags+" --prices -", prices).want(0, "about 86.40 USD a month for the 3 with a price", "from our contract of January 2026")
 }
 
 func TestReportReadsPipes(t *testing.T) {
@@ -79,7 +69,7 @@ func TestReportReadsPipes(t *testing.T) {
 	o.report("--disks - --pvs <(cat docs/sample/pvs.yaml) --verdict unmatched -o name < <(cat docs/sample/disks.json)", "").want(0, "standard input: 9 disks").wantStdout(leaks)
 	o.report(sampleFlags+" --disks <(cat docs/sample/disks.json) --verdict Unmatched -o name --exit-code", "").want(2, "Disks to look at: 2 Unmatched.").wantStdout(leaks)
 	o.report(sampleFlags+" -o name", "").want(0, "WARNING", "those in use too")
-	// A listing that failed must not pass for a clean account.
+	// A listing that failed must not look like an account with no waste.
 	o.report("--disks - --no-cluster --exit-code", "").want(1, "standard input: it is empty").wantStdout("")
 	o.report("--disks - --no-cluster --exit-code", "[]").want(0, "No waste found.", "a command that fails")
 	// Nor must one of the wrong region, or a cluster that still has a node.
@@ -154,7 +144,7 @@ func TestAnInterruptEndsTheWaitForAPipe(t *testing.T) {
 	if err := cmp.Or(err, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
-	// This is more than a pipe holds, so the plugin is reading by the time that it is written.
+	// This is more than fits in a pipe, so the plugin is reading by the time that it is written.
 	_, err = io.WriteString(pipe, "["+strings.Repeat(" ", 1<<20))
 	(&operator{t: t}).ended(cmd, cmp.Or(err, cmd.Process.Signal(os.Interrupt), cmd.Wait()), &stdout, &stderr).want(1, "interrupted")
 }

@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,15 +42,6 @@ func (o *operator) wantReport(want verdicts, args ...string) inventory.Report {
 		o.t.Errorf("report %q (-want +got):\n%s", args, diff)
 	}
 	return report
-}
-
-func (o *operator) save(name, content string) string {
-	o.t.Helper()
-	path := filepath.Join(o.Dir, name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		o.t.Fatal(err)
-	}
-	return path
 }
 
 // detachedDisks is a listing of EBS, in which each ID has the claim of that name in the namespace.
@@ -189,9 +179,8 @@ func (o *operator) wantNoClusterToLookEmpty(api *proxy.API, disks string) {
 }
 
 func TestReportLeavesOutAPasswordInTheServersURL(t *testing.T) {
-	t.Parallel()
 	const password = "not-for-the-report"
-	o := &operator{World: harness.New(t), t: t}
+	o := withoutSidecar(t)
 	config, err := clientcmd.BuildConfigFromFlags("", o.Cluster.Kubeconfig())
 	if err != nil {
 		t.Fatal(err)
@@ -215,14 +204,6 @@ func TestReportLeavesOutAPasswordInTheServersURL(t *testing.T) {
 	}
 	gateway.Close()
 	o.run("report").want(1, "cannot be read").without(password)
-}
-
-func (r reply) wantStdout(want string) reply {
-	r.t.Helper()
-	if r.stdout != want {
-		r.t.Errorf("%q printed %q, want %q", r.args, r.stdout, want)
-	}
-	return r
 }
 
 func TestReportShowsWhatOnlyTheLedgerKnows(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// wantRestored checks at once that the claim is bound to the volume, for keeps.
+// wantRestored checks, without waiting, that the claim is bound to the volume under the policy Retain.
 func (o *operator) wantRestored(claimName, handle string) *corev1.PersistentVolume {
 	o.t.Helper()
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: claimName}}
@@ -40,7 +40,7 @@ func TestRestoreGivesARetainedVolumeToANewClaim(t *testing.T) {
 	o.run("restore", "pvc/data", "--claim", "back", "--yes").want(0, "is bound")
 	o.wantRestored("back", kept.Spec.VolumeHandle)
 	o.WaitFor(kept, "is Bound", func() bool { return kept.Status.Phase == ledgerv1.PhaseBound && kept.Spec.Order == nil })
-	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
 	o.wantVolumes(2)
 
 	o.run("explain", "pvc/back").want(0, kept.Name, "bound to claim "+o.Namespace+"/back")
@@ -60,14 +60,14 @@ func TestRestoreGivesALostVolumeBackToItsClaim(t *testing.T) {
 	o.run("explain", "pvc/data").want(0, "Yes: it has had a PersistentVolume", "restore "+lost.Name)
 	o.run("restore", lost.Name, "--claim", "data", "--yes").want(0)
 	o.wantRestored("data", lost.Spec.VolumeHandle)
-	o.Driver.WantData(lost.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(lost.Spec.VolumeHandle)
 }
 
 func TestRestoreOfAnUntrackedVolumeNeedsItsMode(t *testing.T) {
 	o := start(t, audit)
 	found := o.untracked(1)[0]
 	o.run("explain", found.Name).want(0, "Unknown:", "--volume-mode MODE")
-	o.run("delete", "--driver", o.DriverName, "--yes").want(0, "skipped")
+	o.ofDriver("delete", "--yes").want(0, "skipped")
 	o.run("restore", found.Name, "--yes").want(1, "--volume-mode")
 	o.run("restore", found.Name, "--volume-mode", "Block", "--fs-type", "ext4", "--yes").want(1, "--fs-type")
 
@@ -125,10 +125,10 @@ func TestRestoreReservesTheVolumeForItsLastClaim(t *testing.T) {
 func TestRestoreSaysHowToSwapWithANewClaimOfTheName(t *testing.T) {
 	o := start(t)
 	kept := o.retained("data")
-	successor, _, _ := o.inUse("data")
+	newer, _, _ := o.inUse("data")
 
 	o.run("restore", kept.Name, "--yes").want(0, "another claim has that name", "restore "+kept.Name+" -n "+o.Namespace+" --claim data")
-	o.DeleteAndWait(successor)
+	o.DeleteAndWait(newer)
 	o.run("restore", kept.Name, "-n", o.Namespace, "--claim", "data", "--yes").want(0)
 	o.wantRestored("data", kept.Spec.VolumeHandle)
 }
@@ -167,7 +167,7 @@ func TestAVolumeThatAnotherProvisionerProbablyDeletedIsNotTakenToExist(t *testin
 	claim, pv, in := o.inUse("data")
 	wantPossible := func(phase string) {
 		t.Helper()
-		got := decode[status](o.run("status", "--driver", o.DriverName, "-o", "json").want(0)).Drivers[0].Phases[phase]
+		got := decode[status](o.ofDriver("status", "-o", "json").want(0)).Drivers[0].Phases[phase]
 		if got != (tally{1, 0, 1 << 30}) {
 			t.Errorf("%s: %+v, want possible bytes only", phase, got)
 		}

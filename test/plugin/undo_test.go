@@ -22,18 +22,12 @@ func (o *operator) delay(value string) {
 	o.Update(o.class, func() { metav1.SetMetaDataAnnotation(&o.class.ObjectMeta, ledgerv1.DeletionDelayAnnotation, value) })
 }
 
-// waiting is a volume with data, whose claim is deleted, and which then has a reason.
+// waiting makes a volume with data, deletes its claim, and waits until its intent has a reason.
 func (o *operator) waiting(name string, reason ledgerv1.Reason) (*corev1.PersistentVolume, *harness.Intent) {
 	o.t.Helper()
 	claim, pv := o.Claim(name, o.class).BindAndFill()
 	o.DeleteAndWait(claim)
 	return pv, o.WaitReason(claim, reason)
-}
-
-// ofDriver runs a command that would otherwise reach the other tests' drivers.
-func (o *operator) ofDriver(command string, args ...string) reply {
-	o.t.Helper()
-	return o.run(append([]string{command, "--driver", o.DriverName}, args...)...)
 }
 
 // pause waits for the Lease, by which the plugin knows that the sidecar obeys.
@@ -67,7 +61,7 @@ func TestADelayOutlastsItsClassItsPVAndARestart(t *testing.T) {
 	o.run("explain", in.Spec.VolumeHandle).want(1, "was deleted")
 }
 
-func TestADelayThatIsNoDurationKeepsTheVolume(t *testing.T) {
+func TestAnInvalidDelayKeepsTheVolume(t *testing.T) {
 	o := start(t)
 	o.delay("7 days")
 	pv, in := o.waiting("data", ledgerv1.ReasonInvalidDeletionDelay)
@@ -82,11 +76,8 @@ func TestADelayThatIsNoDurationKeepsTheVolume(t *testing.T) {
 
 func TestADelayOnAStaticPVOutlastsItsDeletion(t *testing.T) {
 	o := start(t)
-	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	pv := o.CreateStaticPV("static", volume.ID, func(pv *corev1.PersistentVolume) {
+	handle := o.plantVolume()
+	pv := o.CreateStaticPV("static", handle, func(pv *corev1.PersistentVolume) {
 		pv.Annotations = map[string]string{ledgerv1.DeletionDelayAnnotation: "2h"}
 		pv.Spec.StorageClassName, pv.Spec.ClaimRef = o.class.Name, &corev1.ObjectReference{Namespace: o.Namespace, Name: "gone", UID: "gone"}
 	})
@@ -94,8 +85,8 @@ func TestADelayOnAStaticPVOutlastsItsDeletion(t *testing.T) {
 	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimDelete)
 	o.WaitEvent(pv, "VolumeDelete", "its deletion delay ends")
 	o.Delete(pv)
-	o.Driver.Fill(volume.ID)
-	o.Driver.WantKept(volume.ID)
+	o.Driver.Fill(handle)
+	o.Driver.WantKept(handle)
 
 	o.releasedAgo(pv, 2*time.Hour)
 	o.WaitEmpty()
@@ -122,7 +113,7 @@ func TestAVolumeThatHasWaitedIsHeldIfItsClassMayShareData(t *testing.T) {
 	o.wantVolumes(1)
 }
 
-func TestRestoreMakesATerminatingPVAnew(t *testing.T) {
+func TestRestoreRecreatesATerminatingPV(t *testing.T) {
 	o := start(t)
 	o.delay("1h")
 	pv, in := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
@@ -139,19 +130,19 @@ func TestRestoreMakesATerminatingPVAnew(t *testing.T) {
 func TestRestoreSaysHowToSwapAndDoesNotGuess(t *testing.T) {
 	o := start(t)
 	o.delay("1h")
-	_, precious := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
+	_, wanted := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
 	_, empty := o.waiting("data", ledgerv1.ReasonDeletionDelayed)
-	o.run("hold", precious.Name, "--yes").want(0)
+	o.run("hold", wanted.Name, "--yes").want(0)
 	o.run("restore", "-n", o.Namespace, "--yes").want(1, "2 volumes have had claim")
 	o.ofDriver("restore", "--yes").want(1, "2 volumes have had claim")
 	o.wantUntouched(empty)
 
 	newer, _ := o.Claim("data", o.class).Bind()
-	o.run("restore", precious.Name, "--yes").want(0, "another claim has that name now", "to swap, delete that claim")
+	o.run("restore", wanted.Name, "--yes").want(0, "another claim has that name now", "to swap, delete that claim")
 	o.run("restore", empty.Name, "--yes").want(1, "is reserved for claim")
 	o.DeleteAndWait(newer)
 	_, pv := o.Claim("data", o.class).Bind()
-	o.wantHandle(pv, precious.Spec.VolumeHandle)
+	o.wantHandle(pv, wanted.Spec.VolumeHandle)
 }
 
 func TestAnOrderDoesNotReachAVolumeThatWasUsedAgain(t *testing.T) {
@@ -203,8 +194,9 @@ func TestPauseFailsForADriverThatWouldNotObey(t *testing.T) {
 		want(1, "nothing was paused", "volume-ledger-operator")
 	o.sidecar.Kill()
 
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: strings.ReplaceAll(o.DriverName, ".", "-")}}
-	o.Update(lease, func() { lease.Annotations["volumeledger.io/flags"] = `{"orphanPolicy":"Delete"}` })
+	o.editLease(func(lease *coordinationv1.Lease) {
+		lease.Annotations["volumeledger.io/flags"] = `{"orphanPolicy":"Delete"}`
+	})
 	o.ofDriver("pause").want(1, "older than release 0.3.0")
 	o.OtherProvisioner().TakeLease()
 	o.ofDriver("pause").want(1, "not our sidecar")
@@ -238,7 +230,6 @@ func TestEjectKeepsWhatWaitsFromAnOlderProvisioner(t *testing.T) {
 func TestAPauseThatComesAfterTheMarkLeavesTheVolumeRestorable(t *testing.T) {
 	o := start(t)
 	claim, pv, in := o.inUse("data")
-	o.Driver.Fill(in.Spec.VolumeHandle)
 	o.sidecar.Kill()
 	api := proxy.StartAPI(t, o.Cluster.SidecarKubeconfig)
 	o.sidecar = o.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
@@ -259,11 +250,8 @@ func TestAPauseThatComesAfterTheMarkLeavesTheVolumeRestorable(t *testing.T) {
 
 func TestAStaticPVKeepsItsClasssDelay(t *testing.T) {
 	o := start(t)
-	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	pv := o.CreateStaticPV("static", volume.ID, func(pv *corev1.PersistentVolume) {
+	handle := o.plantVolume()
+	pv := o.CreateStaticPV("static", handle, func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName, pv.Spec.PersistentVolumeReclaimPolicy = o.class.Name, corev1.PersistentVolumeReclaimDelete
 	})
 	claim, _ := o.Claim("data", o.class).With(func(c *corev1.PersistentVolumeClaim) { c.Spec.VolumeName = pv.Name }).BindAndFill()
@@ -271,10 +259,10 @@ func TestAStaticPVKeepsItsClasssDelay(t *testing.T) {
 	o.WaitIntentWhere(claim, "has the delay", func(in *harness.Intent) bool { return in.Spec.DeletionDelay.Seconds > 0 })
 	o.DeleteAndWait(o.class, claim)
 	o.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
-	o.Driver.WantIntact(volume.ID)
+	o.Driver.WantIntact(handle)
 }
 
-func TestAVolumeThatMayShareDataGoesOnlyByName(t *testing.T) {
+func TestAVolumeThatMayShareDataIsDeletedOnlyByName(t *testing.T) {
 	o := start(t)
 	o.class = o.Class("folders").Parameter("path", "/team").Create()
 	claim, _, held := o.inUse("held")

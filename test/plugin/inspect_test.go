@@ -48,7 +48,7 @@ func TestStatusSaysWhatATeardownWouldLeave(t *testing.T) {
 
 	orphan := o.orphan("lost", ledgerv1.ReasonPolicyHold)
 	o.run(check...).want(2, "PolicyHold", "explain "+orphan.Name)
-	o.run("status", "--driver", o.DriverName).want(0)
+	o.ofDriver("status").want(0)
 
 	o.run("delete", orphan.Name, "--yes").want(0)
 	o.Delete(claim)
@@ -56,15 +56,11 @@ func TestStatusSaysWhatATeardownWouldLeave(t *testing.T) {
 	o.run(check...).want(0)
 }
 
-func TestStatusLooksPastADeadSidecar(t *testing.T) {
+func TestStatusIsRightWhileTheSidecarIsDown(t *testing.T) {
 	o := start(t)
 	o.retained("kept")
 	user, pv, _ := o.inUse("released")
-	reply := o.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
-	claim := o.Claim("lost", o.class).Size("5Gi").Create()
-	reply.Wait(1)
-	o.sidecar.Kill()
-	reply.Release()
+	claim, _ := o.sidecar.DieCreating(o.Claim("lost", o.class).Size("5Gi"))
 	o.DeleteAndWait(claim, user)
 	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
 	o.CreateStaticPV("foreign", "made-by-another", func(pv *corev1.PersistentVolume) {
@@ -72,7 +68,7 @@ func TestStatusLooksPastADeadSidecar(t *testing.T) {
 	})
 
 	const gi = 1 << 30
-	got := decode[status](o.run("status", "--driver", o.DriverName, "--exit-code", "-o", "json").want(2)).Drivers[0]
+	got := decode[status](o.ofDriver("status", "--exit-code", "-o", "json").want(2)).Drivers[0]
 	want := map[string]tally{"Pending": {}, "Bound": {1, gi, 0}, "Orphaned": {1, 0, 5 * gi}, "Retained": {1, gi, 0}}
 	if diff := cmp.Diff(want, got.Phases); diff != "" {
 		t.Errorf("phases (-want +got):\n%s", diff)
@@ -83,16 +79,16 @@ func TestStatusLooksPastADeadSidecar(t *testing.T) {
 	if len(got.NeedsPerson) != 1 || got.NeedsPerson[0].Reason != "ClaimGone" || got.NeedsPerson[0].Oldest != harness.VolumeName(claim) {
 		t.Errorf("%+v need a person, want only the lost claim's intent", got.NeedsPerson)
 	}
-	o.run("status", "--driver", o.DriverName).want(0, "being deleted", "Unused and still billed: 4 volumes")
+	o.ofDriver("status").want(0, "being deleted", "Unused and still billed: 4 volumes")
 	o.run("explain", "pvc/lost").want(0, "no sidecar has noticed", "name or tag "+harness.VolumeName(claim))
 
-	o.run("delete", "--driver", o.DriverName, "--reason", "ClaimGone", "--yes", "--timeout", "0").want(0)
+	o.ofDriver("delete", "--reason", "ClaimGone", "--yes", "--timeout", "0").want(0)
 	o.sidecar.Restart()
 	o.WaitNoIntent(claim)
 	o.Driver.WaitVolumes(1)
 }
 
-func TestTheCommandThatExplainGivesSettlesTheOrphan(t *testing.T) {
+func TestTheCommandThatExplainSuggestsDeletesTheOrphan(t *testing.T) {
 	o := start(t, holdPolicy)
 	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
 	o.run("explain", "pvc/data").want(0, "No: it never had", orphan.Spec.VolumeHandle, "Nothing, until you decide")
@@ -116,7 +112,7 @@ func TestExplainFindsAReboundVolumeByItsPresentClaim(t *testing.T) {
 	o := start(t)
 	earlier := o.retained("second")
 	first, pv, in := o.inUse("first")
-	o.Update(pv, func() { pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain })
+	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	o.DeleteAndWait(first)
 	o.Update(pv, func() { pv.Spec.ClaimRef = nil })
 	o.Claim("second", o.class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
@@ -146,7 +142,7 @@ func TestTextFromADriverStaysText(t *testing.T) {
 	}
 }
 
-func TestBadInputNamesItsMendAndChangesNothing(t *testing.T) {
+func TestBadInputSaysHowToFixItAndChangesNothing(t *testing.T) {
 	o := start(t, holdPolicy)
 	orphan := o.orphan("data", ledgerv1.ReasonPolicyHold)
 	name, driver := orphan.Name, "--driver="+o.DriverName
@@ -216,7 +212,7 @@ func TestExplainDoesNotCallTheVolumeOfARescuedClaimEmpty(t *testing.T) {
 	in := o.WaitReason(claim, ledgerv1.ReasonClaimBoundElsewhere)
 
 	o.run("explain", in.Name).want(0, "bound the claim to another", "Unknown: ", "--handle HANDLE").without("retry "+in.Name, pv.Name)
-	o.run("delete", "--driver", o.DriverName, "--yes").want(0, "skipped")
+	o.ofDriver("delete", "--yes").want(0, "skipped")
 	o.wantVolumes(1)
 }
 

@@ -24,7 +24,7 @@ func TestHoldKeepsAVolumeUntilItIsReleased(t *testing.T) {
 	o.WaitFor(held, "shows the hold", func() bool { return held.Status.Reason == ledgerv1.ReasonPolicyHold })
 	o.wantVolumes(2)
 
-	o.run("release", "--driver", o.DriverName, "--yes").want(0, "DELETED").without(live.Name)
+	o.ofDriver("release", "--yes").want(0, "DELETED").without(live.Name)
 	o.WaitGone(held)
 	o.wantVolumes(1)
 }
@@ -32,16 +32,16 @@ func TestHoldKeepsAVolumeUntilItIsReleased(t *testing.T) {
 func TestHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
 	o := start(t)
 	claim, pv, in := o.inUse("data")
-	o.run("hold", "--driver", o.DriverName, "--yes").want(0, "Nothing to do")
+	o.ofDriver("hold", "--yes").want(0, "Nothing to do")
 	o.run("hold", "pvc/data", "--yes").want(0, "held")
 	o.DeleteAndWait(claim)
 	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
 	o.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 
 	o.run("explain", in.Name).want(0, "on hold", "The hold keeps the volume", "release "+in.Name).without("The sidecar deletes")
-	o.run("status", "--driver", o.DriverName, "--exit-code").want(2, "ReleasedOnHold", "explain "+in.Name)
+	o.ofDriver("status", "--exit-code").want(2, "ReleasedOnHold", "explain "+in.Name)
 	o.run("forget", in.Name, "--yes").want(1, "the hold would go with it")
-	o.Driver.WantData(in.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(in.Spec.VolumeHandle)
 
 	o.run("release", in.Name, "--yes").want(0, "DELETED with its data")
 	o.WaitEmpty()
@@ -56,7 +56,7 @@ func TestReleaseLeavesTheSidecarsOwnHolds(t *testing.T) {
 	o.wantUntouched(orphan)
 
 	o.run("hold", orphan.Name, "--yes").want(0)
-	o.WaitFor(orphan, "is attended", func() bool { return orphan.Status.Conditions[0].ObservedGeneration == orphan.Generation })
+	o.waitReconciled(orphan)
 	o.run("release", orphan.Name, "--yes").want(0, "stays held as PolicyHold").without("DELETED")
 }
 
@@ -84,7 +84,7 @@ func TestRetryResolvesAnOrphanThatWasGivenUp(t *testing.T) {
 	fault.Release()
 	o.wantVolumes(2)
 
-	o.run("retry", "--driver", o.DriverName, "--reason", "Unresolved", "--yes").want(0)
+	o.ofDriver("retry", "--reason", "Unresolved", "--yes").want(0)
 	o.WaitGone(orphan)
 	o.wantVolumes(1)
 }
@@ -107,7 +107,7 @@ func TestRetryOfAFailedDeletion(t *testing.T) {
 	o := start(t, slowRetryStart, slowRetryMax)
 	fault := o.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.FailedPrecondition, Message: "it has snapshots"})
 	orphan := o.orphan("data", ledgerv1.ReasonDeleteFailed)
-	o.run("status", "--driver", o.DriverName).want(0, "DeleteFailed", "explain "+orphan.Name)
+	o.ofDriver("status").want(0, "DeleteFailed", "explain "+orphan.Name)
 
 	o.run("retry", orphan.Name, "--yes").want(1, "it has snapshots")
 	fault.Release()
@@ -120,9 +120,9 @@ func TestForgetDropsTheRecordAndKeepsTheVolume(t *testing.T) {
 	claim, _, live := o.inUse("live")
 	kept := o.retained("kept")
 
-	o.run("forget", "--driver", o.DriverName, "--dry-run").want(0, kept.Name)
+	o.ofDriver("forget", "--dry-run").want(0, kept.Name)
 	o.wantUntouched(kept)
-	o.run("forget", "--driver", o.DriverName, "--yes").want(0, "no longer protected").without(live.Name)
+	o.ofDriver("forget", "--yes").want(0, "no longer protected").without(live.Name)
 	if o.Exists(kept) || !o.Exists(live) {
 		t.Fatalf("the intents are %v, want only that of the live volume", o.Intents())
 	}
@@ -131,6 +131,6 @@ func TestForgetDropsTheRecordAndKeepsTheVolume(t *testing.T) {
 	if back := o.WaitIntent(claim, ledgerv1.PhaseBound); back.UID == live.UID {
 		t.Error("the live volume's intent was not deleted")
 	}
-	o.Driver.WantData(kept.Spec.VolumeHandle, precious)
-	o.Driver.WantData(live.Spec.VolumeHandle, precious)
+	o.Driver.WantIntact(kept.Spec.VolumeHandle)
+	o.Driver.WantIntact(live.Spec.VolumeHandle)
 }

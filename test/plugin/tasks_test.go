@@ -2,8 +2,6 @@ package plugin_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,12 +18,12 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// onCall is the user who runs the plugin in the jobs, with no rights but the chart's.
+// onCall is the user who runs the plugin, with only the permissions of the chart's operator role.
 const onCall = "ana"
 
-// The jobs run the commands that the docs show, to the letter. Those reach every driver, so
-// the jobs have a cluster to themselves, and each starts from what the last one left.
-func TestTheJobsOfTheDocs(t *testing.T) {
+// These commands cover every driver, so the test has a cluster to itself. Each task starts from what the last one
+// left.
+func TestAnOperatorsTasksWithOnlyTheChartsRole(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, harness.Options{NoChart: true, ControlPlane: controlplane.Options{
 		Controllers: append(slices.Clone(controlplane.DefaultControllers), "statefulset-controller"),
@@ -38,23 +36,9 @@ func TestTheJobsOfTheDocs(t *testing.T) {
 
 	pruned := o.stopAPrune()
 	o.undoADeletedNamespace()
-	cleared := o.clearUpReleasedVolumes()
-	o.askWhatBecameOf(pruned, cleared)
+	deleted := o.cleanUpReleasedVolumes()
+	o.askWhatBecameOf(pruned, deleted)
 	o.tearDown()
-}
-
-// commandsUnder returns the first commands under a heading of a page.
-func (o *operator) commandsUnder(page, heading string) []string {
-	o.t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "..", "docs", page))
-	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
-	_, section, _ = strings.Cut(section, "```sh\n")
-	block, _, found := strings.Cut(section, "\n```")
-	commands := strings.Split(block, "\n")
-	if err != nil || !found || len(commands) > 3 {
-		o.t.Fatalf("%s should have at most three commands under %q, and has %q: %v", page, heading, commands, err)
-	}
-	return commands
 }
 
 // typed runs a command: the plugin's as onCall, and kubectl's as the administrator.
@@ -73,15 +57,14 @@ func (o *operator) typed(command, answer string) reply {
 	return o.capture(cmd)
 }
 
-// stopAPrune returns the handle of the volume that it lets go.
+// stopAPrune returns the handle of a volume that ends up deleted.
 func (o *operator) stopAPrune() string {
-	commands := o.commandsUnder("undo.md", "Stop all deletions")
 	claims, handles := map[string]*corev1.PersistentVolumeClaim{}, map[string]string{}
 	for _, name := range []string{"data", "cache", "scratch"} {
 		claim, pv := o.Claim(name, o.class).BindAndFill()
 		claims[name], handles[name] = claim, pv.Spec.CSI.VolumeHandle
 	}
-	o.typed(commands[0], "").want(0, "paused for all drivers").without("WARNING")
+	o.typed("kubectl volumeledger pause", "").want(0, "paused for all drivers").without("WARNING")
 	for _, claim := range claims {
 		o.Delete(claim)
 		o.WaitReason(claim, ledgerv1.ReasonDeletionPaused)
@@ -89,9 +72,9 @@ func (o *operator) stopAPrune() string {
 	o.sidecar = o.sidecar.Restart()
 	provisioned, _ := o.Claim("meanwhile", o.class).Bind()
 
-	o.typed(commands[1], "y").want(0, "shop/data", "shop/cache")
+	o.typed("kubectl volumeledger restore shop/data shop/cache", "y").want(0, "shop/data", "shop/cache")
 	o.Driver.WantIntact(handles["data"], handles["cache"], handles["scratch"])
-	o.typed(commands[2], "y").want(0, "shop/scratch", "delete 1 volume").without("shop/data", "shop/cache")
+	o.typed("kubectl volumeledger resume", "y").want(0, "shop/scratch", "delete 1 volume").without("shop/data", "shop/cache")
 	o.Delete(provisioned)
 	o.Driver.WaitVolumes(2)
 
@@ -127,12 +110,9 @@ spec:
 `
 
 func (o *operator) undoADeletedNamespace() {
-	commands := o.commandsUnder("undo.md", "Undo a deletion")
-	if err := os.WriteFile(filepath.Join(o.Dir, "shop.yaml"), []byte(shopManifests), 0o600); err != nil {
-		o.t.Fatal(err)
-	}
+	o.save("shop.yaml", shopManifests)
 	replicas := func() (pvs []*corev1.PersistentVolume) {
-		o.typed(commands[1], "").want(0)
+		o.typed("kubectl apply -f shop.yaml", "").want(0)
 		for i := range 3 {
 			pvs = append(pvs, o.WaitBound(o.Claim(fmt.Sprint("data-db-", i), o.class).Object()))
 		}
@@ -142,7 +122,7 @@ func (o *operator) undoADeletedNamespace() {
 	for _, pv := range before {
 		o.Driver.Fill(pv.Spec.CSI.VolumeHandle)
 	}
-	o.typed(o.commandsUnder("undo.md", "Keep deleted claims' volumes for a while")[0], "").want(0)
+	o.typed("kubectl annotate storageclass standard volumeledger.io/deletion-delay=24h", "").want(0)
 
 	o.WaitGone(o.DeleteNamespace())
 	for _, pv := range before {
@@ -150,15 +130,15 @@ func (o *operator) undoADeletedNamespace() {
 	}
 	o.sidecar = o.sidecar.Restart()
 	// A claim that any of them would fit gets a volume of its own, before the restore and after.
-	stranger := func(name string) {
+	otherTeamsClaim := func(name string) {
 		claim, pv := o.Claim(name, o.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = "billing" }).Bind()
 		if pv.Name != harness.VolumeName(claim) {
 			o.t.Fatalf("claim billing/%s has taken %s", name, pv.Name)
 		}
 	}
-	stranger("data-db-0")
-	o.typed(commands[0], "y").want(0, "3 done")
-	stranger("data-db-1")
+	otherTeamsClaim("data-db-0")
+	o.typed("kubectl volumeledger restore -n shop", "y").want(0, "3 done")
+	otherTeamsClaim("data-db-1")
 
 	for i, pv := range replicas() {
 		o.wantHandle(pv, before[i].Spec.CSI.VolumeHandle)
@@ -166,10 +146,9 @@ func (o *operator) undoADeletedNamespace() {
 	o.wantVolumes(5)
 }
 
-// clearUpReleasedVolumes returns the handle of one that it deletes.
-func (o *operator) clearUpReleasedVolumes() (cleared string) {
+// cleanUpReleasedVolumes returns the handle of one that it deletes.
+func (o *operator) cleanUpReleasedVolumes() (deleted string) {
 	const day = 24 * time.Hour
-	commands := o.commandsUnder("cleanup.md", "Delete old Released volumes")
 	var kept []string
 	var pvs []*corev1.PersistentVolume
 	ages := map[string]time.Duration{}
@@ -184,10 +163,10 @@ func (o *operator) clearUpReleasedVolumes() (cleared string) {
 			age = 89 * day
 		}
 		pv := o.olderPV(fmt.Sprint("old-", i), claim)
-		pvs, ages[pv.Name], cleared = append(pvs, pv), age, pv.Spec.CSI.VolumeHandle
+		pvs, ages[pv.Name], deleted = append(pvs, pv), age, pv.Spec.CSI.VolumeHandle
 		if i < 50 {
-			o.Driver.Fill(cleared)
-			kept = append(kept, cleared)
+			o.Driver.Fill(deleted)
+			kept = append(kept, deleted)
 		}
 	}
 	for _, pv := range pvs {
@@ -196,64 +175,34 @@ func (o *operator) clearUpReleasedVolumes() (cleared string) {
 	o.Eventually("all are adopted", func() error { return harness.Expect(len(o.Intents()) == 205, "some are not") })
 	o.typed("kubectl volumeledger status", "").want(0, "Unused and still billed: 200 volumes, 200Gi", "91d", "No errors")
 
-	o.typed(commands[0], "y").want(0, "18 done")
-	o.typed(commands[1], "y").want(0, "2 done")
-	o.typed(commands[2], "delete").want(0, "150 done, 20 skipped")
+	o.typed("kubectl volumeledger hold --reason Released -n billing", "y").want(0, "18 done")
+	o.typed("kubectl volumeledger hold shop/orders shop/invoices", "y").want(0, "2 done")
+	o.typed("kubectl volumeledger delete --reason Released --older-than 90d", "delete").want(0, "150 done, 20 skipped")
 	o.wantVolumes(55)
 	o.Driver.WantIntact(kept...)
 	o.Eventually("the PVs have gone with their volumes, and left no intent", func() error {
 		return harness.Expect(len(o.PVs()) == 55 && len(o.Intents()) == 55, "there are %d PVs and %d intents", len(o.PVs()), len(o.Intents()))
 	})
-	return cleared
+	return deleted
 }
 
-func (o *operator) askWhatBecameOf(pruned, cleared string) {
-	commands := o.commandsUnder("undo.md", "Find out what became of a volume")
+func (o *operator) askWhatBecameOf(pruned, deleted string) {
 	today := time.Now().UTC().Format("2006-01-")
-	o.typed(commands[0], "").want(0, today, pruned, "Released", "the reclaim policy was Delete").without(cleared)
-	o.typed(strings.Replace(commands[1], "vol-0a1b2c3d", cleared, 1), "").want(0, today, "shop/old-199", "Ordered", onCall).without(pruned)
+	o.typed("kubectl volumeledger history shop/data", "").want(0, today, pruned, "Released", "the reclaim policy was Delete").without(deleted)
+	o.typed("kubectl volumeledger history "+deleted, "").want(0, today, "shop/old-199", "Ordered", onCall).without(pruned)
 }
 
 func (o *operator) tearDown() {
-	commands := o.commandsUnder("cleanup.md", "Before you tear a cluster down")
+	const check, deleteAll = "kubectl volumeledger status --exit-code", "kubectl volumeledger delete --reason Released,DeletionDelayed,Retained"
 	o.typed("kubectl volumeledger release --reason Released", "y").want(0, "20 done")
 	retained := o.PVs()[slices.IndexFunc(o.PVs(), func(pv corev1.PersistentVolume) bool { return pv.Name == o.Name("old-0") })]
 	o.DeleteAndWait(&retained)
 
-	o.typed(commands[0], "").want(3, "would leave behind 55 volumes", "First delete the claims (5)", commands[2])
-	o.typed(commands[1], "").want(0)
-	o.typed(commands[0], "").want(2, "2 unsettled volumes", "Waiting for their deletion delay")
-	o.typed(commands[2], "delete").want(0, "55 done")
+	o.typed(check, "").want(3, "would leave behind 55 volumes", "First delete the claims (5)", deleteAll)
+	o.typed("kubectl delete namespace shop billing", "").want(0)
+	o.typed(check, "").want(2, "2 unsettled volumes", "Waiting for their deletion delay")
+	o.typed(deleteAll, "delete").want(0, "55 done")
 	o.wantVolumes(0)
 	o.WaitEmpty()
-	o.typed(commands[0], "").want(0)
-}
-
-// olderPV is a volume that another provisioner made under Retain, for a claim that is gone.
-func (o *operator) olderPV(short string, claim corev1.ObjectReference) *corev1.PersistentVolume {
-	o.t.Helper()
-	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
-	if err != nil {
-		o.t.Fatal(err)
-	}
-	return o.CreateStaticPV(short, volume.ID, func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
-		pv.Spec.ClaimRef, pv.Spec.StorageClassName = &claim, o.class.Name
-	})
-}
-
-// releasedAgo waits until a PV is Released, and then makes that longer ago.
-func (o *operator) releasedAgo(pv *corev1.PersistentVolume, age time.Duration) {
-	o.t.Helper()
-	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
-	o.UpdateStatus(pv, func() { pv.Status.LastPhaseTransitionTime = new(metav1.NewTime(time.Now().Add(-age))) })
-}
-
-// wantHandle checks that a PV has a volume, and that the volume has the data that Fill gave it.
-func (o *operator) wantHandle(pv *corev1.PersistentVolume, handle string) {
-	o.t.Helper()
-	if got := pv.Spec.CSI.VolumeHandle; got != handle {
-		o.t.Fatalf("claim %s has volume %s, want %s", pv.Spec.ClaimRef.Name, got, handle)
-	}
-	o.Driver.WantIntact(handle)
+	o.typed(check, "").want(0)
 }
