@@ -5,9 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// VolumeDeletion records that a driver deleted a volume. It is named by the UID
-// of the volume's intent, and kept for 30 days, up to 10,000 for a driver.
-// Schema revision 3.
+// VolumeDeletion records that a driver deleted a volume. Its name is the UID of the volume's
+// intent. Records are kept for 30 days, up to 10,000 for each driver. Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -34,7 +33,8 @@ type VolumeDeletion struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a deletion's record is immutable"
 	Spec DeletionSpec `json:"spec"`
 
-	// Unreadable is as on an intent.
+	// Unreadable is never stored. It is set if a field could not be decoded, and names the
+	// field.
 	Unreadable string `json:"-"`
 }
 
@@ -89,13 +89,13 @@ type DeletionSpec struct {
 	// deletedAt is when the driver confirmed the deletion.
 	DeletedAt metav1.Time `json:"deletedAt"`
 
-	// reason is Released (its PersistentVolume was, under the policy Delete),
-	// Orphaned (its claim went before it was used), Unusable (it could not serve
-	// its claim) or Ordered (by an operator).
+	// reason is Released (the PersistentVolume was Released with the reclaim policy Delete),
+	// Orphaned (the claim was deleted before the volume was used), Unusable (the volume could
+	// not serve its claim) or Ordered (an operator ordered the deletion).
 	// +kubebuilder:validation:MaxLength=64
 	Reason DeletionReason `json:"reason"`
 
-	// orderedBy is the order's issuedBy.
+	// orderedBy is the user who ordered the deletion, copied from the order's issuedBy.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	OrderedBy string `json:"orderedBy,omitempty"`

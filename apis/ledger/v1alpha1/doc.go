@@ -1,10 +1,11 @@
-// Package v1alpha1 defines the VolumeProvisioningIntent: the durable record of
-// one CreateVolume request and of the volume that it made. A VolumeDeletion
-// takes its place when that volume is deleted.
+// Package v1alpha1 defines the API of Volume Ledger. A VolumeProvisioningIntent
+// records one CreateVolume request and the volume that it created. A
+// VolumeDeletion replaces it when the volume is deleted. A DeletionPause stops
+// deletions.
 //
-// Stored intents must open in every later release, so fields are only ever
-// added here. The spec holds each fact that cannot be observed again, because
-// backup tools drop the status.
+// Every later release must be able to read stored intents, so fields are only
+// ever added. Facts that cannot be recovered from the cluster are in the spec,
+// because backup tools drop the status.
 //
 // +k8s:deepcopy-gen=package
 // +groupName=volumeledger.io

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// VolumeProvisioningIntent records one CreateVolume request before it is sent,
-// and follows the volume for as long as that lives. Deleting an intent only
-// forgets it, along with any hold or delay that it has. Schema revision 3.
+// VolumeProvisioningIntent records a CreateVolume request before it is sent, and then tracks
+// the volume until it is deleted. Deleting an intent removes only the record, including any
+// hold or deletion delay stored in it. Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -38,17 +38,18 @@ type VolumeProvisioningIntent struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds the request and each fact that cannot be observed again.
+	// spec contains the request, and every fact that could not be recovered from the cluster
+	// later.
 	Spec IntentSpec `json:"spec"`
 
-	// status says where the intent stands and what happens next.
+	// status reports the state of the volume and what happens next.
 	// +kubebuilder:default={phase: Pending}
 	// +optional
 	Status IntentStatus `json:"status,omitzero"`
 
-	// Unreadable is never stored. It is set on an intent that has a value which could
-	// not be decoded, and names the intent, the field and the mend. The other fields
-	// are as stored, but nothing may be decided on such an intent.
+	// Unreadable is never stored. It is set if a field of the intent could not be decoded, and
+	// names the field and the command that fixes it. The other fields are as stored, but no
+	// decision may be based on such an intent.
 	Unreadable string `json:"-"`
 }
 
@@ -63,10 +64,12 @@ type VolumeProvisioningIntentList struct {
 	Items []VolumeProvisioningIntent `json:"items"`
 }
 
-// IntentSpec is the record. Operators write only hold and order.
+// IntentSpec is the record of one volume. The sidecar writes it; operators set only hold and
+// order.
 // ---
-// Values are guarded on their own fields, and only their presence here: each look
-// into so wide an object costs the API server dearly, on every write.
+// The rules here check only whether a field is present, and each field has its own rule for
+// its value. Reading a field of so large an object is slow in CEL, and the API server runs the
+// rules on every write.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.volumeName) == has(oldSelf.volumeName) && has(self.node) == has(oldSelf.node) && has(self.claim) == has(oldSelf.claim) && has(self.class) == has(oldSelf.class) && has(self.selectedNode) == has(oldSelf.selectedNode) && has(self.source) == has(oldSelf.source) && has(self.secretRef) == has(oldSelf.secretRef) && has(self.template) == has(oldSelf.template) && has(self.orphanPolicy) == has(oldSelf.orphanPolicy) && (has(self.dataSharing) ? has(oldSelf.dataSharing) || has(self.published) : !has(oldSelf.dataSharing))",message="volumeName, node, claim, class, selectedNode, source, secretRef, template, orphanPolicy and dataSharing are immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.request) ? has(oldSelf.request) : has(self.published) || !has(oldSelf.request)",message="request is immutable, and is dropped only once published"
@@ -85,42 +88,42 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="driver is immutable"
 	Driver string `json:"driver"`
 
-	// origin says how the intent came to be: Provisioned (for a claim), Adopted
-	// (from an existing PersistentVolume), Superseded (a copy of a request that
-	// was given up in doubt) or Audit (found on the backend).
+	// origin says why the intent was created: Provisioned (for a claim), Adopted (for an
+	// existing PersistentVolume), Superseded (a copy of a request that was replaced while its
+	// outcome was unknown) or Audit (for a volume found on the backend).
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="origin is immutable"
 	Origin Origin `json:"origin"`
 
-	// clusterID is the UID of the kube-system namespace where the intent was
-	// recorded. In any other cluster its volume is never deleted unasked.
+	// clusterID is the UID of the kube-system namespace in the cluster that recorded the
+	// intent. In any other cluster, an orphan is deleted only on an operator's order.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID is immutable"
 	ClusterID types.UID `json:"clusterID"`
 
-	// recordedAt is when the intent was written. An object created well after
-	// that is a restored copy.
+	// recordedAt is when the intent was first written. An object that was created much later
+	// than this was restored from a backup.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="recordedAt is immutable"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])$`
 	RecordedAt metav1.MicroTime `json:"recordedAt"`
 
-	// volumeName is the name sent in CreateVolume, which is also that of the
-	// PersistentVolume and the one to look for on the backend. It is unknown for
-	// a volume found by the audit.
+	// volumeName is the name sent in CreateVolume. It is also the PersistentVolume's name, and
+	// the name to search for on the backend. It is empty for a volume found by the audit.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volumeName is immutable"
 	VolumeName string `json:"volumeName,omitempty"`
 
-	// node is the node whose sidecar alone may make calls for this intent. It is
-	// set only where each node runs its own sidecar.
+	// node is the only node whose sidecar may call the driver for this intent. It is set only
+	// with --node-deployment.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="node is immutable"
 	Node string `json:"node,omitempty"`
 
-	// claim is the claim that asked for the volume. See also current.
+	// claim is the claim that requested the volume. If the volume has been bound to another
+	// claim since, current names that one.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="claim is immutable"
 	Claim *ClaimReference `json:"claim,omitempty"`
@@ -136,14 +139,15 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="selectedNode is immutable"
 	SelectedNode string `json:"selectedNode,omitempty"`
 
-	// size is the size asked for until the volume is known, and then the volume's.
+	// size is the requested size until the driver returns the volume, and then the volume's
+	// size.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$`
 	Size resource.Quantity `json:"size"`
 
-	// reclaimPolicy is the class's until there is a PersistentVolume, and then
-	// the last one seen on it.
+	// reclaimPolicy is the class's reclaim policy until there is a PersistentVolume, and then
+	// the policy last seen on the PersistentVolume.
 	// +kubebuilder:validation:Enum=Delete;Retain;Recycle
 	ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"reclaimPolicy"`
 
@@ -153,14 +157,15 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="orphanPolicy is immutable"
 	OrphanPolicy OrphanPolicy `json:"orphanPolicy,omitempty"`
 
-	// dataSharing is Never if the request was shown to give the volume data of its
-	// own. With any other value, or none, the volume is not deleted as an orphan, nor
-	// after a wait. An adopted volume gets its class's when it gets a deletionDelay.
+	// dataSharing is Never if the class and the claim are known to give the volume its own
+	// data, which no other volume shares. With any other value, or none, the volume is not
+	// deleted automatically as an orphan, or after a delay, pause or hold. For an adopted
+	// volume it is taken from the class when deletionDelay is set.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataSharing is immutable"
 	DataSharing DataSharing `json:"dataSharing,omitempty"`
 
-	// dataSharingCause names what keeps dataSharing from being Never.
+	// dataSharingCause explains why dataSharing is not Never.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	DataSharingCause string `json:"dataSharingCause,omitempty"`
@@ -171,25 +176,25 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="secretRef is immutable"
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// source is the snapshot or claim that the volume is filled from.
+	// source is the snapshot or claim that the volume is populated from.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="source is immutable"
 	Source *Source `json:"source,omitempty"`
 
-	// request is the rest of the CreateVolume request. It is dropped when the
-	// intent is published, since the call is never repeated after that.
+	// request is the rest of the CreateVolume request. It is removed once the volume has a
+	// PersistentVolume, because the call is never repeated after that.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="request is immutable"
 	Request *Request `json:"request,omitempty"`
 
-	// template is what it takes to build the PersistentVolume with no claim and
-	// no class.
+	// template has what is needed to build the PersistentVolume even if the claim and the
+	// class are gone.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="template is immutable"
 	Template *Template `json:"template,omitempty"`
 
-	// inDoubt means that a call may have made a volume that was not reported.
-	// Only a handle ends doubt.
+	// inDoubt means that a CreateVolume call may have created a volume without returning it.
+	// It can be cleared only once volumeHandle is known.
 	// +optional
 	InDoubt bool `json:"inDoubt,omitempty"`
 
@@ -200,70 +205,74 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volumeHandle is written once"
 	VolumeHandle string `json:"volumeHandle,omitempty"`
 
-	// volume is what else the driver said of the volume. It is written with the handle.
+	// volume is the rest of the driver's CreateVolume response. It is written together with
+	// volumeHandle.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="volume is written once"
 	Volume *Volume `json:"volume,omitempty"`
 
-	// published is the one-way mark that the volume has had a PersistentVolume,
-	// and so may hold data.
+	// published records that the volume has had a PersistentVolume, and so may contain data.
+	// It cannot be removed.
 	// +optional
 	Published *Publication `json:"published,omitempty"`
 
-	// current is what the volume's PersistentVolume said when last seen. It is
-	// absent while that agrees with the fields above.
+	// current has the values last seen on the volume's PersistentVolume. It is absent while
+	// they match those recorded with the request.
 	// +optional
 	Current *Current `json:"current,omitempty"`
 
-	// deletionDelay is what the class's volumeledger.io/deletion-delay annotation
-	// has said. It counts even once the annotation or the class is gone.
+	// deletionDelay records the class's volumeledger.io/deletion-delay annotation. It still
+	// applies after the annotation or the class is removed.
 	// +optional
 	DeletionDelay Delay `json:"deletionDelay,omitzero"`
 
-	// releasedAt is when the sidecar first saw the PersistentVolume Released. It is
-	// set only while that has no lastPhaseTransitionTime.
+	// releasedAt is when the sidecar first saw that the PersistentVolume was Released. It is
+	// set only if the PersistentVolume has no lastPhaseTransitionTime.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$`
 	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
 
-	// supersededAfter is the last error of a request that was given up in doubt.
+	// supersededAfter is the last error of a request that was replaced while its outcome was
+	// unknown.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	SupersededAfter string `json:"supersededAfter,omitempty"`
 
-	// probablyDeleted means that claim and PersistentVolume went, under the policy
-	// Delete, while no sidecar ran. That is how another provisioner deletes a volume.
+	// probablyDeleted means that the claim and the PersistentVolume, whose reclaim policy was
+	// Delete, both disappeared while no sidecar was running. Another provisioner has probably
+	// deleted the volume.
 	// +optional
 	ProbablyDeleted bool `json:"probablyDeleted,omitempty"`
 
-	// discarded is the mark that DeleteVolume may have been sent. Only the sidecar
-	// that has just set it, and then sent nothing, takes it back.
+	// discarded means that DeleteVolume may have been sent. The sidecar sets it before the
+	// call, and clears it only if the same process then sends no call.
 	// +optional
 	Discarded bool `json:"discarded,omitempty"`
 
-	// calledOff counts the times that it did so.
+	// calledOff counts how often the sidecar has cleared discarded.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	CalledOff int32 `json:"calledOff,omitempty"`
 
-	// heldAs is the gravest reason that the sidecar has seen to hold the volume.
-	// It stays when its cause goes.
+	// heldAs is the most serious reason that the sidecar has found to hold the volume. It
+	// stays set after the cause is gone.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	HeldAs Reason `json:"heldAs,omitempty"`
 
-	// staticIDs are the IDs in the paths of PersistentVolumes that were made by hand
-	// while the handle was unknown. The volume is held if its handle is one of them.
+	// staticIDs are the IDs found in the paths of static PersistentVolumes that were created
+	// while volumeHandle was unknown. The volume is held if its handle turns out to be one of
+	// them.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=128
 	// +listType=atomic
 	// +optional
 	StaticIDs []string `json:"staticIDs,omitempty"`
 
-	// hold is an operator's hold: while it is set, the volume is not deleted, even
-	// if its PersistentVolume is Released.
+	// hold is set by an operator. While it is true the volume is not deleted, even if its
+	// PersistentVolume is Released.
 	// +optional
 	Hold bool `json:"hold,omitempty"`
 
@@ -272,20 +281,7 @@ type IntentSpec struct {
 	Order *Order `json:"order,omitempty"`
 }
 
-// Delay is how long a volume is kept once it is Released under the policy Delete.
-type Delay struct {
-	// seconds is the longest delay that was seen.
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=2147483647
-	// +optional
-	Seconds int32 `json:"seconds,omitempty"`
-	// invalid means that the annotation was last seen with a value that is no
-	// duration. The volume is kept while that is so.
-	// +optional
-	Invalid bool `json:"invalid,omitempty"`
-}
-
-// Origin says how an intent came to be.
+// Origin says why an intent was created.
 // +kubebuilder:validation:Enum=Provisioned;Adopted;Superseded;Audit
 type Origin string
 
@@ -297,107 +293,5 @@ const (
 	OriginAudit       Origin = "Audit"
 )
 
-// OrphanPolicy says whether an orphan is deleted or kept for an operator.
-// +kubebuilder:validation:Enum=Delete;Hold
-type OrphanPolicy string
-
-// The orphan policies.
-const (
-	OrphanPolicyDelete OrphanPolicy = "Delete"
-	OrphanPolicyHold   OrphanPolicy = "Hold"
-)
-
-// DataSharing says whether a volume can be the same data as another.
-// +kubebuilder:validation:Enum=Never;Possible;Always;ByClaimName
-type DataSharing string
-
-// Sidecars write Never and Possible. The other two are in stored intents.
-const (
-	DataSharingNever       DataSharing = "Never"
-	DataSharingPossible    DataSharing = "Possible"
-	DataSharingAlways      DataSharing = "Always"
-	DataSharingByClaimName DataSharing = "ByClaimName"
-)
-
-// ClaimReference identifies one PersistentVolumeClaim.
-// +structType=atomic
-type ClaimReference struct {
-	// namespace is the claim's namespace.
-	// +kubebuilder:validation:MaxLength=253
-	Namespace string `json:"namespace"`
-	// name is the claim's name.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-	// uid tells the claim from others that had its name.
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=128
-	// +optional
-	UID types.UID `json:"uid,omitempty"`
-}
-
-// ClassReference identifies one StorageClass.
-// +structType=atomic
-type ClassReference struct {
-	// name is the class's name.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-	// uid tells the class from others that had its name. Adopted intents have none.
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=128
-	// +optional
-	UID types.UID `json:"uid,omitempty"`
-}
-
-// SecretReference names a Secret.
-// +structType=atomic
-type SecretReference struct {
-	// namespace is the secret's namespace.
-	// +kubebuilder:validation:MaxLength=253
-	Namespace string `json:"namespace"`
-	// name is the secret's name.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-}
-
-// Publication identifies the PersistentVolume that a volume has or last had.
-type Publication struct {
-	// name is the PersistentVolume's name.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-	// uid tells the PersistentVolume from a restored copy of it.
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=128
-	UID types.UID `json:"uid"`
-	// shared means that another PersistentVolume had the same handle. Some stored
-	// intents have it, and no decision reads it.
-	// +optional
-	Shared bool `json:"shared,omitempty"`
-}
-
-// Current is what a PersistentVolume says of its volume, besides size and reclaim policy.
-type Current struct {
-	// claim is the last claim that the volume was bound to.
-	// +optional
-	Claim *ClaimReference `json:"claim,omitempty"`
-
-	// storageClassName is the PersistentVolume's class.
-	// +kubebuilder:validation:MaxLength=253
-	// +optional
-	StorageClassName string `json:"storageClassName,omitempty"`
-
-	// secretRef names the secret for DeleteVolume. An empty name says that there
-	// is none. If it is absent, the class says.
-	// +optional
-	SecretRef *SecretReference `json:"secretRef,omitempty"`
-
-	// template has the access modes, options and other secrets.
-	// +optional
-	Template *Template `json:"template,omitempty"`
-
-	// volume has the attributes and the topology.
-	// +optional
-	Volume *Volume `json:"volume,omitempty"`
-}
-
-// MaxStaticIDs is the limit of spec.staticIDs. An intent that reaches it is held.
+// MaxStaticIDs is the maximum length of spec.staticIDs. An orphan that reaches it is held.
 const MaxStaticIDs = 64

@@ -15,14 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A client gives up a whole list or watch for one object that it cannot decode. So
-// both kinds always decode, and say in their field Unreadable what was left out.
+// A client fails a whole list or watch if it cannot decode one object. So decoding an
+// intent or a VolumeDeletion always succeeds, and Unreadable names what was skipped.
 //
-// The CRDs bound their sizes and integers so as to accept nothing unreadable, but an
-// earlier release's did not. They also keep the times of a spec to those that are written
-// back as the same moment.
+// The CRDs reject sizes and integers that cannot be decoded, but objects stored under an
+// earlier release's CRDs may contain them. In a spec, the CRDs also accept only times
+// that keep their value when they are written back.
 
-// These have the fields of the two kinds, and none of their methods.
+// These types have no JSON methods, so encoding and decoding them does not recurse.
 type (
 	plainIntent   VolumeProvisioningIntent
 	plainDeletion VolumeDeletion
@@ -32,7 +32,7 @@ type (
 func (in *VolumeProvisioningIntent) UnmarshalJSON(data []byte) error {
 	bad, err := decode(data, (*plainIntent)(in))
 	if in.Unreadable = ""; bad != nil {
-		in.Unreadable = fmt.Sprintf("intent %s cannot be read, so it and its volume are left alone: %s; to mend it, fill in VALUE and run: %s", in.Name, bad, bad.patch(in.Name))
+		in.Unreadable = fmt.Sprintf("intent %s cannot be read, so it and its volume are left alone: %s; to fix it, fill in VALUE and run: %s", in.Name, bad, bad.patch(in.Name))
 	}
 	return err
 }
@@ -41,12 +41,12 @@ func (in *VolumeProvisioningIntent) UnmarshalJSON(data []byte) error {
 func (in *VolumeDeletion) UnmarshalJSON(data []byte) error {
 	bad, err := decode(data, (*plainDeletion)(in))
 	if in.Unreadable = ""; bad != nil {
-		in.Unreadable = fmt.Sprintf("VolumeDeletion %s cannot be read: %s; it is immutable, so to be rid of it run: kubectl delete volumedeletion %[1]s", in.Name, bad)
+		in.Unreadable = fmt.Sprintf("VolumeDeletion %s cannot be read: %s; it is immutable, so to remove it run: kubectl delete volumedeletion %[1]s", in.Name, bad)
 	}
 	return err
 }
 
-// MarshalJSON refuses an unreadable intent, so that no client stores it without the part that it lacks.
+// MarshalJSON refuses an unreadable intent, so that no client writes it back with a field missing.
 func (in VolumeProvisioningIntent) MarshalJSON() ([]byte, error) {
 	if err := in.ReadError(); err != nil {
 		return nil, err
@@ -75,26 +75,26 @@ func (b *badField) patch(intent string) string {
 	if strings.HasPrefix(b.path, "/status") {
 		intent += " --subresource=status"
 	}
-	// A path can have a key of the user's choosing, which must not end the shell's quotes.
+	// The path can contain a user's map key, and a quote in it must not end the shell string.
 	path := strings.ReplaceAll(fmt.Sprintf("%.200q", b.path), "'", `\u0027`)
 	return fmt.Sprintf(`kubectl patch volumeintent %s --type=json -p '[{"op":"replace","path":%s,"value":VALUE}]'`, intent, path)
 }
 
-// readers go by type, so a field that is added later has its reader already.
+// readers are chosen by type, so they also apply to fields that are added later.
 var readers = json.WithUnmarshalers(json.JoinUnmarshalers(
 	json.UnmarshalFunc(func(data []byte, t *metav1.Time) error { return readTime(data, &t.Time) }),
 	json.UnmarshalFunc(func(data []byte, t *metav1.MicroTime) error { return readTime(data, &t.Time) }),
 	json.UnmarshalFunc(readQuantity),
 ))
 
-// decode fails only for what is no JSON at all.
+// decode returns an error only if data is not valid JSON.
 func decode(data []byte, into any) (*badField, error) {
 	err := json.Unmarshal(data, into, readers)
 	bad, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
 		return nil, err
 	}
-	// This option goes on past a bad value, but does not say where that was.
+	// This option continues after a bad value but does not report its path, so it takes a second pass.
 	_ = json.Unmarshal(data, into, readers, jsonv1.ReportErrorsWithLegacySemantics(true))
 	if bad.Err == nil {
 		bad.Err = errors.New("the value is of the wrong type")
@@ -102,11 +102,11 @@ func decode(data []byte, into any) (*badField, error) {
 	return &badField{string(bad.JSONPointer), bad.Err}, nil
 }
 
-// dateTime is all that the API server takes for the format date-time, which is more than
-// RFC 3339. No pattern of ours can narrow that for the times in a condition.
+// dateTime matches what the API server accepts as a date-time, which is more than RFC 3339
+// allows. The CRD cannot restrict that for the times in a metav1.Condition.
 var dateTime = regexp.MustCompile(`(?i)^(\d{4}-\d\d-\d\d)t(\d\d:\d\d:\d\d)(?:.(\d+))?(?:z|([+-])(\d\d):(\d\d))`)
 
-// readTime rounds down to the microsecond, which is as much as can be written back.
+// readTime rounds down to the microsecond, which is the precision that is written back.
 func readTime(data []byte, into *time.Time) error {
 	var text *string
 	if err := json.Unmarshal(data, &text); err != nil || text == nil {
@@ -122,7 +122,7 @@ func readTime(data []byte, into *time.Time) error {
 		if t, err = time.Parse(time.DateTime, parts[1]+" "+parts[2]+"."+parts[3]+"0"); err != nil {
 			return err
 		}
-		hours, _ := strconv.Atoi(parts[4] + parts[5]) // Both are empty for Z, which is no offset.
+		hours, _ := strconv.Atoi(parts[4] + parts[5]) // Both are empty for Z, which means UTC.
 		minutes, _ := strconv.Atoi(parts[4] + parts[6])
 		t = t.Add(-time.Duration(60*hours+minutes) * time.Minute)
 	}
@@ -130,8 +130,8 @@ func readTime(data []byte, into *time.Time) error {
 	return nil
 }
 
-// Parsing or comparing a quantity spells out all its digits, which for 1e999999999
-// takes hours. The CRDs have the same two bounds.
+// Parsing or comparing a quantity expands all its digits, which takes hours for
+// 1e999999999. The CRDs have the same limits on length and exponent.
 const maxQuantityLength = 64
 
 var longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestABadValueCostsOnlyItsOwnField(t *testing.T) {
+func TestABadValueAffectsOnlyItsOwnField(t *testing.T) {
 	for _, c := range []struct{ spec, status, path string }{
 		{`"size":"1e1.5"`, ``, "/spec/size"},
 		{`"size":"1e-999999999"`, ``, "/spec/size"},
@@ -37,7 +37,7 @@ func TestABadValueCostsOnlyItsOwnField(t *testing.T) {
 	}
 }
 
-func TestEverySpellingOfATimeIsTheSameMoment(t *testing.T) {
+func TestEveryAcceptedTimeFormatIsRead(t *testing.T) {
 	want := time.Date(2026, time.January, 5, 10, 0, 0, 500_000_000, time.UTC)
 	for _, text := range []string{
 		"2026-01-05T10:00:00.5Z", "2026-01-05T10:00:00.500000999Z", "2026-01-05t10:00:00.5z", "2026-01-05t04:30:00x5-05:30", "2026-01-06T16:00:00.5+30:00",

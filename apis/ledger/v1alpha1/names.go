@@ -11,23 +11,24 @@ import (
 const (
 	// DriverLabel selects the intents of one driver. Its value is DriverLabelValue.
 	DriverLabel = "volumeledger.io/driver"
-	// ExcludeFromBackupLabel keeps intents out of Velero backups: a restored
-	// record describes a moment that has passed.
+	// ExcludeFromBackupLabel keeps intents out of Velero backups, because a restored intent
+	// would be out of date.
 	ExcludeFromBackupLabel = "velero.io/exclude-from-backup"
-	// StandInLabel marks a PersistentVolume that exists only while its volume is
-	// deleted, for drivers whose DeleteVolume reads one. It names no volume in use.
+	// StandInLabel marks a temporary PersistentVolume that exists only during DeleteVolume,
+	// for drivers that read the PersistentVolume in that call. It does not mean that the
+	// volume is in use.
 	StandInLabel = "volumeledger.io/stand-in"
 
 	// OrphanPolicyAnnotation sets the OrphanPolicy of a StorageClass.
 	OrphanPolicyAnnotation = "volumeledger.io/orphan-policy"
-	// DeletionDelayAnnotation, on a StorageClass or a PersistentVolume, is how long a volume
-	// is kept once it is Released under the policy Delete: "90m", "24h" or "7d".
+	// DeletionDelayAnnotation, on a StorageClass or a PersistentVolume, says how long a volume
+	// is kept after it is Released with the reclaim policy Delete: "90m", "24h" or "7d".
 	DeletionDelayAnnotation = "volumeledger.io/deletion-delay"
 
-	// SourceFinalizer keeps the source claim of a clone while the call may be running.
+	// SourceFinalizer protects the source claim of a clone while CreateVolume may be running.
 	SourceFinalizer = "volumeledger.io/source-protection"
-	// SourceAnnotation gets a new value each time that intents take hold of a source claim.
-	// It comes and goes with SourceFinalizer.
+	// SourceAnnotation gets a new value each time the sidecar protects a source claim for more
+	// intents. It is added and removed together with SourceFinalizer.
 	SourceAnnotation = "volumeledger.io/source-of"
 
 	// FieldManager is the name under which the sidecar writes.
@@ -45,7 +46,7 @@ const (
 	FieldReason         = "status.reason"
 )
 
-// Bounds that the schema puts on text from drivers, in characters.
+// The schema's limits on text from drivers, in characters.
 const (
 	MaxHandleLength  = 32768
 	MaxMessageLength = 1024
@@ -54,14 +55,14 @@ const (
 var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
 
 // DriverLabelValue is the driver's name where that is a valid label value, and
-// otherwise a readable stem followed by a hash of the name.
+// otherwise a readable prefix followed by a hash of the name.
 func DriverLabelValue(driver string) string {
 	if len(validation.IsValidLabelValue(driver)) == 0 {
 		return driver
 	}
-	stem := notAlphanumeric.ReplaceAllString(driver, "")
+	prefix := notAlphanumeric.ReplaceAllString(driver, "")
 	sum := sha256.Sum256([]byte(driver))
-	return stem[:min(len(stem), 47)] + hex.EncodeToString(sum[:8])
+	return prefix[:min(len(prefix), 47)] + hex.EncodeToString(sum[:8])
 }
 
 // Labels returns the labels that every intent of a driver carries.

@@ -7,16 +7,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Order is an operator's instruction to the sidecar. An order that cannot be
-// carried out is removed and explained in status.refusedOrder, so that none lies
-// in wait for a later phase.
+// Order is an operator's instruction to the sidecar. An order that cannot be carried out is
+// removed, so that it cannot take effect later, and status.refusedOrder says why.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.restore) || self.action == 'Restore'",message="restore goes with the action Restore"
 // +kubebuilder:validation:XValidation:rule="!has(self.volumeHandle) || self.action != 'Retry'",message="volumeHandle goes with the actions Delete and Restore"
 type Order struct {
-	// action is Delete (the backend volume), Retry (the pending call, with a new
-	// resolve timeout) or Restore (give the volume a PersistentVolume, or reserve its
-	// Released one, for a claim).
+	// action is Delete (delete the volume from the backend), Retry (repeat the pending call,
+	// with a new resolve timeout) or Restore (create a PersistentVolume for the volume, or
+	// reserve its Released one, for a claim).
 	Action Action `json:"action"`
 
 	// intentUID is the UID of the intent that the operator saw. On any other
@@ -26,9 +25,9 @@ type Order struct {
 	// +kubebuilder:validation:MaxLength=128
 	IntentUID types.UID `json:"intentUID"`
 
-	// claimUID is the UID in the claimRef of the Released PersistentVolume that the
-	// operator saw. An order is refused for any other PersistentVolume, so it cannot
-	// reach a volume that has been used again since.
+	// claimUID is the UID in the claimRef of the Released PersistentVolume that the operator
+	// saw. The order is refused if the UID differs, so it cannot affect a volume that has been
+	// used again since.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
@@ -44,18 +43,18 @@ type Order struct {
 	// +optional
 	IssuedBy string `json:"issuedBy,omitempty"`
 
-	// secretRef names the secret for DeleteVolume, in place of any other.
+	// secretRef names the secret for DeleteVolume, and overrides any other.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// volumeHandle is the volume's ID as the operator found it on the backend,
-	// for an intent that has none.
+	// volumeHandle is the volume's ID as the operator found it on the backend. It is for an
+	// intent whose handle is unknown.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=32768
 	// +optional
 	VolumeHandle string `json:"volumeHandle,omitempty"`
 
-	// restore adds to, or overrides, what the intent knows of the PersistentVolume.
+	// restore adds to or overrides the values from which the PersistentVolume is built.
 	// +optional
 	Restore *Restore `json:"restore,omitempty"`
 }
@@ -71,12 +70,13 @@ const (
 	ActionRestore Action = "Restore"
 )
 
-// Restore shapes the PersistentVolume of a restored volume, which is named like
-// the intent and always has the reclaim policy Retain. A Released one takes only claim.
+// Restore describes the PersistentVolume of a restored volume. That PersistentVolume has the
+// intent's name and the reclaim policy Retain. If a Released PersistentVolume already exists,
+// only claim applies.
 type Restore struct {
-	// claim reserves the PersistentVolume for a claim, which need not exist yet.
-	// The default is the volume's last claim or, if it had none, a claim in the
-	// namespace default that is named like the intent.
+	// claim reserves the PersistentVolume for a claim, which need not exist yet. The default
+	// is the volume's last claim. If it had none, the default is a claim with the intent's
+	// name in the namespace "default".
 	// +optional
 	Claim *ClaimReference `json:"claim,omitempty"`
 
@@ -92,20 +92,20 @@ type Restore struct {
 	// +kubebuilder:validation:Pattern=`^[^eE]*([eE](i|[+-]?[0-9]{1,2})?)?$`
 	Size *resource.Quantity `json:"size,omitempty"`
 
-	// accessModes replace the template's. With neither, ReadWriteOnce is used.
+	// accessModes replace those in the template. If neither has any, ReadWriteOnce is used.
 	// +kubebuilder:validation:MaxItems=4
 	// +kubebuilder:validation:items:Enum=ReadWriteOnce;ReadOnlyMany;ReadWriteMany;ReadWriteOncePod
 	// +listType=atomic
 	// +optional
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 
-	// volumeMode replaces the template's. One of the two must give it, since
-	// mounting a raw block volume as a file system would format it.
+	// volumeMode replaces the one in the template. It is required if the template has none,
+	// because mounting a raw block volume as a file system would format it.
 	// +kubebuilder:validation:Enum=Filesystem;Block
 	// +optional
 	VolumeMode corev1.PersistentVolumeMode `json:"volumeMode,omitempty"`
 
-	// fsType replaces the template's.
+	// fsType replaces the one in the template.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	FSType string `json:"fsType,omitempty"`
@@ -115,9 +115,9 @@ type Restore struct {
 type RefusedOrder struct {
 	// action is the order's action.
 	Action Action `json:"action"`
-	// issuedAt is the order's issuedAt.
+	// issuedAt is when the order was given.
 	IssuedAt metav1.MicroTime `json:"issuedAt"`
-	// message gives the cause and the mend.
+	// message gives the cause, and says how to fix it.
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
 }

@@ -6,9 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// DeletionPause stops every deletion of a volume for as long as it exists. Its name
-// is "all", or that of one CSI driver in lower case. Provisioning goes on.
-// Schema revision 3.
+// DeletionPause stops volumes from being deleted for as long as it exists. Its name is "all",
+// or the name of one CSI driver in lower case. Provisioning continues. Schema revision 3.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -39,13 +38,13 @@ type DeletionPauseList struct {
 
 // PauseSpec describes a pause.
 type PauseSpec struct {
-	// pausedBy is the user who paused, as stated by the client that wrote it.
+	// pausedBy is the user who paused deletions, as stated by the client that wrote it.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	PausedBy string `json:"pausedBy,omitempty"`
 }
 
-// PauseAll is the name of the pause of every driver.
+// PauseAll is the name of the pause that applies to all drivers.
 const PauseAll = "all"
 
 // PauseName is the name of one driver's pause.

@@ -17,8 +17,8 @@ const (
 	DeletionPlural = "volumedeletions"
 	// PausePlural is the resource name of pauses.
 	PausePlural = "deletionpauses"
-	// SchemaRevision is stated in the description of each kind, where any client can
-	// read it. It goes up when a release stores what the last one's CRDs would not keep.
+	// SchemaRevision appears in the description of each kind, where any client can read it.
+	// Increase it when a release stores something that the previous CRDs would drop or reject.
 	SchemaRevision = 3
 )
 

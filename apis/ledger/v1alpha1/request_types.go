@@ -1,16 +1,13 @@
 package v1alpha1
 
-import (
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-)
+import "k8s.io/apimachinery/pkg/types"
 
-// Request is a CreateVolume request, less the name, secret and source, which
-// outlive it in the spec. Each volume capability is one of accessModes with the
+// Request is a CreateVolume request without its name, secret and source, which are kept for
+// longer in the spec. Each volume capability is one of accessModes combined with the
 // template's volumeMode, fsType and mountOptions.
 // +structType=atomic
 type Request struct {
-	// requiredBytes is the least size that the volume may have.
+	// requiredBytes is the minimum size of the volume.
 	// +kubebuilder:validation:Minimum=0
 	RequiredBytes int64 `json:"requiredBytes"`
 
@@ -23,7 +20,7 @@ type Request struct {
 	// +optional
 	Parameters map[string]string `json:"parameters,omitempty"`
 
-	// mutableParameters are those of the claim's VolumeAttributesClass.
+	// mutableParameters are the parameters of the claim's VolumeAttributesClass.
 	// +optional
 	MutableParameters map[string]string `json:"mutableParameters,omitempty"`
 
@@ -31,7 +28,7 @@ type Request struct {
 	// +optional
 	Topology *Topology `json:"topology,omitempty"`
 
-	// settings is a fingerprint of the sidecar's flags that shaped the request.
+	// settings is a hash of the sidecar flags that affect the request.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Settings string `json:"settings,omitempty"`
@@ -41,10 +38,11 @@ type Request struct {
 // +kubebuilder:validation:Enum=SINGLE_NODE_WRITER;SINGLE_NODE_READER_ONLY;MULTI_NODE_READER_ONLY;MULTI_NODE_SINGLE_WRITER;MULTI_NODE_MULTI_WRITER;SINGLE_NODE_SINGLE_WRITER;SINGLE_NODE_MULTI_WRITER
 type AccessMode string
 
-// Topology is a CSI topology requirement. Keys are not repeated for each
-// segment, so that one segment per node fits for large clusters.
+// Topology is a CSI topology requirement. Keys are not repeated for each segment, so that the
+// intent stays small in a large cluster with one segment per node.
 type Topology struct {
-	// requisite lists the segments in the order sent, as runs that share their keys.
+	// requisite lists the segments in the order sent. Consecutive segments with the same keys
+	// are grouped.
 	// +kubebuilder:validation:MinItems=1
 	// +listType=atomic
 	Requisite []SegmentRun `json:"requisite"`
@@ -57,7 +55,7 @@ type Topology struct {
 	FirstPreferred int32 `json:"firstPreferred,omitempty"`
 }
 
-// SegmentRun is a run of topology segments that have the same keys.
+// SegmentRun is a group of consecutive topology segments that have the same keys.
 type SegmentRun struct {
 	// keys are the topology keys, in ascending order.
 	// +listType=atomic
@@ -68,7 +66,7 @@ type SegmentRun struct {
 	Values [][]string `json:"values"`
 }
 
-// SourceKind is the kind of object that a volume is filled from.
+// SourceKind is the kind of object that a volume is populated from.
 // +kubebuilder:validation:Enum=PersistentVolumeClaim;VolumeSnapshot
 type SourceKind string
 
@@ -89,7 +87,7 @@ type Source struct {
 	// name is the source's name.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
-	// uid tells the source from others that had its name.
+	// uid distinguishes the source from other objects with the same name.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
@@ -97,98 +95,3 @@ type Source struct {
 	// +kubebuilder:validation:MaxLength=32768
 	Handle string `json:"handle"`
 }
-
-// Template is the part of a PersistentVolume that comes from claim and class.
-// +structType=atomic
-type Template struct {
-	// inTreePlugin is set for a class of a migrated in-tree plugin. The
-	// PersistentVolume is then stored in that plugin's form.
-	// +kubebuilder:validation:MaxLength=253
-	// +optional
-	InTreePlugin string `json:"inTreePlugin,omitempty"`
-
-	// accessModes are the claim's access modes.
-	// +kubebuilder:validation:MaxItems=64
-	// +listType=atomic
-	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes"`
-
-	// volumeMode is Filesystem or Block.
-	// +kubebuilder:validation:Enum=Filesystem;Block
-	VolumeMode corev1.PersistentVolumeMode `json:"volumeMode"`
-
-	// fsType is the file system asked for. Block volumes have none.
-	// +optional
-	FSType string `json:"fsType,omitempty"`
-
-	// mountOptions are the class's mount options.
-	// +listType=atomic
-	// +optional
-	MountOptions []string `json:"mountOptions,omitempty"`
-
-	// readOnly makes the volume be attached read-only.
-	// +optional
-	ReadOnly bool `json:"readOnly,omitempty"`
-
-	// attributesClassName is the claim's VolumeAttributesClass.
-	// +kubebuilder:validation:MaxLength=253
-	// +optional
-	AttributesClassName string `json:"attributesClassName,omitempty"`
-
-	// claimResourceVersion is the version of the claim that the request was built from.
-	// +kubebuilder:validation:MaxLength=128
-	// +optional
-	ClaimResourceVersion string `json:"claimResourceVersion,omitempty"`
-
-	// controllerPublishSecretRef names the secret for attaching the volume.
-	// +optional
-	ControllerPublishSecretRef *SecretReference `json:"controllerPublishSecretRef,omitempty"`
-	// controllerExpandSecretRef names the secret for expanding the volume.
-	// +optional
-	ControllerExpandSecretRef *SecretReference `json:"controllerExpandSecretRef,omitempty"`
-	// controllerModifySecretRef names the secret for modifying the volume.
-	// +optional
-	ControllerModifySecretRef *SecretReference `json:"controllerModifySecretRef,omitempty"`
-	// nodeStageSecretRef names the secret for staging the volume on a node.
-	// +optional
-	NodeStageSecretRef *SecretReference `json:"nodeStageSecretRef,omitempty"`
-	// nodePublishSecretRef names the secret for mounting the volume into a pod.
-	// +optional
-	NodePublishSecretRef *SecretReference `json:"nodePublishSecretRef,omitempty"`
-	// nodeExpandSecretRef names the secret for expanding the volume on a node.
-	// +optional
-	NodeExpandSecretRef *SecretReference `json:"nodeExpandSecretRef,omitempty"`
-}
-
-// Volume is what a driver said of a volume, besides its handle and size.
-type Volume struct {
-	// context is the volume context, which becomes the volume attributes.
-	// +optional
-	Context map[string]string `json:"context,omitempty"`
-
-	// accessibleTopology lists the segments that can reach the volume.
-	// +listType=atomic
-	// +optional
-	AccessibleTopology []Segment `json:"accessibleTopology,omitempty"`
-
-	// defect says why the volume cannot serve the claim. Such a volume is never
-	// published for it.
-	// +optional
-	Defect Defect `json:"defect,omitempty"`
-}
-
-// Segment is one topology segment: a value for each key.
-type Segment map[string]string
-
-// Defect is a way in which a driver's volume fails its request.
-// +kubebuilder:validation:Enum=TooSmall;SourceIgnored;Malformed
-type Defect string
-
-// The defects of a volume.
-const (
-	// DefectTooSmall is a volume smaller than required.
-	DefectTooSmall Defect = "TooSmall"
-	// DefectSourceIgnored is a volume that was not filled from its source.
-	DefectSourceIgnored Defect = "SourceIgnored"
-	// DefectMalformed is a volume whose description no PersistentVolume can carry.
-	DefectMalformed Defect = "Malformed"
-)

@@ -4,44 +4,44 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// IntentStatus is the sidecar's account of an intent.
+// IntentStatus is the state of an intent, as the sidecar last reported it.
 type IntentStatus struct {
-	// phase is Pending (the volume may or may not exist), Bound (a
-	// PersistentVolume names it), Orphaned (none does, and none is coming) or
-	// Retained (its PersistentVolume was deleted under the policy Retain).
+	// phase is Pending (the volume may or may not exist), Bound (the volume has a
+	// PersistentVolume), Orphaned (it has none, and is not going to get one) or Retained (its
+	// PersistentVolume was deleted with the reclaim policy Retain).
 	// +kubebuilder:default=Pending
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
-	// reason says in one word what is in the way, or what happens next.
+	// reason says in one word what is blocking the intent, or what happens next.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
 
-	// message says the same in a sentence.
+	// message explains the reason in a sentence.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// phaseChangedAt is when the present phase was first reported.
+	// phaseChangedAt is when the current phase was first reported.
 	// +optional
 	PhaseChangedAt *metav1.Time `json:"phaseChangedAt,omitempty"`
 
-	// conditions are Settled (Bound or Retained) and, on orphans, Held (waiting
-	// for an operator).
+	// conditions are Settled (the phase is Bound or Retained) and, on orphans, Held (an
+	// operator must decide what happens to the volume).
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// attempts counts the tries that failed.
+	// attempts counts the failed attempts.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
 
-	// firstError is the first failure, which is often the cause of the rest.
+	// firstError is the first failure, which often causes the later ones.
 	// +optional
 	FirstError *Failure `json:"firstError,omitempty"`
 
@@ -49,35 +49,36 @@ type IntentStatus struct {
 	// +optional
 	LastError *Failure `json:"lastError,omitempty"`
 
-	// outdatedAt is when the request was first seen to differ from the one that
-	// its claim would get now.
+	// outdatedAt is when the sidecar first saw that the claim would now get a different
+	// request from the recorded one.
 	// +optional
 	OutdatedAt *metav1.Time `json:"outdatedAt,omitempty"`
 
-	// sourceIdle means that no call has been running for a grace period, so a
-	// terminating source claim need not wait for this intent.
+	// sourceIdle means that the driver has reported no clone in progress for one grace period.
+	// If the source claim is being deleted, it no longer waits for this intent.
 	// +optional
 	SourceIdle bool `json:"sourceIdle,omitempty"`
 
-	// claimLostAt is when the loss of the claim was confirmed.
+	// claimLostAt is when the sidecar confirmed that the claim was gone.
 	// +optional
 	ClaimLostAt *metav1.MicroTime `json:"claimLostAt,omitempty"`
 
-	// replays counts the tries to learn an orphan's handle.
+	// replays counts the CreateVolume calls that are repeated to find an orphan's handle.
 	// +optional
 	Replays *Replays `json:"replays,omitempty"`
 
-	// resolveBy is when replays stop if no handle has been learnt.
+	// resolveBy is when the sidecar stops repeating CreateVolume if the handle is still
+	// unknown.
 	// +optional
 	ResolveBy *metav1.Time `json:"resolveBy,omitempty"`
 
-	// deleteAfter is when an orphan, or a volume with a deletion delay, is due for
-	// deletion. Held volumes have none.
+	// deleteAfter is when an orphan, or a volume with a deletion delay, is due for deletion.
+	// It is not set for a held volume.
 	// +optional
 	DeleteAfter *metav1.Time `json:"deleteAfter,omitempty"`
 
-	// unrecordedDeletion is the VolumeDeletion that is still to be written for a
-	// volume that is gone.
+	// unrecordedDeletion is set if the volume has been deleted but its VolumeDeletion has not
+	// been created yet.
 	// +optional
 	UnrecordedDeletion *DeletionSpec `json:"unrecordedDeletion,omitempty"`
 
@@ -86,20 +87,21 @@ type IntentStatus struct {
 	RefusedOrder *RefusedOrder `json:"refusedOrder,omitempty"`
 }
 
-// Replays is one run of tries to learn an orphan's handle.
+// Replays is one series of CreateVolume calls that are repeated to find an orphan's handle.
 type Replays struct {
-	// since is the loss of the claim, or the operator's order, that began the run.
+	// since is when the series began: when the claim was deleted, or an operator ordered a
+	// retry.
 	Since metav1.MicroTime `json:"since"`
-	// left is how many more may fail. At 0 the orphan is Unresolved.
+	// left is how many more calls may fail. At 0 the orphan is held as Unresolved.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Left int32 `json:"left"`
 }
 
-// Failure is one failed try.
+// Failure describes one failed attempt.
 type Failure struct {
-	// operation is what was tried: CreateVolume, DeleteVolume, ReadSecret,
-	// ProtectSource or CreatePersistentVolume.
+	// operation is the step that failed: CreateVolume, DeleteVolume, ReadSecret, ProtectSource
+	// or CreatePersistentVolume.
 	// +kubebuilder:validation:MaxLength=64
 	Operation Operation `json:"operation"`
 	// code is the name of the gRPC status code, if the driver was called.
@@ -109,7 +111,7 @@ type Failure struct {
 	// message is the error's text, shortened, with secret values masked.
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
-	// time is when the try failed.
+	// time is when the attempt failed.
 	Time metav1.Time `json:"time"`
 }
 
@@ -125,7 +127,7 @@ const (
 	OperationCreatePersistentVolume Operation = "CreatePersistentVolume"
 )
 
-// Phase is where an intent stands.
+// Phase is the stage that an intent has reached.
 // +kubebuilder:validation:Enum=Pending;Bound;Orphaned;Retained
 type Phase string
 
@@ -145,12 +147,12 @@ const (
 	ConditionHeld = "Held"
 )
 
-// Reason refines a phase. Later releases may add reasons.
+// Reason adds detail to a phase. Later releases may add reasons.
 type Reason string
 
-// Reasons of Pending intents. One that has met no trouble has no reason.
+// Reasons of Pending intents. The reason is empty until something goes wrong.
 const (
-	// ReasonCreating means that the driver is still at work, or out of reach.
+	// ReasonCreating means that the driver is still creating the volume, or is unreachable.
 	ReasonCreating Reason = "Creating"
 	// ReasonCreateFailed means that the driver failed or refused the call.
 	ReasonCreateFailed Reason = "CreateFailed"
@@ -161,39 +163,42 @@ const (
 	ReasonNameTaken Reason = "NameTaken"
 	// ReasonClassMissing means that the claim waits for its class to be created again.
 	ReasonClassMissing Reason = "ClassMissing"
-	// ReasonSourceUnprotected means that the source claim could not be held.
+	// ReasonSourceUnprotected means that the finalizer could not be added to the source claim.
 	ReasonSourceUnprotected Reason = "SourceUnprotected"
-	// ReasonSecretMissing means that no call is made for want of the secret. An
-	// orphan can have this reason too.
+	// ReasonSecretMissing means that the driver is not called because the secret cannot be
+	// read. An orphan can have this reason too.
 	ReasonSecretMissing Reason = "SecretMissing"
 )
 
-// Reasons of Bound intents, whose PersistentVolume no claim uses. One that is in use has
-// no reason. One that has waited for its deletion can be held as SharedData.
+// Reasons of Bound intents whose PersistentVolume no claim uses. A volume in use has no
+// reason. A volume whose deletion was postponed can also be held as SharedData.
 const (
 	// ReasonReleased means that the claim is gone, and the reclaim policy keeps the volume.
 	ReasonReleased Reason = "Released"
 	// ReasonDeletionDelayed means that the volume is deleted at status.deleteAfter.
 	ReasonDeletionDelayed Reason = "DeletionDelayed"
-	// ReasonInvalidDeletionDelay means that the volume is kept because its delay is no duration.
+	// ReasonInvalidDeletionDelay means that the volume is kept because its delay is not a
+	// valid duration.
 	ReasonInvalidDeletionDelay Reason = "InvalidDeletionDelay"
-	// ReasonDeletionPaused means that a DeletionPause keeps the volume. An orphan can have this reason too.
+	// ReasonDeletionPaused means that a DeletionPause blocks the deletion. An orphan can have
+	// this reason too.
 	ReasonDeletionPaused Reason = "DeletionPaused"
-	// ReasonReleasedOnHold means that only an operator's hold keeps the volume.
+	// ReasonReleasedOnHold means that only an operator's hold blocks the deletion.
 	ReasonReleasedOnHold Reason = "ReleasedOnHold"
 	// ReasonReclaimFailed means that the PersistentVolume is in the phase Failed, which no provisioner acts on.
 	ReasonReclaimFailed Reason = "ReclaimFailed"
-	// ReasonRestoring means that an order to restore is still open.
+	// ReasonRestoring means that a restore order is in progress.
 	ReasonRestoring Reason = "Restoring"
-	// ReasonReserved means that the PersistentVolume waits for a claim of one name.
+	// ReasonReserved means that the PersistentVolume is reserved for a claim with a given
+	// name.
 	ReasonReserved Reason = "Reserved"
 	// ReasonAvailable means that any claim may bind the PersistentVolume.
 	ReasonAvailable Reason = "Available"
 )
 
-// Reasons of orphans that the sidecar deals with by itself.
+// Reasons of orphans that the sidecar cleans up automatically.
 const (
-	// ReasonResolving means that the request is being replayed to learn the handle.
+	// ReasonResolving means that CreateVolume is being repeated to find the handle.
 	ReasonResolving Reason = "Resolving"
 	// ReasonGracePeriod means that the volume is deleted at status.deleteAfter.
 	ReasonGracePeriod Reason = "GracePeriod"
@@ -205,48 +210,56 @@ const (
 
 // Reasons of orphans that are held for an operator.
 const (
-	// ReasonPolicyHold is a hold by flag, by class annotation or by an operator.
+	// ReasonPolicyHold means that --orphan-policy, the class's annotation or an operator holds
+	// the volume.
 	ReasonPolicyHold Reason = "PolicyHold"
-	// ReasonRetainPolicy is a volume that was never used, of a class that retains.
+	// ReasonRetainPolicy means that the volume was never used, but its class has the reclaim
+	// policy Retain.
 	ReasonRetainPolicy Reason = "RetainPolicy"
-	// ReasonUnresolved is a request whose handle was not learnt in time.
+	// ReasonUnresolved means that the driver did not return the handle in time.
 	ReasonUnresolved Reason = "Unresolved"
-	// ReasonPossibleDuplicate is a request that was superseded while in doubt.
+	// ReasonPossibleDuplicate means that the request was replaced while its outcome was
+	// unknown.
 	ReasonPossibleDuplicate Reason = "PossibleDuplicate"
-	// ReasonPersistentVolumeLost is a volume whose PersistentVolume vanished
-	// without the volume being deleted.
+	// ReasonPersistentVolumeLost means that the PersistentVolume was removed before the volume
+	// was deleted.
 	ReasonPersistentVolumeLost Reason = "PersistentVolumeLost"
-	// ReasonSharedData is a volume that was not shown to have data of its own.
+	// ReasonSharedData means that the volume may share its data with another volume.
 	ReasonSharedData Reason = "SharedData"
-	// ReasonImported is an intent from another cluster or from a backup.
+	// ReasonImported means that the intent comes from another cluster or from a backup.
 	ReasonImported Reason = "Imported"
-	// ReasonStale is an intent whose claim another provisioner may have served.
+	// ReasonStale means that another provisioner may have served the claim.
 	ReasonStale Reason = "Stale"
-	// ReasonUntracked is a volume that the audit found on the backend.
+	// ReasonUntracked means that the audit found the volume on the backend.
 	ReasonUntracked Reason = "Untracked"
-	// ReasonClaimBoundElsewhere is a volume whose claim someone bound to another
-	// PersistentVolume, which may be a way to the same data.
+	// ReasonClaimBoundElsewhere means that someone bound the claim to another
+	// PersistentVolume, which may point to the same data.
 	ReasonClaimBoundElsewhere Reason = "ClaimBoundElsewhere"
-	// ReasonStaticPersistentVolume is a volume that a PersistentVolume made by hand
-	// has pointed to.
+	// ReasonStaticPersistentVolume means that a static PersistentVolume has pointed to the
+	// volume.
 	ReasonStaticPersistentVolume Reason = "StaticPersistentVolume"
-	// ReasonDeletionUnconfirmed is a volume that was to be deleted, with no proof that it was.
+	// ReasonDeletionUnconfirmed means that deletion was started, but the volume may still
+	// exist.
 	ReasonDeletionUnconfirmed Reason = "DeletionUnconfirmed"
 )
 
-// Reasons that are in no status. The plugin and the exporter work them out, since
-// they are of what no sidecar can report.
+// Reasons that are never stored in a status, because the sidecar cannot report them.
+// The plugin and the exporter compute them.
 const (
-	// ReasonUnreadable is an intent, of any phase, that has a value which cannot be decoded.
+	// ReasonUnreadable means that a field of the intent cannot be decoded. It can occur in any
+	// phase.
 	ReasonUnreadable Reason = "Unreadable"
-	// ReasonClaimGone and ReasonPersistentVolumeGone are losses that no sidecar has noticed.
+	// ReasonClaimGone and ReasonPersistentVolumeGone mean that the object was deleted and no
+	// sidecar has noticed yet.
 	ReasonClaimGone            Reason = "ClaimGone"
 	ReasonPersistentVolumeGone Reason = "PersistentVolumeGone"
-	// ReasonReleasedNotDeleted is a Released volume whose deletion is late.
+	// ReasonReleasedNotDeleted means that the deletion of a Released volume is overdue.
 	ReasonReleasedNotDeleted Reason = "ReleasedNotDeleted"
-	// ReasonNodeGone is an unused volume that only the sidecar of a deleted node could reach.
+	// ReasonNodeGone means that the volume is unused, and the only node that could reach it
+	// was deleted.
 	ReasonNodeGone Reason = "NodeGone"
-	// ReasonRetained is how the plugin names the phase Retained, whose intents have no reason.
+	// ReasonRetained is what the plugin shows for the phase Retained, whose intents have no
+	// reason.
 	ReasonRetained Reason = "Retained"
 )
 

@@ -25,9 +25,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          DeletionPause stops every deletion of a volume for as long as it exists. Its name
-          is "all", or that of one CSI driver in lower case. Provisioning goes on.
-          Schema revision 3.
+          DeletionPause stops volumes from being deleted for as long as it exists. Its name is "all",
+          or the name of one CSI driver in lower case. Provisioning continues. Schema revision 3.
         properties:
           apiVersion:
             description: |-
@@ -50,8 +49,8 @@ spec:
             description: spec says who paused the deletions.
             properties:
               pausedBy:
-                description: pausedBy is the user who paused, as stated by the client
-                  that wrote it.
+                description: pausedBy is the user who paused deletions, as stated
+                  by the client that wrote it.
                 maxLength: 253
                 type: string
             type: object

@@ -49,9 +49,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          VolumeDeletion records that a driver deleted a volume. It is named by the UID
-          of the volume's intent, and kept for 30 days, up to 10,000 for a driver.
-          Schema revision 3.
+          VolumeDeletion records that a driver deleted a volume. Its name is the UID of the volume's
+          intent. Records are kept for 30 days, up to 10,000 for each driver. Schema revision 3.
         properties:
           apiVersion:
             description: |-
@@ -85,7 +84,8 @@ spec:
                     maxLength: 253
                     type: string
                   uid:
-                    description: uid tells the claim from others that had its name.
+                    description: uid distinguishes the claim from other claims with
+                      the same name.
                     maxLength: 128
                     type: string
                 required:
@@ -107,7 +107,8 @@ spec:
                 maxLength: 253
                 type: string
               orderedBy:
-                description: orderedBy is the order's issuedBy.
+                description: orderedBy is the user who ordered the deletion, copied
+                  from the order's issuedBy.
                 maxLength: 253
                 type: string
               persistentVolumeName:
@@ -117,9 +118,9 @@ spec:
                 type: string
               reason:
                 description: |-
-                  reason is Released (its PersistentVolume was, under the policy Delete),
-                  Orphaned (its claim went before it was used), Unusable (it could not serve
-                  its claim) or Ordered (by an operator).
+                  reason is Released (the PersistentVolume was Released with the reclaim policy Delete),
+                  Orphaned (the claim was deleted before the volume was used), Unusable (the volume could
+                  not serve its claim) or Ordered (an operator ordered the deletion).
                 maxLength: 64
                 type: string
               size:

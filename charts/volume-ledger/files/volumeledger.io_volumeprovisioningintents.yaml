@@ -55,9 +55,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          VolumeProvisioningIntent records one CreateVolume request before it is sent,
-          and follows the volume for as long as that lives. Deleting an intent only
-          forgets it, along with any hold or delay that it has. Schema revision 3.
+          VolumeProvisioningIntent records a CreateVolume request before it is sent, and then tracks
+          the volume until it is deleted. Deleting an intent removes only the record, including any
+          hold or deletion delay stored in it. Schema revision 3.
         properties:
           apiVersion:
             description: |-
@@ -77,18 +77,20 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec holds the request and each fact that cannot be observed
-              again.
+            description: |-
+              spec contains the request, and every fact that could not be recovered from the cluster
+              later.
             properties:
               calledOff:
-                description: calledOff counts the times that it did so.
+                description: calledOff counts how often the sidecar has cleared discarded.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
                 type: integer
               claim:
-                description: claim is the claim that asked for the volume. See also
-                  current.
+                description: |-
+                  claim is the claim that requested the volume. If the volume has been bound to another
+                  claim since, current names that one.
                 properties:
                   name:
                     description: name is the claim's name.
@@ -99,7 +101,8 @@ spec:
                     maxLength: 253
                     type: string
                   uid:
-                    description: uid tells the claim from others that had its name.
+                    description: uid distinguishes the claim from other claims with
+                      the same name.
                     maxLength: 128
                     type: string
                 required:
@@ -119,8 +122,9 @@ spec:
                     maxLength: 253
                     type: string
                   uid:
-                    description: uid tells the class from others that had its name.
-                      Adopted intents have none.
+                    description: |-
+                      uid distinguishes the class from other classes with the same name. It is empty in an
+                      adopted intent.
                     maxLength: 128
                     type: string
                 required:
@@ -132,8 +136,8 @@ spec:
                   rule: self == oldSelf
               clusterID:
                 description: |-
-                  clusterID is the UID of the kube-system namespace where the intent was
-                  recorded. In any other cluster its volume is never deleted unasked.
+                  clusterID is the UID of the kube-system namespace in the cluster that recorded the
+                  intent. In any other cluster, an orphan is deleted only on an operator's order.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
@@ -141,8 +145,8 @@ spec:
                   rule: self == oldSelf
               current:
                 description: |-
-                  current is what the volume's PersistentVolume said when last seen. It is
-                  absent while that agrees with the fields above.
+                  current has the values last seen on the volume's PersistentVolume. It is absent while
+                  they match those recorded with the request.
                 properties:
                   claim:
                     description: claim is the last claim that the volume was bound
@@ -157,8 +161,8 @@ spec:
                         maxLength: 253
                         type: string
                       uid:
-                        description: uid tells the claim from others that had its
-                          name.
+                        description: uid distinguishes the claim from other claims
+                          with the same name.
                         maxLength: 128
                         type: string
                     required:
@@ -168,8 +172,8 @@ spec:
                     x-kubernetes-map-type: atomic
                   secretRef:
                     description: |-
-                      secretRef names the secret for DeleteVolume. An empty name says that there
-                      is none. If it is absent, the class says.
+                      secretRef names the secret for DeleteVolume. An empty name means that there is no
+                      secret. If the field is absent, the class's secret is used.
                     properties:
                       name:
                         description: name is the secret's name.
@@ -189,8 +193,8 @@ spec:
                     maxLength: 253
                     type: string
                   template:
-                    description: template has the access modes, options and other
-                      secrets.
+                    description: template has the access modes, the mount options
+                      and the other secrets.
                     properties:
                       accessModes:
                         description: accessModes are the claim's access modes.
@@ -260,13 +264,13 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       fsType:
-                        description: fsType is the file system asked for. Block volumes
-                          have none.
+                        description: fsType is the requested file system. It is empty
+                          for a block volume.
                         type: string
                       inTreePlugin:
                         description: |-
-                          inTreePlugin is set for a class of a migrated in-tree plugin. The
-                          PersistentVolume is then stored in that plugin's form.
+                          inTreePlugin is set if the class names a migrated in-tree plugin. The PersistentVolume
+                          is then created with that plugin's volume source.
                         maxLength: 253
                         type: string
                       mountOptions:
@@ -327,7 +331,7 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       readOnly:
-                        description: readOnly makes the volume be attached read-only.
+                        description: readOnly means that the volume is attached read-only.
                         type: boolean
                       volumeMode:
                         description: volumeMode is Filesystem or Block.
@@ -341,11 +345,11 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   volume:
-                    description: volume has the attributes and the topology.
+                    description: volume has the volume attributes and the topology.
                     properties:
                       accessibleTopology:
-                        description: accessibleTopology lists the segments that can
-                          reach the volume.
+                        description: accessibleTopology lists the segments from which
+                          the volume is accessible.
                         items:
                           additionalProperties:
                             type: string
@@ -362,8 +366,8 @@ spec:
                         type: object
                       defect:
                         description: |-
-                          defect says why the volume cannot serve the claim. Such a volume is never
-                          published for it.
+                          defect says why the volume cannot serve the claim. Such a volume never gets a
+                          PersistentVolume for that claim.
                         enum:
                         - TooSmall
                         - SourceIgnored
@@ -373,9 +377,10 @@ spec:
                 type: object
               dataSharing:
                 description: |-
-                  dataSharing is Never if the request was shown to give the volume data of its
-                  own. With any other value, or none, the volume is not deleted as an orphan, nor
-                  after a wait. An adopted volume gets its class's when it gets a deletionDelay.
+                  dataSharing is Never if the class and the claim are known to give the volume its own
+                  data, which no other volume shares. With any other value, or none, the volume is not
+                  deleted automatically as an orphan, or after a delay, pause or hold. For an adopted
+                  volume it is taken from the class when deletionDelay is set.
                 enum:
                 - Never
                 - Possible
@@ -386,22 +391,21 @@ spec:
                 - message: dataSharing is immutable
                   rule: self == oldSelf
               dataSharingCause:
-                description: dataSharingCause names what keeps dataSharing from being
-                  Never.
+                description: dataSharingCause explains why dataSharing is not Never.
                 maxLength: 1024
                 type: string
               deletionDelay:
                 description: |-
-                  deletionDelay is what the class's volumeledger.io/deletion-delay annotation
-                  has said. It counts even once the annotation or the class is gone.
+                  deletionDelay records the class's volumeledger.io/deletion-delay annotation. It still
+                  applies after the annotation or the class is removed.
                 properties:
                   invalid:
                     description: |-
-                      invalid means that the annotation was last seen with a value that is no
-                      duration. The volume is kept while that is so.
+                      invalid means that the annotation was not a valid duration when last seen. The volume is
+                      kept until that is fixed.
                     type: boolean
                   seconds:
-                    description: seconds is the longest delay that was seen.
+                    description: seconds is the longest delay that the class has had.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -409,8 +413,8 @@ spec:
                 type: object
               discarded:
                 description: |-
-                  discarded is the mark that DeleteVolume may have been sent. Only the sidecar
-                  that has just set it, and then sent nothing, takes it back.
+                  discarded means that DeleteVolume may have been sent. The sidecar sets it before the
+                  call, and clears it only if the same process then sends no call.
                 type: boolean
               driver:
                 description: driver is the name of the CSI driver.
@@ -422,24 +426,24 @@ spec:
                   rule: self == oldSelf
               heldAs:
                 description: |-
-                  heldAs is the gravest reason that the sidecar has seen to hold the volume.
-                  It stays when its cause goes.
+                  heldAs is the most serious reason that the sidecar has found to hold the volume. It
+                  stays set after the cause is gone.
                 maxLength: 64
                 type: string
               hold:
                 description: |-
-                  hold is an operator's hold: while it is set, the volume is not deleted, even
-                  if its PersistentVolume is Released.
+                  hold is set by an operator. While it is true the volume is not deleted, even if its
+                  PersistentVolume is Released.
                 type: boolean
               inDoubt:
                 description: |-
-                  inDoubt means that a call may have made a volume that was not reported.
-                  Only a handle ends doubt.
+                  inDoubt means that a CreateVolume call may have created a volume without returning it.
+                  It can be cleared only once volumeHandle is known.
                 type: boolean
               node:
                 description: |-
-                  node is the node whose sidecar alone may make calls for this intent. It is
-                  set only where each node runs its own sidecar.
+                  node is the only node whose sidecar may call the driver for this intent. It is set only
+                  with --node-deployment.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -451,9 +455,9 @@ spec:
                 properties:
                   action:
                     description: |-
-                      action is Delete (the backend volume), Retry (the pending call, with a new
-                      resolve timeout) or Restore (give the volume a PersistentVolume, or reserve its
-                      Released one, for a claim).
+                      action is Delete (delete the volume from the backend), Retry (repeat the pending call,
+                      with a new resolve timeout) or Restore (create a PersistentVolume for the volume, or
+                      reserve its Released one, for a claim).
                     enum:
                     - Delete
                     - Retry
@@ -461,9 +465,9 @@ spec:
                     type: string
                   claimUID:
                     description: |-
-                      claimUID is the UID in the claimRef of the Released PersistentVolume that the
-                      operator saw. An order is refused for any other PersistentVolume, so it cannot
-                      reach a volume that has been used again since.
+                      claimUID is the UID in the claimRef of the Released PersistentVolume that the operator
+                      saw. The order is refused if the UID differs, so it cannot affect a volume that has been
+                      used again since.
                     maxLength: 128
                     type: string
                   intentUID:
@@ -484,12 +488,12 @@ spec:
                     maxLength: 253
                     type: string
                   restore:
-                    description: restore adds to, or overrides, what the intent knows
-                      of the PersistentVolume.
+                    description: restore adds to or overrides the values from which
+                      the PersistentVolume is built.
                     properties:
                       accessModes:
-                        description: accessModes replace the template's. With neither,
-                          ReadWriteOnce is used.
+                        description: accessModes replace those in the template. If
+                          neither has any, ReadWriteOnce is used.
                         items:
                           enum:
                           - ReadWriteOnce
@@ -502,9 +506,9 @@ spec:
                         x-kubernetes-list-type: atomic
                       claim:
                         description: |-
-                          claim reserves the PersistentVolume for a claim, which need not exist yet.
-                          The default is the volume's last claim or, if it had none, a claim in the
-                          namespace default that is named like the intent.
+                          claim reserves the PersistentVolume for a claim, which need not exist yet. The default
+                          is the volume's last claim. If it had none, the default is a claim with the intent's
+                          name in the namespace "default".
                         properties:
                           name:
                             description: name is the claim's name.
@@ -515,8 +519,8 @@ spec:
                             maxLength: 253
                             type: string
                           uid:
-                            description: uid tells the claim from others that had
-                              its name.
+                            description: uid distinguishes the claim from other claims
+                              with the same name.
                             maxLength: 128
                             type: string
                         required:
@@ -525,7 +529,7 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       fsType:
-                        description: fsType replaces the template's.
+                        description: fsType replaces the one in the template.
                         maxLength: 253
                         type: string
                       size:
@@ -544,16 +548,16 @@ spec:
                         type: string
                       volumeMode:
                         description: |-
-                          volumeMode replaces the template's. One of the two must give it, since
-                          mounting a raw block volume as a file system would format it.
+                          volumeMode replaces the one in the template. It is required if the template has none,
+                          because mounting a raw block volume as a file system would format it.
                         enum:
                         - Filesystem
                         - Block
                         type: string
                     type: object
                   secretRef:
-                    description: secretRef names the secret for DeleteVolume, in place
-                      of any other.
+                    description: secretRef names the secret for DeleteVolume, and
+                      overrides any other.
                     properties:
                       name:
                         description: name is the secret's name.
@@ -570,8 +574,8 @@ spec:
                     x-kubernetes-map-type: atomic
                   volumeHandle:
                     description: |-
-                      volumeHandle is the volume's ID as the operator found it on the backend,
-                      for an intent that has none.
+                      volumeHandle is the volume's ID as the operator found it on the backend. It is for an
+                      intent whose handle is unknown.
                     maxLength: 32768
                     minLength: 1
                     type: string
@@ -587,9 +591,9 @@ spec:
                   rule: '!has(self.volumeHandle) || self.action != ''Retry'''
               origin:
                 description: |-
-                  origin says how the intent came to be: Provisioned (for a claim), Adopted
-                  (from an existing PersistentVolume), Superseded (a copy of a request that
-                  was given up in doubt) or Audit (found on the backend).
+                  origin says why the intent was created: Provisioned (for a claim), Adopted (for an
+                  existing PersistentVolume), Superseded (a copy of a request that was replaced while its
+                  outcome was unknown) or Audit (for a volume found on the backend).
                 enum:
                 - Provisioned
                 - Adopted
@@ -612,13 +616,14 @@ spec:
                   rule: self == oldSelf
               probablyDeleted:
                 description: |-
-                  probablyDeleted means that claim and PersistentVolume went, under the policy
-                  Delete, while no sidecar ran. That is how another provisioner deletes a volume.
+                  probablyDeleted means that the claim and the PersistentVolume, whose reclaim policy was
+                  Delete, both disappeared while no sidecar was running. Another provisioner has probably
+                  deleted the volume.
                 type: boolean
               published:
                 description: |-
-                  published is the one-way mark that the volume has had a PersistentVolume,
-                  and so may hold data.
+                  published records that the volume has had a PersistentVolume, and so may contain data.
+                  It cannot be removed.
                 properties:
                   name:
                     description: name is the PersistentVolume's name.
@@ -626,12 +631,12 @@ spec:
                     type: string
                   shared:
                     description: |-
-                      shared means that another PersistentVolume had the same handle. Some stored
-                      intents have it, and no decision reads it.
+                      shared means that another PersistentVolume had the same handle. Earlier releases stored
+                      it, and it has no effect.
                     type: boolean
                   uid:
-                    description: uid tells the PersistentVolume from a restored copy
-                      of it.
+                    description: uid distinguishes the PersistentVolume from a restored
+                      copy of it.
                     maxLength: 128
                     type: string
                 required:
@@ -640,8 +645,8 @@ spec:
                 type: object
               reclaimPolicy:
                 description: |-
-                  reclaimPolicy is the class's until there is a PersistentVolume, and then
-                  the last one seen on it.
+                  reclaimPolicy is the class's reclaim policy until there is a PersistentVolume, and then
+                  the policy last seen on the PersistentVolume.
                 enum:
                 - Delete
                 - Retain
@@ -649,8 +654,8 @@ spec:
                 type: string
               recordedAt:
                 description: |-
-                  recordedAt is when the intent was written. An object created well after
-                  that is a restored copy.
+                  recordedAt is when the intent was first written. An object that was created much later
+                  than this was restored from a backup.
                 format: date-time
                 pattern: ^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])$
                 type: string
@@ -659,15 +664,15 @@ spec:
                   rule: self == oldSelf
               releasedAt:
                 description: |-
-                  releasedAt is when the sidecar first saw the PersistentVolume Released. It is
-                  set only while that has no lastPhaseTransitionTime.
+                  releasedAt is when the sidecar first saw that the PersistentVolume was Released. It is
+                  set only if the PersistentVolume has no lastPhaseTransitionTime.
                 format: date-time
                 pattern: ^[12][0-9-]{9}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][01][0-9]:[0-5][0-9])$
                 type: string
               request:
                 description: |-
-                  request is the rest of the CreateVolume request. It is dropped when the
-                  intent is published, since the call is never repeated after that.
+                  request is the rest of the CreateVolume request. It is removed once the volume has a
+                  PersistentVolume, because the call is never repeated after that.
                 properties:
                   accessModes:
                     description: accessModes are the CSI access modes, in the order
@@ -690,7 +695,8 @@ spec:
                   mutableParameters:
                     additionalProperties:
                       type: string
-                    description: mutableParameters are those of the claim's VolumeAttributesClass.
+                    description: mutableParameters are the parameters of the claim's
+                      VolumeAttributesClass.
                     type: object
                   parameters:
                     additionalProperties:
@@ -698,14 +704,13 @@ spec:
                     description: parameters are the parameters as sent to the driver.
                     type: object
                   requiredBytes:
-                    description: requiredBytes is the least size that the volume may
-                      have.
+                    description: requiredBytes is the minimum size of the volume.
                     format: int64
                     minimum: 0
                     type: integer
                   settings:
-                    description: settings is a fingerprint of the sidecar's flags
-                      that shaped the request.
+                    description: settings is a hash of the sidecar flags that affect
+                      the request.
                     maxLength: 64
                     type: string
                   topology:
@@ -720,11 +725,12 @@ spec:
                         minimum: 0
                         type: integer
                       requisite:
-                        description: requisite lists the segments in the order sent,
-                          as runs that share their keys.
+                        description: |-
+                          requisite lists the segments in the order sent. Consecutive segments with the same keys
+                          are grouped.
                         items:
-                          description: SegmentRun is a run of topology segments that
-                            have the same keys.
+                          description: SegmentRun is a group of consecutive topology
+                            segments that have the same keys.
                           properties:
                             keys:
                               description: keys are the topology keys, in ascending
@@ -796,12 +802,13 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: size is the size asked for until the volume is known,
-                  and then the volume's.
+                description: |-
+                  size is the requested size until the driver returns the volume, and then the volume's
+                  size.
                 maxLength: 64
                 x-kubernetes-int-or-string: true
               source:
-                description: source is the snapshot or claim that the volume is filled
+                description: source is the snapshot or claim that the volume is populated
                   from.
                 properties:
                   handle:
@@ -825,7 +832,8 @@ spec:
                     maxLength: 253
                     type: string
                   uid:
-                    description: uid tells the source from others that had its name.
+                    description: uid distinguishes the source from other objects with
+                      the same name.
                     maxLength: 128
                     type: string
                 required:
@@ -841,8 +849,9 @@ spec:
                   rule: self == oldSelf
               staticIDs:
                 description: |-
-                  staticIDs are the IDs in the paths of PersistentVolumes that were made by hand
-                  while the handle was unknown. The volume is held if its handle is one of them.
+                  staticIDs are the IDs found in the paths of static PersistentVolumes that were created
+                  while volumeHandle was unknown. The volume is held if its handle turns out to be one of
+                  them.
                 items:
                   maxLength: 128
                   type: string
@@ -850,14 +859,15 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               supersededAfter:
-                description: supersededAfter is the last error of a request that was
-                  given up in doubt.
+                description: |-
+                  supersededAfter is the last error of a request that was replaced while its outcome was
+                  unknown.
                 maxLength: 1024
                 type: string
               template:
                 description: |-
-                  template is what it takes to build the PersistentVolume with no claim and
-                  no class.
+                  template has what is needed to build the PersistentVolume even if the claim and the
+                  class are gone.
                 properties:
                   accessModes:
                     description: accessModes are the claim's access modes.
@@ -927,13 +937,13 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   fsType:
-                    description: fsType is the file system asked for. Block volumes
-                      have none.
+                    description: fsType is the requested file system. It is empty
+                      for a block volume.
                     type: string
                   inTreePlugin:
                     description: |-
-                      inTreePlugin is set for a class of a migrated in-tree plugin. The
-                      PersistentVolume is then stored in that plugin's form.
+                      inTreePlugin is set if the class names a migrated in-tree plugin. The PersistentVolume
+                      is then created with that plugin's volume source.
                     maxLength: 253
                     type: string
                   mountOptions:
@@ -994,7 +1004,7 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   readOnly:
-                    description: readOnly makes the volume be attached read-only.
+                    description: readOnly means that the volume is attached read-only.
                     type: boolean
                   volumeMode:
                     description: volumeMode is Filesystem or Block.
@@ -1011,12 +1021,13 @@ spec:
                 - message: template is immutable
                   rule: self == oldSelf
               volume:
-                description: volume is what else the driver said of the volume. It
-                  is written with the handle.
+                description: |-
+                  volume is the rest of the driver's CreateVolume response. It is written together with
+                  volumeHandle.
                 properties:
                   accessibleTopology:
-                    description: accessibleTopology lists the segments that can reach
-                      the volume.
+                    description: accessibleTopology lists the segments from which
+                      the volume is accessible.
                     items:
                       additionalProperties:
                         type: string
@@ -1033,8 +1044,8 @@ spec:
                     type: object
                   defect:
                     description: |-
-                      defect says why the volume cannot serve the claim. Such a volume is never
-                      published for it.
+                      defect says why the volume cannot serve the claim. Such a volume never gets a
+                      PersistentVolume for that claim.
                     enum:
                     - TooSmall
                     - SourceIgnored
@@ -1055,9 +1066,8 @@ spec:
                   rule: self == oldSelf
               volumeName:
                 description: |-
-                  volumeName is the name sent in CreateVolume, which is also that of the
-                  PersistentVolume and the one to look for on the backend. It is unknown for
-                  a volume found by the audit.
+                  volumeName is the name sent in CreateVolume. It is also the PersistentVolume's name, and
+                  the name to search for on the backend. It is empty for a volume found by the audit.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -1106,22 +1116,23 @@ spec:
           status:
             default:
               phase: Pending
-            description: status says where the intent stands and what happens next.
+            description: status reports the state of the volume and what happens next.
             properties:
               attempts:
-                description: attempts counts the tries that failed.
+                description: attempts counts the failed attempts.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
                 type: integer
               claimLostAt:
-                description: claimLostAt is when the loss of the claim was confirmed.
+                description: claimLostAt is when the sidecar confirmed that the claim
+                  was gone.
                 format: date-time
                 type: string
               conditions:
                 description: |-
-                  conditions are Settled (Bound or Retained) and, on orphans, Held (waiting
-                  for an operator).
+                  conditions are Settled (the phase is Bound or Retained) and, on orphans, Held (an
+                  operator must decide what happens to the volume).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1183,13 +1194,13 @@ spec:
                 x-kubernetes-list-type: map
               deleteAfter:
                 description: |-
-                  deleteAfter is when an orphan, or a volume with a deletion delay, is due for
-                  deletion. Held volumes have none.
+                  deleteAfter is when an orphan, or a volume with a deletion delay, is due for deletion.
+                  It is not set for a held volume.
                 format: date-time
                 type: string
               firstError:
-                description: firstError is the first failure, which is often the cause
-                  of the rest.
+                description: firstError is the first failure, which often causes the
+                  later ones.
                 properties:
                   code:
                     description: code is the name of the gRPC status code, if the
@@ -1203,12 +1214,12 @@ spec:
                     type: string
                   operation:
                     description: |-
-                      operation is what was tried: CreateVolume, DeleteVolume, ReadSecret,
-                      ProtectSource or CreatePersistentVolume.
+                      operation is the step that failed: CreateVolume, DeleteVolume, ReadSecret, ProtectSource
+                      or CreatePersistentVolume.
                     maxLength: 64
                     type: string
                   time:
-                    description: time is when the try failed.
+                    description: time is when the attempt failed.
                     format: date-time
                     type: string
                 required:
@@ -1231,12 +1242,12 @@ spec:
                     type: string
                   operation:
                     description: |-
-                      operation is what was tried: CreateVolume, DeleteVolume, ReadSecret,
-                      ProtectSource or CreatePersistentVolume.
+                      operation is the step that failed: CreateVolume, DeleteVolume, ReadSecret, ProtectSource
+                      or CreatePersistentVolume.
                     maxLength: 64
                     type: string
                   time:
-                    description: time is when the try failed.
+                    description: time is when the attempt failed.
                     format: date-time
                     type: string
                 required:
@@ -1245,21 +1256,21 @@ spec:
                 - time
                 type: object
               message:
-                description: message says the same in a sentence.
+                description: message explains the reason in a sentence.
                 maxLength: 1024
                 type: string
               outdatedAt:
                 description: |-
-                  outdatedAt is when the request was first seen to differ from the one that
-                  its claim would get now.
+                  outdatedAt is when the sidecar first saw that the claim would now get a different
+                  request from the recorded one.
                 format: date-time
                 type: string
               phase:
                 default: Pending
                 description: |-
-                  phase is Pending (the volume may or may not exist), Bound (a
-                  PersistentVolume names it), Orphaned (none does, and none is coming) or
-                  Retained (its PersistentVolume was deleted under the policy Retain).
+                  phase is Pending (the volume may or may not exist), Bound (the volume has a
+                  PersistentVolume), Orphaned (it has none, and is not going to get one) or Retained (its
+                  PersistentVolume was deleted with the reclaim policy Retain).
                 enum:
                 - Pending
                 - Bound
@@ -1267,12 +1278,12 @@ spec:
                 - Retained
                 type: string
               phaseChangedAt:
-                description: phaseChangedAt is when the present phase was first reported.
+                description: phaseChangedAt is when the current phase was first reported.
                 format: date-time
                 type: string
               reason:
-                description: reason says in one word what is in the way, or what happens
-                  next.
+                description: reason says in one word what is blocking the intent,
+                  or what happens next.
                 maxLength: 64
                 type: string
               refusedOrder:
@@ -1286,11 +1297,11 @@ spec:
                     - Restore
                     type: string
                   issuedAt:
-                    description: issuedAt is the order's issuedAt.
+                    description: issuedAt is when the order was given.
                     format: date-time
                     type: string
                   message:
-                    description: message gives the cause and the mend.
+                    description: message gives the cause, and says how to fix it.
                     maxLength: 1024
                     type: string
                 required:
@@ -1299,18 +1310,20 @@ spec:
                 - message
                 type: object
               replays:
-                description: replays counts the tries to learn an orphan's handle.
+                description: replays counts the CreateVolume calls that are repeated
+                  to find an orphan's handle.
                 properties:
                   left:
-                    description: left is how many more may fail. At 0 the orphan is
-                      Unresolved.
+                    description: left is how many more calls may fail. At 0 the orphan
+                      is held as Unresolved.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   since:
-                    description: since is the loss of the claim, or the operator's
-                      order, that began the run.
+                    description: |-
+                      since is when the series began: when the claim was deleted, or an operator ordered a
+                      retry.
                     format: date-time
                     type: string
                 required:
@@ -1318,19 +1331,20 @@ spec:
                 - since
                 type: object
               resolveBy:
-                description: resolveBy is when replays stop if no handle has been
-                  learnt.
+                description: |-
+                  resolveBy is when the sidecar stops repeating CreateVolume if the handle is still
+                  unknown.
                 format: date-time
                 type: string
               sourceIdle:
                 description: |-
-                  sourceIdle means that no call has been running for a grace period, so a
-                  terminating source claim need not wait for this intent.
+                  sourceIdle means that the driver has reported no clone in progress for one grace period.
+                  If the source claim is being deleted, it no longer waits for this intent.
                 type: boolean
               unrecordedDeletion:
                 description: |-
-                  unrecordedDeletion is the VolumeDeletion that is still to be written for a
-                  volume that is gone.
+                  unrecordedDeletion is set if the volume has been deleted but its VolumeDeletion has not
+                  been created yet.
                 properties:
                   claim:
                     description: claim is the volume's last claim.
@@ -1344,8 +1358,8 @@ spec:
                         maxLength: 253
                         type: string
                       uid:
-                        description: uid tells the claim from others that had its
-                          name.
+                        description: uid distinguishes the claim from other claims
+                          with the same name.
                         maxLength: 128
                         type: string
                     required:
@@ -1367,7 +1381,8 @@ spec:
                     maxLength: 253
                     type: string
                   orderedBy:
-                    description: orderedBy is the order's issuedBy.
+                    description: orderedBy is the user who ordered the deletion, copied
+                      from the order's issuedBy.
                     maxLength: 253
                     type: string
                   persistentVolumeName:
@@ -1377,9 +1392,9 @@ spec:
                     type: string
                   reason:
                     description: |-
-                      reason is Released (its PersistentVolume was, under the policy Delete),
-                      Orphaned (its claim went before it was used), Unusable (it could not serve
-                      its claim) or Ordered (by an operator).
+                      reason is Released (the PersistentVolume was Released with the reclaim policy Delete),
+                      Orphaned (the claim was deleted before the volume was used), Unusable (the volume could
+                      not serve its claim) or Ordered (an operator ordered the deletion).
                     maxLength: 64
                     type: string
                   size:
