@@ -1,6 +1,6 @@
 # Values for the longhorn chart.
 # Service account: longhorn-service-account
-# global.imageRegistry and privateRegistry.registryUrl outrank this registry. With either, push the image there.
+# global.imageRegistry and privateRegistry.registryUrl override this registry. With either, push the image there.
 image:
   csi:
     provisioner:

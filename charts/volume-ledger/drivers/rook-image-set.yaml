@@ -1,4 +1,4 @@
-# An image set for single drivers of Rook's Ceph CSI operator. It is laid over
+# An image set for single drivers of Rook's Ceph CSI operator. It is merged over
 # Rook's own, so the other images and the other drivers stay as they are.
 # Apply it with kubectl, then point a driver at it with rook-drivers.yaml.
 apiVersion: v1

@@ -2,11 +2,11 @@
 #
 # Every exporter replica reports the whole cluster, so series are merged with
 # max before they are summed. Every rule keeps the label `cluster`, for a Prometheus
-# that holds several; grouping by a label that no series has changes nothing.
+# that monitors several; grouping by a label that no series has changes nothing.
 groups:
   - name: volume-ledger
     rules:
-      # The time of the newest PersistentVolume goes back when that one is deleted.
+      # max_over_time is needed because the timestamp decreases when the newest PersistentVolume is deleted.
       - alert: VolumeProvisioningStalled
         expr: |-
           max by (cluster, driver) (volume_ledger_waiting_claim_oldest_age_seconds) >= 4 * 60
@@ -16,9 +16,9 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Claims are waiting, and their driver provisions nothing.
+          summary: Claims are waiting, and their driver has stopped provisioning.
           description: >-
-            A claim has waited {{ $value | humanizeDuration }} for {{ $labels.driver }}, which has stopped making volumes.
+            A claim has waited {{ $value | humanizeDuration }} for {{ $labels.driver }}, which has stopped creating volumes.
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
 
@@ -33,13 +33,13 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Some claims get no volume, although their driver provisions others.
+          summary: Some claims are not getting a volume, although their driver is provisioning others.
           description: >-
             A claim has waited {{ $value | humanizeDuration }} for {{ $labels.driver }}.
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeclaimswaiting
 
-      # A replay has to wait for the first call, and a clone or restore can be slow.
+      # Resolving gets an hour: the repeated CreateVolume waits for the first call, and a clone or restore can be slow.
       - alert: VolumeIntentOrphaned
         expr: |-
           max by (cluster, driver, reason) (
@@ -65,7 +65,7 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: Unused volumes wait for an operator.
+          summary: Unused volumes are held until an operator decides what to do with them.
           description: >-
             Volumes of {{ $labels.driver }} held as {{ $labels.reason }}: {{ $value }}.
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
@@ -105,14 +105,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Deletions are still paused, so unused volumes pile up.
+          summary: Deletions are still paused, so unused volumes are accumulating.
           description: >-
             Deletions of {{ $labels.driver }} have been paused for {{ $value | humanizeDuration }}.
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumedeletionspaused
 
-      # Volumes that still wait count towards the week, since a long delay keeps them out of
-      # the records. The last line is explained at VolumeMassDeletionDone.
+      # Volumes that are waiting for deletion count towards the week's total, because they have
+      # no VolumeDeletion yet. The last line is explained at VolumeMassDeletionDone.
       - alert: VolumeMassDeletionScheduled
         expr: |-
           (max by (cluster, driver) (volume_ledger_recently_released_volumes) >= 20)
@@ -131,7 +131,7 @@ groups:
             Run: kubectl volumeledger status --driver {{ $labels.driver }}
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumemassdeletionscheduled
 
-      # A share of the week, and not a multiple of the hourly average, lets a nightly job pass.
+      # The threshold is a share of the week's total, not a multiple of the hourly average, so that a nightly job does not fire it.
       # At most 10,000 records are kept for a driver. If it was near that limit before this
       # hour, they may cover far less than a week, and any hour would look unusual.
       - alert: VolumeMassDeletionDone
@@ -149,7 +149,7 @@ groups:
             Run: kubectl volumeledger history --driver {{ $labels.driver }} --since 1h
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumemassdeletiondone
 
-      # Only the sidecar knows of missing volumes, so that half needs it to be scraped.
+      # Only the sidecar reports missing volumes, so that finding needs the sidecar to be scraped.
       - alert: VolumeAuditFindings
         expr: |-
           label_replace(
@@ -175,13 +175,13 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A covered driver provisions without the ledger, so its leaks go unseen.
+          summary: A driver is provisioning without Volume Ledger, so leaked volumes are not detected.
           description: >-
             New PersistentVolumes of {{ $labels.driver }} with no intent: {{ $value }}.
             Run: kubectl volumeledger doctor
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisionedoutsideledger
 
-      # absent() cannot name a cluster, so those that reported in the last day are expected to go on.
+      # absent() cannot name a cluster, so the rule expects every cluster that reported in the last day.
       - alert: VolumeLedgerMetricsAbsent
         expr: |-
           (
@@ -192,6 +192,6 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The ledger's metrics are missing, so its other alerts cannot fire.
-          description: No ledger-exporter is both scraped and able to read the cluster.
+          summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+          description: Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster.
           runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent

@@ -1,6 +1,6 @@
 {{/*
 Names do not depend on the release: there is one ledger in a cluster, and a
-reinstall must find what an uninstall kept.
+reinstall must find the objects that an uninstall kept.
 */}}
 
 {{- define "volume-ledger.labels" -}}
@@ -12,7 +12,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 
 {{/*
-Annotations for what must outlive the release, for Helm, Argo CD and Flux. Deleting
+Annotations that stop Helm, Argo CD and Flux from deleting an object. Deleting
 the CRDs would delete every intent, pause and record of a deletion, and a sidecar
 that loses its role stops provisioning.
 */}}
@@ -39,7 +39,7 @@ labels:
 {{- end }}
 
 {{/*
-Takes the root context and extra labels, which win over all but the selector's.
+Takes the root context and extra labels, which override all but the selector labels.
 */}}
 {{- define "volume-ledger.exporterLabels" -}}
 {{- $selector := include "volume-ledger.exporterSelector" . | fromYaml -}}
@@ -55,7 +55,7 @@ Takes the root context and extra labels, which win over all but the selector's.
 
 {{/*
 Not empty if one of the Prometheus operator's kinds is to be created. Takes the
-root context, the kind, and its switch.
+root context, the kind, and its `enabled` value.
 */}}
 {{- define "volume-ledger.monitoring" -}}
 {{- $root := first . -}}

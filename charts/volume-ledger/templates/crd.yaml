@@ -1,4 +1,4 @@
-{{- /* Templates and not files in crds/, which Helm never upgrades. */ -}}
+{{- /* The CRDs are templates because Helm never upgrades files in crds/. */ -}}
 {{- range $path, $_ := .Files.Glob "files/volumeledger.io_*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $_ := set $crd.metadata "labels" (include "volume-ledger.labels" $ | fromYaml) }}

@@ -1,4 +1,4 @@
-# With volume-ledger-viewer, enough for every plugin command but eject and restore --claim.
+# Together with volume-ledger-viewer, this allows every plugin command except eject and restore --claim.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12,7 +12,7 @@ rules:
   - apiGroups: [volumeledger.io]
     resources: [deletionpauses]
     verbs: [create, delete]
-  # A driver's Lease tells whether its sidecar obeys a pause.
+  # A driver's Lease shows whether its sidecar obeys a pause.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]

@@ -1,4 +1,4 @@
-{{- /* Rendered even with no subjects: Helm keeps it, so leaving it out would never revoke the last one. */ -}}
+{{- /* Rendered even with no subjects. Helm never deletes this binding, so omitting it would leave the last account with the role. */ -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

@@ -24,14 +24,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
-  # Reads past the cache, before a call is repeated or a volume deleted.
+  # Uncached reads before a call is repeated or a volume deleted.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattributesclasses]
     verbs: [get]
-  # The UID of kube-system tells this cluster's intents from imported ones.
+  # The UID of kube-system distinguishes this cluster's intents from imported ones.
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [kube-system]

@@ -1,4 +1,4 @@
-# Enough for `kubectl get` of the ledger's kinds, and for the plugin's status, explain and history.
+# Allows `kubectl get` of the ledger's kinds, and the plugin's status, explain and history.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -15,7 +15,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch]
-  # To tell that a node which ran its own sidecar is gone.
+  # To detect that a node with its own sidecar has been deleted.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]

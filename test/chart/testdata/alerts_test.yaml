@@ -69,8 +69,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, driver: ebs}
             exp_annotations:
-              summary: Claims are waiting, and their driver provisions nothing.
-              description: "A claim has waited 8m 0s for ebs, which has stopped making volumes. Run: kubectl volumeledger status --driver ebs"
+              summary: Claims are waiting, and their driver has stopped provisioning.
+              description: "A claim has waited 8m 0s for ebs, which has stopped creating volumes. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
       - {eval_time: 8m, alertname: VolumeClaimsWaiting, exp_alerts: []}
       - eval_time: 35m
@@ -78,8 +78,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, driver: ebs}
             exp_annotations:
-              summary: Claims are waiting, and their driver provisions nothing.
-              description: "A claim has waited 35m 0s for ebs, which has stopped making volumes. Run: kubectl volumeledger status --driver ebs"
+              summary: Claims are waiting, and their driver has stopped provisioning.
+              description: "A claim has waited 35m 0s for ebs, which has stopped creating volumes. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisioningstalled
       - {eval_time: 35m, alertname: VolumeClaimsWaiting, exp_alerts: []}
       - {eval_time: 36m, alertname: VolumeProvisioningStalled, exp_alerts: []}
@@ -126,7 +126,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, driver: ebs}
             exp_annotations:
-              summary: Some claims get no volume, although their driver provisions others.
+              summary: Some claims are not getting a volume, although their driver is provisioning others.
               description: "A claim has waited 8m 0s for ebs. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeclaimswaiting
       - eval_time: 17m
@@ -134,7 +134,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, driver: ebs}
             exp_annotations:
-              summary: Some claims get no volume, although their driver provisions others.
+              summary: Some claims are not getting a volume, although their driver is provisioning others.
               description: "A claim has waited 17m 0s for ebs. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeclaimswaiting
       - {eval_time: 17m, alertname: VolumeProvisioningStalled, exp_alerts: []}
@@ -152,7 +152,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, driver: ebs}
             exp_annotations:
-              summary: Some claims get no volume, although their driver provisions others.
+              summary: Some claims are not getting a volume, although their driver is provisioning others.
               description: "A claim has waited 17m 0s for ebs. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeclaimswaiting
       - {eval_time: 17m, alertname: VolumeProvisioningStalled, exp_alerts: []}
@@ -169,7 +169,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, driver: ebs}
             exp_annotations:
-              summary: Deletions are still paused, so unused volumes pile up.
+              summary: Deletions are still paused, so unused volumes are accumulating.
               description: "Deletions of ebs have been paused for 4h 6m 0s. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumedeletionspaused
       - {eval_time: 16m, alertname: VolumeDeletionsPaused, exp_alerts: []}
@@ -222,7 +222,7 @@ tests:
       - {eval_time: 6m, alertname: VolumeMassDeletionScheduled, exp_alerts: []}
       - {eval_time: 65m, alertname: VolumeMassDeletionDone, exp_alerts: []}
 
-  - name: a prune fills the records by itself
+  - name: a prune reaches the limit on VolumeDeletions by itself
     interval: 1m
     input_series:
       - series: volume_ledger_recent_deletions{driver="ebs", window="1h"}
@@ -296,7 +296,7 @@ tests:
       - {eval_time: 70m, alertname: VolumeMassDeletionScheduled, exp_alerts: []}
       - {eval_time: 70m, alertname: VolumeMassDeletionDone, exp_alerts: []}
 
-  - name: an orphan that no sidecar attends
+  - name: an orphan that no sidecar cleans up
     interval: 1m
     input_series:
       - series: volume_ledger_orphan_overdue_seconds{driver="ebs", reason="ClaimGone"}
@@ -313,7 +313,7 @@ tests:
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeintentorphaned
       - {eval_time: 32m, alertname: VolumeIntentOrphaned, exp_alerts: []}
 
-  - name: a replay gets longer
+  - name: an orphan that is Resolving gets more time
     interval: 1m
     input_series:
       - series: volume_ledger_orphan_overdue_seconds{driver="ebs", reason="Resolving"}
@@ -351,12 +351,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, driver: ebs, reason: RetainPolicy}
             exp_annotations:
-              summary: Unused volumes wait for an operator.
+              summary: Unused volumes are held until an operator decides what to do with them.
               description: "Volumes of ebs held as RetainPolicy: 300. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeintentheld
           - exp_labels: {severity: info, driver: ebs, reason: Unresolved}
             exp_annotations:
-              summary: Unused volumes wait for an operator.
+              summary: Unused volumes are held until an operator decides what to do with them.
               description: "Volumes of ebs held as Unresolved: 1. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeintentheld
 
@@ -375,7 +375,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, driver: ebs, reason: SharedData}
             exp_annotations:
-              summary: Unused volumes wait for an operator.
+              summary: Unused volumes are held until an operator decides what to do with them.
               description: "Volumes of ebs held as SharedData: 5. Run: kubectl volumeledger status --driver ebs"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeintentheld
 
@@ -470,7 +470,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, driver: ebs}
             exp_annotations:
-              summary: A covered driver provisions without the ledger, so its leaks go unseen.
+              summary: A driver is provisioning without Volume Ledger, so leaked volumes are not detected.
               description: "New PersistentVolumes of ebs with no intent: 3. Run: kubectl volumeledger doctor"
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeprovisionedoutsideledger
       - {eval_time: 26m, alertname: VolumeProvisionedOutsideLedger, exp_alerts: []}
@@ -487,11 +487,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
 
-  - name: one exporter that can see is enough, and none is not
+  - name: one synced exporter is enough, and none fires the alert
     interval: 1m
     input_series:
       - series: volume_ledger_exporter_synced{pod="a"}
@@ -505,8 +505,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
 
   - name: no exporter was ever scraped
@@ -517,11 +517,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
 
-  - name: a cluster that vanishes is forgotten after a day, and a blind one is not
+  - name: a cluster that vanishes is forgotten after a day, and one whose exporter is not synced is not
     interval: 1m
     input_series:
       - series: volume_ledger_exporter_synced{cluster="east"}
@@ -536,21 +536,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: east}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
           - exp_labels: {severity: warning, cluster: west}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
       - eval_time: 25h
         alertname: VolumeLedgerMetricsAbsent
         exp_alerts:
           - exp_labels: {severity: warning, cluster: west}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
 
   - name: the only cluster vanishes, which is one alert and not two
@@ -564,6 +564,6 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: east}
             exp_annotations:
-              summary: The ledger's metrics are missing, so its other alerts cannot fire.
-              description: "No ledger-exporter is both scraped and able to read the cluster."
+              summary: Volume Ledger's metrics are missing, so its other alerts cannot fire.
+              description: "Prometheus is not scraping ledger-exporter, or the exporter cannot read the cluster."
               runbook_url: https://github.com/volume-ledger/volume-ledger/blob/main/docs/runbooks.md#volumeledgermetricsabsent
