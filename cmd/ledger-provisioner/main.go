@@ -8,23 +8,17 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"k8s.io/klog/v2"
 
+	"github.com/volume-ledger/volume-ledger/pkg/gcpercent"
 	"github.com/volume-ledger/volume-ledger/pkg/options"
 	"github.com/volume-ledger/volume-ledger/pkg/sidecar"
 )
 
-// gcPercent is below Go's 100 because the heap is mostly caches, and we run under
-// memory limits that drivers' charts chose for a sidecar with no intents to cache.
-const gcPercent = 60
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	gcpercent.SetDefault()
 	opts, err := options.Parse(os.Args[1:], os.Getenv, os.Stdout)
 	if err == nil {
 		err = opts.ApplyLogging()
@@ -42,7 +36,7 @@ func main() {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	if err := sidecar.Run(ctx, opts); err != nil && ctx.Err() == nil {
-		klog.ErrorS(err, "Cannot go on")
+		klog.ErrorS(err, "Exiting after a fatal error")
 		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 	}
 	klog.Flush()
