@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// Install puts the named tools into .bin, and says on progress what it is doing.
+// Install puts the named tools into .bin, and reports each step to progress.
 // A tool that is already there at its pinned version costs nothing.
 func Install(ctx context.Context, progress io.Writer, names ...string) error {
 	root, err := Root()
@@ -32,7 +32,7 @@ type installer struct {
 
 func (in installer) bin(name string) string { return filepath.Join(in.root, ".bin", name) }
 
-// store holds what the links in .bin point to, and a note of the version behind each link.
+// store contains the targets of the links in .bin, and a file with the version of each.
 func (in installer) store(name string) string { return filepath.Join(in.bin(".store"), name) }
 
 func (in installer) install(ctx context.Context, names ...string) error {
@@ -67,12 +67,12 @@ func (in installer) installOne(ctx context.Context, name string, t tool) error {
 		if missing != nil {
 			fmt.Fprintf(in.progress, "%s: building from source\n", name)
 		}
-		// The go command knows best whether its output is current.
+		// The go command skips the build if the binary is up to date.
 		return run(ctx, filepath.Join(in.root, "test", "tools"), "go", "build", "-o", in.bin(name), t.goPackage)
 	}
 
-	note := in.store(name + ".version")
-	if noted, _ := os.ReadFile(note); missing == nil && string(noted) == t.version {
+	versionFile := in.store(name + ".version")
+	if installed, _ := os.ReadFile(versionFile); missing == nil && string(installed) == t.version {
 		return nil
 	}
 	var failures []error
@@ -88,12 +88,12 @@ func (in installer) installOne(ctx context.Context, name string, t tool) error {
 		if err := in.link(name, path); err != nil {
 			return err
 		}
-		return os.WriteFile(note, []byte(t.version), 0o644)
+		return os.WriteFile(versionFile, []byte(t.version), 0o644)
 	}
-	return fmt.Errorf("no source worked; put version %s on PATH, or mend one of these:\n%w", t.version, errors.Join(failures...))
+	return fmt.Errorf("no source worked; put version %s on PATH, or fix one of these:\n%w", t.version, errors.Join(failures...))
 }
 
-// link points .bin/name at a program, in one step.
+// link points .bin/name at a program atomically.
 func (in installer) link(name, target string) error {
 	// A relative link survives a move of the checkout.
 	target = strings.TrimPrefix(target, in.bin("")+string(filepath.Separator))

@@ -88,7 +88,7 @@ func TestReleaseDownloads(t *testing.T) {
 		"empty checksum file":           {site: map[string]string{"/download": program, "/sums": ""}, wantErr: "no checksum"},
 		"checksum of another file only": {site: map[string]string{"/download": program, "/sums": sum(program) + "  other"}, wantErr: "no checksum"},
 		"no download":                   {site: map[string]string{"/sums": sum(program)}, wantErr: "404"},
-		"archive without the program":   {member: "widget", site: map[string]string{"/download": packed, "/sums": sum(packed)}, wantErr: "holds no file"},
+		"archive without the program":   {member: "widget", site: map[string]string{"/download": packed, "/sums": sum(packed)}, wantErr: "contains no file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, test.member, test.site)
@@ -115,12 +115,12 @@ PATH=/usr/bin:/bin
 		onPath map[string]string
 		want   string
 	}{
-		"PATH comes first":               {map[string]string{"widget": script("v1.2.9"), "micromamba": conda}, "v1.2.9"},
-		"conda beats the download":       {map[string]string{"conda": conda}, "conda"},
-		"an older program is passed by":  {map[string]string{"widget": script("v1.1.3")}, "released"},
-		"a later program is passed by":   {map[string]string{"widget": script("v1.20.3")}, "released"},
-		"an unrelated one is passed by":  {map[string]string{"widget": script("hello")}, "released"},
-		"a failing conda is not the end": {map[string]string{"mamba": "#!/bin/sh\nexit 1\n"}, "released"},
+		"PATH comes first":                {map[string]string{"widget": script("v1.2.9"), "micromamba": conda}, "v1.2.9"},
+		"conda comes before the download": {map[string]string{"conda": conda}, "conda"},
+		"an older program is skipped":     {map[string]string{"widget": script("v1.1.3")}, "released"},
+		"a later program is skipped":      {map[string]string{"widget": script("v1.20.3")}, "released"},
+		"an unrelated one is skipped":     {map[string]string{"widget": script("hello")}, "released"},
+		"a failing conda is skipped":      {map[string]string{"mamba": "#!/bin/sh\nexit 1\n"}, "released"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, "", map[string]string{"/download": script("released"), "/sums": sum(script("released"))})
@@ -145,7 +145,7 @@ func TestOnlyANewPinFetchesAgain(t *testing.T) {
 	m.wantInstalled(t, "1.2.4")
 }
 
-func TestMissingProgramNamesTheMend(t *testing.T) {
+func TestMissingProgramNamesTheFix(t *testing.T) {
 	if _, err := Path("no-such-program"); err == nil || !strings.Contains(err.Error(), "make test") {
 		t.Errorf("got %v, want an error that names make test", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Root is the top of the checkout that holds the working directory.
+// Root is the top of the checkout that contains the working directory.
 func Root() (string, error) {
 	dir, err := os.Getwd()
 	if err != nil {

@@ -61,7 +61,7 @@ func (r release) fetch(ctx context.Context) ([]byte, error) {
 	return program, nil
 }
 
-// checksumOf reads the output of sha256sum, or a file that holds one bare checksum.
+// checksumOf reads the output of sha256sum, or a file with one bare checksum.
 func checksumOf(file, checksums string) (string, bool) {
 	if fields := strings.Fields(checksums); len(fields) == 1 {
 		return fields[0], len(fields[0]) == hex.EncodedLen(sha256.Size)
@@ -105,7 +105,7 @@ func extract(tarball []byte, member string) ([]byte, error) {
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("it holds no file %s", member)
+			return nil, fmt.Errorf("it contains no file %s", member)
 		}
 		if err != nil {
 			return nil, err

@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// source fetches a tool, and returns where the program now lies.
+// source fetches a tool, and returns the program's path.
 type source func(ctx context.Context, name string, t tool) (path string, err error)
 
-// errNotOffered is a source's answer when it does not apply to this tool or this machine.
+// errNotOffered means that a source does not apply to this tool or this machine.
 var errNotOffered = errors.New("not offered")
 
 func (in installer) fromPath(ctx context.Context, name string, t tool) (string, error) {
@@ -65,7 +65,7 @@ func majorMinor(text string) []int {
 	return []int{major, minor}
 }
 
-// accepts judges the first version number in a program's output.
+// accepts reports whether the first version number in a program's output is suitable.
 func (t tool) accepts(printed string) bool {
 	order := slices.Compare(majorMinor(printed), majorMinor(t.version))
 	return order == 0 || order > 0 && t.laterIsFine
@@ -109,7 +109,8 @@ func (in installer) fromDebian(ctx context.Context, name string, t tool) (string
 	return path, err
 }
 
-// unpacked finds a program in a package's folder, which fill creates unless an earlier run finished doing so.
+// unpacked returns the path of a program in a package's folder. It calls fill to create
+// the folder, unless an earlier run completed it.
 func (in installer) unpacked(folder, program string, fill func(dir string) error) (string, error) {
 	dir := in.store(folder)
 	complete := filepath.Join(dir, ".complete")

@@ -1,6 +1,6 @@
 // Command check-drift runs the command given as its arguments, and fails if that
 // adds, changes or removes a file under the working directory. It compares contents
-// and does not ask git, so untracked files count and uncommitted work is no obstacle.
+// and does not ask git, so untracked files count and uncommitted changes do not make it fail.
 package main
 
 import (
@@ -57,7 +57,7 @@ func check(dir string, command []string) error {
 	return fmt.Errorf("`%s` had to update these files; commit the result:\n  %s", strings.Join(command, " "), strings.Join(drifted, "\n  "))
 }
 
-// fingerprints leaves out hidden folders, which hold tools and version control.
+// fingerprints skips hidden folders, which contain tools and version control.
 func fingerprints(dir string) (map[string][sha256.Size]byte, error) {
 	sums := map[string][sha256.Size]byte{}
 	return sums, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {

@@ -39,7 +39,7 @@ func buildImage(builder, name, version string, platforms []platform) error {
 	if filepath.Base(builder) == "docker" {
 		args = append(args, "--tag", reference)
 	} else {
-		// A build adds to a list of that name, and a node could then be given the older entry.
+		// A build adds to any manifest list with that name, and a node could then be given the older entry.
 		// On a first build there is none to remove.
 		_ = exec.Command(builder, "manifest", "rm", reference).Run()
 		args = append(args, "--manifest", reference)

@@ -44,7 +44,7 @@ func TestKrewInstallsFromTheManifest(t *testing.T) {
 			t.Fatal(err)
 		}
 		cmd := exec.CommandContext(t.Context(), krew, "install", "--manifest", filepath.Join(root, "volumeledger.yaml"))
-		// With a manifest krew fetches no index, and this stops its look for a newer krew.
+		// With a manifest krew fetches no index, and this stops its check for a newer krew.
 		cmd.Env = append(os.Environ(), "KREW_ROOT="+root, "KREW_NO_UPGRADE_CHECK=1")
 		output, err := cmd.CombinedOutput()
 		if installed, _ := os.ReadFile(filepath.Join(root, "bin", plugin)); err != nil || string(installed) != "abc" {

@@ -1,4 +1,4 @@
-// Command dist builds what a release consists of. Run it from the root of the checkout.
+// Command dist builds the files of a release. Run it from the root of the checkout.
 //
 //	dist image    --version V --platforms linux/amd64,linux/arm64 --image NAME [--builder buildah]
 //	dist archives --version V --platforms linux/amd64,darwin/arm64 --download-url URL
@@ -17,7 +17,7 @@ import (
 
 const module = "github.com/volume-ledger/volume-ledger"
 
-// A version is also an image tag, which is the narrower of its uses.
+// A version is also an image tag, which allows fewer characters than a file name.
 var validVersion = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 
 func main() {
@@ -77,7 +77,7 @@ func parsePlatforms(list string) ([]platform, error) {
 	return platforms, nil
 }
 
-// compile writes static, stripped programs into dir, for anyone to run.
+// compile writes static, stripped programs into dir, executable by every user.
 func compile(p platform, version, dir string, programs ...string) error {
 	fmt.Printf("%s: compiling %s\n", p, strings.Join(programs, " "))
 	args := []string{"build", "-ldflags", "-s -w -X " + module + "/pkg/version.version=" + version, "-o", dir + "/"}

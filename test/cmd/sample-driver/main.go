@@ -1,5 +1,5 @@
 // Command sample-driver is a CSI driver for tests, whose volumes are folders.
-// Package sampledriver starts and steers it.
+// Package sampledriver starts and controls it.
 package main
 
 import (
@@ -26,7 +26,7 @@ func main() {
 func run() error {
 	dir := flag.String("dir", "", "folder for volumes, snapshots and the journal (required)")
 	socket := flag.String("socket", "", "Unix socket on which to serve CSI (required)")
-	control := flag.String("control-socket", "", "Unix socket on which tests steer the driver")
+	control := flag.String("control-socket", "", "Unix socket on which tests control the driver")
 	configFile := flag.String("config", "", "JSON file with a server.Config")
 	flag.Parse()
 	if *dir == "" || *socket == "" {
