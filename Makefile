@@ -1,4 +1,4 @@
-# One setting for every build but the race run, so that they all share a build cache.
+# Every build except the race run uses this setting, so that they all share a build cache.
 export CGO_ENABLED := 0
 
 MODULE  := github.com/volume-ledger/volume-ledger
@@ -6,13 +6,14 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS  = -X $(MODULE)/pkg/version.version=$(VERSION)
 BUILD    = go build -ldflags '$(LDFLAGS)' -o .bin/
 INSTALL := go run ./test/cmd/install-tools
-# `make vet` does the vetting. Doing it here too would cost minutes from cold.
+# `make vet` does the vetting. Doing it here too would add minutes with an empty build cache.
 GOTEST  := go test -vet=off
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kubectl helm
-GENERATORS    := deepcopy-gen client-gen lister-gen informer-gen controller-gen
+GENERATORS    := deepcopy-gen client-gen lister-gen informer-gen controller-gen crd-ref-docs helm-docs
 
-API := ./apis/ledger/v1alpha1
+API       := ./apis/ledger/v1alpha1
+TEMPLATES := test/tools/docs
 into = --go-header-file /dev/null --output-dir pkg/client/$(1) --output-pkg $(MODULE)/pkg/client/$(1)
 
 # What `make image` and `make dist` build. An empty BUILDER means the first of buildah, podman and docker on PATH.
@@ -37,7 +38,7 @@ help:
 
 ##@ Try it
 
-demo: demo-parts ## On a local control plane, crash the sidecar in mid-call, and then undo a deleted claim
+demo: demo-parts ## On a local control plane, crash the sidecar during CreateVolume, and then undo a deleted claim
 	@.bin/demo
 
 sandbox: demo-parts ## Run the demo's set-up until Ctrl-C, and print its KUBECONFIG
@@ -62,7 +63,9 @@ dist: ## Write the chart, the plugin for PLUGIN_PLATFORMS, its krew manifest and
 tools: ## Install the programs that the tests run into .bin
 	$(INSTALL) $(CONTROL_PLANE) kube-scheduler prometheus promtool
 
-generate: ## Regenerate deep copies, the CRD, the client and the reference docs
+# helm-docs exits with 0 when it skips a chart, so its old output is removed first. Its strict
+# mode does not recognize `# --` comments, so awk looks for values without a description.
+generate: ## Regenerate deep copies, the CRDs, the client and the reference docs
 	$(INSTALL) $(GENERATORS)
 	.bin/deepcopy-gen --go-header-file /dev/null --output-file zz_generated.deepcopy.go $(API)
 	.bin/controller-gen crd paths=./apis/... output:crd:dir=charts/volume-ledger/files
@@ -70,7 +73,13 @@ generate: ## Regenerate deep copies, the CRD, the client and the reference docs
 	.bin/client-gen $(call into,clientset) --input-base $(MODULE)/apis --input ledger/v1alpha1 --clientset-name versioned
 	.bin/lister-gen $(call into,listers) $(API)
 	.bin/informer-gen $(call into,informers) --versioned-clientset-package $(MODULE)/pkg/client/clientset/versioned --listers-package $(MODULE)/pkg/client/listers $(API)
-	go generate ./...
+	.bin/crd-ref-docs --log-level ERROR --source-path apis --config $(TEMPLATES)/crd-ref-docs.yaml \
+		--renderer markdown --templates-dir $(TEMPLATES) --output-path docs/reference/api.md
+	rm -f docs/reference/values.md
+	.bin/helm-docs --log-level warning --chart-search-root charts --sort-values-order file \
+		--template-files $(CURDIR)/$(TEMPLATES)/values.md.gotmpl --output-file ../../docs/reference/values.md
+	awk '/\|  \|$$/ { print $$2 " needs a comment in values.yaml"; failed = 1 } END { exit failed }' docs/reference/values.md
+	go run ./test/cmd/reference-docs
 
 ##@ Check
 
@@ -80,11 +89,11 @@ test: unit e2e ## Run the unit and end-to-end tests
 unit: ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 $(GOTEST) -race -gcflags='all=-N -l -dwarf=false' $(TESTFLAGS) ./apis/... ./pkg/... ./cmd/...
 
-# The tests run programs that go test's cache knows nothing of.
+# -count=1 because go test's cache does not notice changes to the programs that these tests run.
 e2e: tools build ## Run the end-to-end tests on a local control plane
 	$(GOTEST) -count=1 -p 1 -timeout 20m $(TESTFLAGS) ./test/...
 
-bench: tools build ## Measure the sidecar, beside UPSTREAM_PROVISIONER if that is set; BENCHFLAGS=-h lists the choices
+bench: tools build ## Measure the sidecar, and UPSTREAM_PROVISIONER if that is set; BENCHFLAGS=-h lists the choices
 	go run ./test/bench $(BENCHFLAGS)
 
 crash: tools build ## Stop the sidecar at every write and CSI call, in every kind of outage

@@ -10,7 +10,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// commandLine is Options in the making, with the values that are only a step on the way.
+// commandLine is the state of Parse: the Options so far, and raw values that still need converting.
 type commandLine struct {
 	Options
 
@@ -56,32 +56,32 @@ func (c *commandLine) addConnectionFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&c.Kubeconfig, "kubeconfig", "",
 		"Path of a kubeconfig file. With neither this nor --master, the pod's service account is used.")
 	fs.StringVar(&c.Master, "master", "",
-		"URL of the API server, in place of the kubeconfig's.")
+		"URL of the API server, overriding the one in the kubeconfig.")
 	fs.Float32Var(&c.KubeAPI.QPS, "kube-api-qps", 100,
-		"Requests per second to the API server for claims, PVs and other core objects. A negative value lifts the limit.")
+		"Requests per second to the API server for claims, PVs and other core objects. A negative value means no limit.")
 	fs.IntVar(&c.KubeAPI.Burst, "kube-api-burst", 200,
-		"Requests that may go at once before --kube-api-qps applies.")
+		"Burst of requests allowed before --kube-api-qps applies.")
 	fs.Float32Var(&c.IntentAPI.QPS, "intent-api-qps", 0,
-		"Requests per second to the API server for intents. 0 is three times --kube-api-qps; a negative value lifts the limit.")
+		"Requests per second to the API server for intents. 0 means three times --kube-api-qps; a negative value means no limit.")
 	fs.IntVar(&c.IntentAPI.Burst, "intent-api-burst", 0,
-		"Requests that may go at once before --intent-api-qps applies. 0 is three times --kube-api-burst.")
+		"Burst of requests allowed before --intent-api-qps applies. 0 means three times --kube-api-burst.")
 }
 
 func (c *commandLine) addProvisioningFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&c.Timeout, "timeout", 10*time.Second,
-		"Deadline of each call to the driver.")
+		"Timeout of each call to the driver.")
 	fs.IntVar(&c.Workers, "worker-threads", 100,
 		"How many volumes can be provisioned at once, and how many deleted.")
 	fs.DurationVar(&c.RetryStart, "retry-interval-start", time.Second,
-		"Wait after an object's first failure. It doubles with each further one.")
+		"Wait after an object's first failure. It doubles with each further failure.")
 	fs.DurationVar(&c.RetryMax, "retry-interval-max", 5*time.Minute,
-		"Longest wait between two tries.")
+		"Longest wait between retries.")
 	fs.StringVar(&c.VolumeNamePrefix, "volume-name-prefix", "pvc",
-		"Start of the name of each new volume, PV and intent. A dash and the claim's UID follow.")
+		"Prefix of the name of each new volume, PV and intent. A dash and the claim's UID follow.")
 	fs.IntVar(&c.VolumeNameUUIDLength, "volume-name-uuid-length", -1,
-		"Use only this many digits of the claim's UID in names, from 1 to 32; the fewer, the likelier two claims collide. -1 keeps the UID as it is.")
+		"Use only this many digits of the claim's UID in names, from 1 to 32. Fewer digits make collisions more likely. -1 keeps the whole UID.")
 	fs.StringVar(&c.DefaultFSType, "default-fstype", "",
-		"File system for classes that name none.")
+		"File system for classes that do not specify one.")
 	fs.BoolVar(&c.ExtraCreateMetadata, "extra-create-metadata", false,
 		"Pass the claim's name and namespace, and the PV's name, to the driver as parameters.")
 	fs.BoolVar(&c.StrictTopology, "strict-topology", false,
@@ -89,43 +89,43 @@ func (c *commandLine) addProvisioningFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&c.ImmediateTopology, "immediate-topology", true,
 		"With Immediate binding and no allowed topologies, offer the driver the topologies of all its nodes. If false, offer none.")
 	fs.BoolVar(&c.ControllerPublishReadOnly, "controller-publish-readonly", false,
-		"Mark a PV read-only if its claim's one access mode is ReadOnlyMany.")
+		"Mark a PV read-only if its claim's only access mode is ReadOnlyMany.")
 	fs.BoolVar(&c.PreventVolumeModeConversion, "prevent-volume-mode-conversion", true,
 		"Refuse to restore a snapshot into another volume mode, unless its VolumeSnapshotContent allows that.")
 	fs.IntVar(&c.CloningProtectionThreads, "cloning-protection-threads", 1,
-		"How many sources of clones can be released at once.")
+		"How many source claims of clones can be released at once.")
 	fs.DurationVar(&c.SnapshotSweepInterval, "snapshot-orphan-sweep-interval", 5*time.Minute,
-		"How often to look for finalizers that csi-provisioner left on snapshots. 0 is never.")
+		"How often to look for finalizers that csi-provisioner left on snapshots. 0 turns this off.")
 }
 
 func (c *commandLine) addLedgerFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&c.Orphan.GracePeriod, "orphan-grace-period", time.Minute,
-		"Wait between the loss of a claim and the deletion of its unused volume.")
+		"How long an unused volume is kept after its claim is deleted.")
 	fs.DurationVar(&c.Orphan.ResolveTimeout, "orphan-resolve-timeout", 6*time.Hour,
-		"How long to keep asking the driver for an orphan's volume handle, before the intent is held as Unresolved. Six failed tries end it sooner.")
+		"How long to keep asking the driver for an orphan's volume handle before the intent is held as Unresolved. It is also held after six failed attempts.")
 	fs.StringVar((*string)(&c.Orphan.Policy), "orphan-policy", string(v1alpha1.OrphanPolicyDelete),
-		"What to do with an unused volume whose claim is lost: Delete it, or Hold it for an operator.")
+		"What to do with an unused volume whose claim was deleted: Delete it, or Hold it for an operator.")
 	fs.IntVar(&c.Orphan.MaxPerNamespace, "orphan-max-per-namespace", 50,
-		"While a namespace has this many orphans of one class being cleaned up, its new claims of that class wait. No quota counts an orphan's volume.")
+		"While a namespace has this many orphans of one class being cleaned up, its new claims of that class wait. Orphans do not count against any ResourceQuota.")
 	fs.DurationVar(&c.Audit.Interval, "audit-interval", 0,
-		"How often to list the driver's volumes, and record those with no PV and no intent as Untracked. The audit never deletes. 0 is never.")
+		"How often to list the driver's volumes, and record those with no PV and no intent as Untracked. The audit never deletes. 0 turns this off.")
 	fs.IntVar(&c.Audit.MaxUntracked, "audit-max-untracked", 1000,
-		"Most Untracked intents that the audit keeps for this driver.")
+		"Maximum number of Untracked intents that the audit keeps for this driver.")
 }
 
 func (c *commandLine) addElectionFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&c.Election.Enabled, "leader-election", false,
-		"Keep the lease on exit, as csi-provisioner does. The sidecar takes csi-provisioner's lease with or without this flag; without it, it always gives the lease up on exit.")
+		"Keep the Lease on exit, as csi-provisioner does. The sidecar acquires csi-provisioner's Lease even without this flag, but then always releases it on exit.")
 	fs.StringVar(&c.Election.Namespace, "leader-election-namespace", "",
-		`Namespace of the lease. If empty: POD_NAMESPACE, else the service account's, else "default".`)
+		`Namespace of the Lease. If empty: POD_NAMESPACE, else the service account's, else "default".`)
 	fs.DurationVar(&c.Election.LeaseDuration, "leader-election-lease-duration", 15*time.Second,
-		"How long a standby waits before it takes a lease that is not being renewed.")
+		"How long a standby waits before it takes over a Lease that is not being renewed.")
 	fs.DurationVar(&c.Election.RenewDeadline, "leader-election-renew-deadline", 10*time.Second,
-		"How long the leader tries to renew the lease before it exits.")
+		"How long the leader tries to renew the Lease before it exits.")
 	fs.DurationVar(&c.Election.RetryPeriod, "leader-election-retry-period", 5*time.Second,
-		"Wait between two tries to take or renew the lease.")
+		"Wait between attempts to acquire or renew the Lease.")
 	fs.StringSliceVar(&c.labels, "leader-election-labels", nil,
-		"Labels that the leader puts on the lease, as key:value,key:value.")
+		"Labels that the leader puts on the Lease, as key:value,key:value.")
 }
 
 func (c *commandLine) addCapacityFlags(fs *pflag.FlagSet) {
@@ -140,9 +140,9 @@ func (c *commandLine) addCapacityFlags(fs *pflag.FlagSet) {
 	fs.IntVar(&c.Capacity.OwnerRefLevel, "capacity-ownerref-level", 1,
 		"Owner of the capacity objects, in steps up from the pod: 0 is the pod, 1 its StatefulSet or DaemonSet, 2 its Deployment, -1 none.")
 	fs.Float32Var(&c.Capacity.API.QPS, "kube-api-capacity-qps", 1,
-		"Requests per second to the API server for capacity objects. A negative value lifts the limit.")
+		"Requests per second to the API server for capacity objects. A negative value means no limit.")
 	fs.IntVar(&c.Capacity.API.Burst, "kube-api-capacity-burst", 5,
-		"Requests that may go at once before --kube-api-capacity-qps applies.")
+		"Burst of requests allowed before --kube-api-capacity-qps applies.")
 }
 
 func (c *commandLine) addNodeFlags(fs *pflag.FlagSet) {
@@ -151,9 +151,9 @@ func (c *commandLine) addNodeFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&c.Node.ImmediateBinding, "node-deployment-immediate-binding", true,
 		"Compete with the other nodes for claims with Immediate binding.")
 	fs.DurationVar(&c.Node.BaseDelay, "node-deployment-base-delay", 20*time.Second,
-		"Bound on the random wait before the first try to take such a claim.")
+		"Upper limit of the random wait before the first attempt to take a claim with Immediate binding.")
 	fs.DurationVar(&c.Node.MaxDelay, "node-deployment-max-delay", time.Minute,
-		"Longest wait before a try to take such a claim.")
+		"Longest wait before any attempt to take a claim with Immediate binding.")
 }
 
 func (c *commandLine) addHTTPFlags(fs *pflag.FlagSet) {
@@ -170,8 +170,8 @@ func (c *commandLine) addHTTPFlags(fs *pflag.FlagSet) {
 func (c *commandLine) addGeneralFlags(fs *pflag.FlagSet) {
 	fs.Var(cliflag.NewMapStringBool(&c.gates), "feature-gates",
 		"Feature gates, as Name=true,Other=false. Can be repeated.")
-	fs.BoolVar(&c.AutoMaxProcs, "automaxprocs", false,
-		"Not needed: since Go 1.25 the runtime derives GOMAXPROCS from the container's CPU quota, with or without this flag.")
+	fs.Bool("automaxprocs", false,
+		"Has no effect: since Go 1.25 the runtime derives GOMAXPROCS from the container's CPU quota.")
 	fs.BoolVar(&c.version, "version", false, "Print the version and exit.")
 	fs.BoolVarP(&c.help, "help", "h", false, "Print the flags and exit.")
 }

@@ -17,7 +17,7 @@ const (
 
 // libraryGates are those of k8s.io/apiserver and k8s.io/component-base, past and
 // present. csi-provisioner accepts them because it links those libraries, so a
-// chart may set one. They are listed so that a misspelt gate is still an error.
+// chart may set one. They are listed so that a misspelled gate is still an error.
 var libraryGates = strings.Fields(`
 	AllBeta APIListChunking APIPriorityAndFairness APIResponseCompression APIServerIdentity APIServerTracing
 	APIServerWebhookAuthenticationToken APIServingWithRoutine AdmissionWebhookMatchConditions AdvancedAuditing

@@ -36,7 +36,7 @@ func (o *Options) ApplyLogging() error {
 func (c *commandLine) addLoggingFlags(fs *pflag.FlagSet) {
 	logsapi.SetRecommendedLoggingConfiguration(&c.logging)
 	logsapi.AddFlags(&c.logging, fs)
-	// The library's help speaks of gates that this program does not have.
+	// The library's help mentions feature gates that this program does not have.
 	fs.Lookup("logging-format").Usage = "Format of the log, which goes to standard error: text or json."
 	fs.Lookup("log-flush-frequency").Usage = "Longest wait before the log is flushed."
 	fs.Lookup("v").Usage = "Verbosity. At 5, calls to the driver are logged, without their secrets."
@@ -47,7 +47,7 @@ func (c *commandLine) addLoggingFlags(fs *pflag.FlagSet) {
 }
 
 // addRetiredLoggingFlags adds the klog flags that Kubernetes programs have
-// dropped, in both spellings. They are the only hidden flags.
+// dropped, with dashes and with underscores. They are the only hidden flags.
 func addRetiredLoggingFlags(fs *pflag.FlagSet) {
 	var klogFlags flag.FlagSet
 	klog.InitFlags(&klogFlags)

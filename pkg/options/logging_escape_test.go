@@ -20,7 +20,7 @@ const (
 	hostile        = "a\x1b[2J\r\x7f\u009b\u202e\u2066\u2028\u2029\U000e0041z"
 )
 
-// logHostileText uses each way that we, or a library, might log a driver's words.
+// logHostileText uses each way that we, or a library, might log text from a driver.
 func logHostileText() {
 	log := klog.Background()
 	log.Info("Value", "value", hostile)

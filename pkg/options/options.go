@@ -1,11 +1,9 @@
 // Package options reads the sidecar's command line and environment, which are
 // those of csi-provisioner plus the ledger's own flags.
 //
-// Its invariant: Options that Parse returns are valid and resolved, and each
+// Invariant: Options that Parse returns are valid and resolved, and each
 // retired flag, retired gate or overridden value is named in their Warnings.
 package options
-
-//go:generate go run ../../test/cmd/flag-docs ../../docs/reference/flags.md
 
 import (
 	"fmt"
@@ -16,7 +14,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// Options is the sidecar's configuration. Usage explains each value.
+// Options is the sidecar's configuration. The flags' help texts explain each value.
 type Options struct {
 	// CSIAddress is the absolute path of the driver's socket.
 	CSIAddress string
@@ -45,14 +43,13 @@ type Options struct {
 	// SnapshotSweepInterval is 0 when the sweep is off.
 	SnapshotSweepInterval time.Duration
 
-	Capacity     Capacity
-	Node         Node
-	Election     Election
-	HTTP         HTTP
-	AutoMaxProcs bool
-	Gates        Gates
-	Orphan       Orphan
-	Audit        Audit
+	Capacity Capacity
+	Node     Node
+	Election Election
+	HTTP     HTTP
+	Gates    Gates
+	Orphan   Orphan
+	Audit    Audit
 
 	// Warnings are logged by ApplyLogging.
 	Warnings []string
@@ -89,11 +86,11 @@ type Node struct {
 	MaxDelay  time.Duration
 }
 
-// Election configures the Lease, which is taken in all but per-node mode.
+// Election configures the Lease, which is always taken except with --node-deployment.
 type Election struct {
-	// Enabled is the flag. Without it the Lease is always given up on exit.
+	// Enabled is --leader-election. Without it, the Lease is always released on exit.
 	Enabled bool
-	// Namespace is where the lease is. It is never empty.
+	// Namespace is where the Lease is. It is never empty.
 	Namespace     string
 	LeaseDuration time.Duration
 	RenewDeadline time.Duration
@@ -103,7 +100,7 @@ type Election struct {
 
 // HTTP configures the server for metrics, health and profiles.
 type HTTP struct {
-	// Endpoint is empty when there is to be no server.
+	// Endpoint is empty if no server runs.
 	Endpoint    string
 	MetricsPath string
 	Pprof       bool
@@ -118,7 +115,7 @@ type Gates struct {
 	ReleaseLeaderElectionOnExit    bool
 }
 
-// Orphan says what happens to a volume whose claim is lost.
+// Orphan says what happens to a volume whose claim was deleted before it got a PV.
 type Orphan struct {
 	GracePeriod     time.Duration
 	ResolveTimeout  time.Duration

@@ -11,7 +11,15 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/version"
 )
 
-const serviceAccountNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+const (
+	envKubeconfig   = "KUBECONFIG"
+	envPodNamespace = "POD_NAMESPACE"
+	envNodeName     = "NODE_NAME"
+	envNamespace    = "NAMESPACE"
+	envPodName      = "POD_NAME"
+
+	serviceAccountNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+)
 
 // Parse reads the arguments that follow the program's name, and the environment.
 // Its errors are *ExitError, and name every unusable value at once. Only --help
@@ -27,9 +35,9 @@ func parse(args []string, getenv func(string) string, out io.Writer, namespaceFi
 	}
 	switch {
 	case c.help:
-		return nil, printed(out, c.helpText())
+		return nil, printAndExit(out, Help())
 	case c.version:
-		return nil, printed(out, os.Args[0]+" "+version.String()+"\n")
+		return nil, printAndExit(out, os.Args[0]+" "+version.String()+"\n")
 	}
 	if words := c.flags.Args(); len(words) > 0 {
 		c.warn("ignoring the arguments %q; a boolean flag takes its value after an equals sign, as in --leader-election=false", words)
@@ -51,7 +59,7 @@ func parse(args []string, getenv func(string) string, out io.Writer, namespaceFi
 	return &c.Options, nil
 }
 
-func printed(out io.Writer, text string) *ExitError {
+func printAndExit(out io.Writer, text string) *ExitError {
 	if _, err := io.WriteString(out, text); err != nil {
 		return &ExitError{Code: 1, Err: err}
 	}
@@ -84,10 +92,10 @@ func (c *commandLine) fail(format string, args ...any) {
 	c.problems = append(c.problems, fmt.Errorf(format, args...))
 }
 
-// require refuses a flag's value unless ok, and says what to do instead.
-func (c *commandLine) require(ok bool, flag, mend string) {
+// require rejects a flag's value unless ok, and says what to do instead.
+func (c *commandLine) require(ok bool, flag, advice string) {
 	if !ok {
-		c.fail("--%s cannot be %q: %s", flag, c.flags.Lookup(flag).Value.String(), mend)
+		c.fail("--%s cannot be %q: %s", flag, c.flags.Lookup(flag).Value.String(), advice)
 	}
 }
 

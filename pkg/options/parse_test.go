@@ -5,12 +5,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/spf13/pflag"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/version"
@@ -71,7 +73,7 @@ func TestAccepted(t *testing.T) {
 		{line: "--controller-publish-readonly --prevent-volume-mode-conversion=false", want: func(o *Options) {
 			o.ControllerPublishReadOnly, o.PreventVolumeModeConversion = true, false
 		}},
-		{line: "--strict-topology false --automaxprocs", want: func(o *Options) { o.StrictTopology, o.AutoMaxProcs = true, true }, warns: `"false"`},
+		{line: "--strict-topology false --automaxprocs", want: func(o *Options) { o.StrictTopology = true }, warns: `"false"`},
 		{line: "--orphan-grace-period=0 --orphan-resolve-timeout=1h --orphan-policy=Hold --audit-interval=2h --audit-max-untracked=5", want: func(o *Options) {
 			o.Orphan, o.Audit = Orphan{0, time.Hour, v1alpha1.OrphanPolicyHold, 50}, Audit{2 * time.Hour, 5}
 		}},
@@ -213,11 +215,14 @@ func TestHelpAndVersion(t *testing.T) {
 
 func TestDocumentedDefaultsAreTheDefaults(t *testing.T) {
 	var line strings.Builder
-	for _, flag := range Usage() {
-		line.WriteString(" --" + flag.Name + "=" + flag.Default)
-	}
-	for _, gate := range GateUsage() {
-		line.WriteString(" --feature-gates=" + gate.Name + "=" + gate.Default)
+	newCommandLine().flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			// pflag writes an empty list as [].
+			line.WriteString(" --" + flag.Name + "=" + strings.Trim(flag.DefValue, "[]"))
+		}
+	})
+	for _, gate := range regexp.MustCompile(`(?m)^  (\w+) \(default (\w+)\)$`).FindAllStringSubmatch(Help(), -1) {
+		line.WriteString(" --feature-gates=" + gate[1] + "=" + gate[2])
 	}
 	got, err := run(line.String(), io.Discard, "")
 	if err != nil {

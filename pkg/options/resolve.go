@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// intentShare is how many requests for intents are allowed for each core one.
-	intentShare = 3
-	// unlimited is a rate that no API server reaches. It spares the users of a
-	// RateLimit a special case.
+	// intentRateFactor is the default rate limit for intents, as a multiple of that for core objects.
+	intentRateFactor = 3
+	// unlimited is a rate that no API server reaches. With it, code that uses a
+	// RateLimit needs no special case for "no limit".
 	unlimited = 1_000_000
 
 	uidDigits = 32
@@ -36,21 +36,21 @@ func (c *commandLine) resolveConnections() {
 		return // Limits derived from a bad one would only repeat the message.
 	}
 	if c.IntentAPI.QPS == 0 {
-		c.IntentAPI.QPS = intentShare * c.KubeAPI.QPS
+		c.IntentAPI.QPS = intentRateFactor * c.KubeAPI.QPS
 	}
 	if c.IntentAPI.Burst == 0 {
-		c.IntentAPI.Burst = intentShare * c.KubeAPI.Burst
+		c.IntentAPI.Burst = intentRateFactor * c.KubeAPI.Burst
 	}
 	c.resolveRateLimit(&c.IntentAPI, "intent-api")
 }
 
 // resolveRateLimit reads a negative rate as client-go does: no limit.
-func (c *commandLine) resolveRateLimit(limit *RateLimit, stem string) (valid bool) {
+func (c *commandLine) resolveRateLimit(limit *RateLimit, flagPrefix string) (valid bool) {
 	if limit.QPS < 0 {
 		*limit = RateLimit{QPS: unlimited, Burst: unlimited}
 	}
-	c.require(limit.QPS > 0, stem+"-qps", "give a rate above 0, or -1 for no limit")
-	c.require(limit.Burst > 0, stem+"-burst", "give a number above 0")
+	c.require(limit.QPS > 0, flagPrefix+"-qps", "give a rate above 0, or -1 for no limit")
+	c.require(limit.Burst > 0, flagPrefix+"-burst", "give a number above 0")
 	*limit = RateLimit{QPS: min(limit.QPS, unlimited), Burst: min(limit.Burst, unlimited)}
 	return limit.QPS > 0 && limit.Burst > 0
 }
@@ -93,7 +93,7 @@ func (c *commandLine) resolveElection() {
 		return
 	}
 	if len(validation.IsDNS1123Label(e.Namespace)) > 0 {
-		c.fail("%q is not the name of a namespace: mend --leader-election-namespace or %s", e.Namespace, envPodNamespace)
+		c.fail("%q is not the name of a namespace: fix --leader-election-namespace or %s", e.Namespace, envPodNamespace)
 	}
 	c.requirePositive(e.RetryPeriod > 0, "leader-election-retry-period")
 	c.require(e.RenewDeadline.Seconds() > leaseJitter*max(e.RetryPeriod.Seconds(), 0), "leader-election-renew-deadline",
@@ -104,7 +104,7 @@ func (c *commandLine) resolveElection() {
 	for _, label := range c.labels {
 		key, value, ok := strings.Cut(label, ":")
 		if !ok || len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
-			c.fail("--leader-election-labels cannot hold %q: give Kubernetes labels as key:value,key:value", label)
+			c.fail("--leader-election-labels cannot contain %q: give Kubernetes labels as key:value,key:value", label)
 		}
 		if e.Labels == nil {
 			e.Labels = map[string]string{}
@@ -136,7 +136,7 @@ func (c *commandLine) resolveNode() {
 	c.require(n.BaseDelay >= 0, "node-deployment-base-delay", "give a duration such as 20s, or 0 for no wait")
 	c.require(n.MaxDelay >= 0, "node-deployment-max-delay", "give a duration such as 1m, or 0 for no wait")
 	if n.BaseDelay > n.MaxDelay {
-		c.warn("--node-deployment-base-delay is above --node-deployment-max-delay, so it is cut to %s", n.MaxDelay)
+		c.warn("--node-deployment-base-delay is above --node-deployment-max-delay, so it is lowered to %s", n.MaxDelay)
 		n.BaseDelay = n.MaxDelay
 	}
 }

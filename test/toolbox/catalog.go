@@ -3,17 +3,20 @@ package toolbox
 import (
 	"fmt"
 	"runtime"
+	"strings"
 )
 
-// The pinned versions. Those of etcd and the generators are in test/tools/go.mod.
+// The pinned versions. Those of etcd and the tools built from source are in test/tools/go.mod.
 const (
 	kubernetesVersion = "1.34.3"
 	helmVersion       = "4.2.0"
+	helmDocsVersion   = "1.14.2"
 	lintVersion       = "2.12.2"
 	prometheusVersion = "2.42.0"
 )
 
-// tool is a program and the places it can come from. An empty field rules that place out.
+// tool is a program and the places it can come from.
+// An empty field means that the tool is not available there.
 type tool struct {
 	// goPackage is built from test/tools. Such a tool has no other source.
 	goPackage string
@@ -45,12 +48,14 @@ var catalog = map[string]tool{
 	"informer-gen":   {goPackage: "k8s.io/code-generator/cmd/informer-gen"},
 	"lister-gen":     {goPackage: "k8s.io/code-generator/cmd/lister-gen"},
 	"controller-gen": {goPackage: "sigs.k8s.io/controller-tools/cmd/controller-gen"},
+	"crd-ref-docs":   {goPackage: "github.com/elastic/crd-ref-docs"},
 
 	"kube-apiserver":          kubernetesTool("kube-apiserver", "kubernetes-server", "--version"),
 	"kube-controller-manager": kubernetesTool("kube-controller-manager", "kubernetes-server", "--version"),
 	"kube-scheduler":          kubernetesTool("kube-scheduler", "kubernetes-server", "--version"),
 	"kubectl":                 kubernetesTool("kubectl", "kubernetes-client", "version", "--client"),
 	"helm":                    helmTool(),
+	"helm-docs":               helmDocsTool(),
 	"golangci-lint":           lintTool(),
 	"prometheus":              prometheusTool("prometheus"),
 	"promtool":                prometheusTool("promtool"),
@@ -73,6 +78,15 @@ func helmTool() tool {
 	}
 }
 
+func helmDocsTool() tool {
+	site := "https://github.com/norwoodj/helm-docs/releases/download/v" + helmDocsVersion + "/"
+	arch := strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)
+	return tool{
+		version: helmDocsVersion, versionArgs: []string{"--version"}, condaPackage: "helm-docs",
+		release: release{url: site + "helm-docs_" + helmDocsVersion + "_Linux_" + arch + ".tar.gz", checksums: site + "checksums.txt", member: "helm-docs"},
+	}
+}
+
 func lintTool() tool {
 	site := "https://github.com/golangci/golangci-lint/releases/download/v" + lintVersion + "/"
 	stem := "golangci-lint-" + lintVersion
@@ -83,7 +97,7 @@ func lintTool() tool {
 	}
 }
 
-// prometheusTool leaves conda-forge out, whose package has no promtool.
+// prometheusTool does not use conda-forge, because its package has no promtool.
 func prometheusTool(name string) tool {
 	site := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion + "/"
 	folder := "prometheus-" + prometheusVersion + ".linux-" + runtime.GOARCH
