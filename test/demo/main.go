@@ -1,5 +1,5 @@
-// Command demo shows a leaked volume being cleaned up, on a local control plane.
-// It checks each step, and exits non-zero if the story does not end as told.
+// Command demo shows, on a local control plane, how a leaked volume is cleaned up and how a
+// deleted claim is undone. It checks each step, and exits non-zero if one goes wrong.
 // With --sandbox it runs the same set-up until interrupted.
 package main
 
@@ -15,17 +15,17 @@ import (
 )
 
 func main() {
-	sandbox := flag.Bool("sandbox", false, "tell no story, and keep the set-up running until Ctrl-C")
+	sandbox := flag.Bool("sandbox", false, "skip the demo, and keep the set-up running until Ctrl-C")
 	flag.Parse()
-	play := tellStory
+	run := runDemo
 	if *sandbox {
-		play = runSandbox
+		run = runSandbox
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// With this signal caught, `make demo | head` still gets to clean up.
+	// Catching this signal lets the demo clean up after `make demo | head`.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := harness.Run(ctx, os.Stderr, play)
+	err := harness.Run(ctx, os.Stderr, run)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)

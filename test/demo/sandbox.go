@@ -38,41 +38,41 @@ func runSandbox(t harness.T) {
 		t.Fatalf("%v", err)
 	}
 	dir := filepath.Join(root, ".sandbox")
-	release, err := claimFolder(dir)
+	release, err := lockFolder(dir)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(release)
 
-	s := setUp(t, dir)
-	s.say(`Creating a first claim, "example".`)
-	example, _ := s.Claim("example", s.class).Bind()
-	s.WaitIntent(example, ledgerv1.PhaseBound)
-	s.check(setNamespace(s.Cluster.Kubeconfig(), s.Namespace))
-	fmt.Printf(instructions, s.Cluster.Kubeconfig(), filepath.Join(root, ".bin"),
-		s.class.Name, s.Driver.VolumesDir(), s.sidecar.PID(), restartDelay, s.Dir)
+	e := setUp(t, dir)
+	e.say(`Creating a first claim, "example".`)
+	example, _ := e.Claim("example", e.class).Bind()
+	e.WaitIntent(example, ledgerv1.PhaseBound)
+	e.check(setNamespace(e.Cluster.Kubeconfig(), e.Namespace))
+	fmt.Printf(instructions, e.Cluster.Kubeconfig(), filepath.Join(root, ".bin"),
+		e.class.Name, e.Driver.VolumesDir(), e.sidecar.PID(), restartDelay, e.Dir)
 
 	interrupted := t.Context().Done()
 	for {
 		select {
 		case <-interrupted:
 			return
-		case <-s.sidecar.Done():
-			s.say("The sidecar ended (%s).", s.sidecar.State())
+		case <-e.sidecar.Done():
+			e.say("The sidecar ended (%s).", e.sidecar.State())
 		}
 		select {
 		case <-interrupted:
 			return
 		case <-time.After(restartDelay):
-			s.sidecar = s.sidecar.Restart()
-			s.say("The sidecar is back, as process %d.", s.sidecar.PID())
+			e.sidecar = e.sidecar.Restart()
+			e.say("The sidecar is back, as process %d.", e.sidecar.PID())
 		}
 	}
 }
 
-// claimFolder empties the sandbox's folder, unless a running sandbox has it. Release removes it.
-func claimFolder(dir string) (release func(), err error) {
-	// The lock is on the parent, since the folder itself comes and goes.
+// lockFolder empties the sandbox's folder, unless another sandbox is using it. The returned function removes the folder.
+func lockFolder(dir string) (release func(), err error) {
+	// The lock is on the parent, because the folder itself is removed and made again.
 	lock, err := os.Open(filepath.Dir(dir))
 	if err != nil {
 		return nil, err
