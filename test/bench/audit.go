@@ -37,9 +37,7 @@ rules:
 type auditLog string
 
 func (b bench) startAuditedCluster() (*harness.Cluster, auditLog) {
-	dir, err := os.MkdirTemp("", "bench-")
-	b.must(err)
-	b.t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := b.scratch()
 	policy, log := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
 	b.must(os.WriteFile(policy, []byte(auditPolicy), 0o600))
 	return b.startCluster(harness.Options{ControlPlane: controlplane.Options{Args: map[controlplane.Component][]string{

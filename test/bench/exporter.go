@@ -11,7 +11,6 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/process"
-	"github.com/volume-ledger/volume-ledger/test/toolbox"
 )
 
 const scrapes = 10
@@ -47,12 +46,11 @@ func (b bench) environment(container corev1.Container) (env []string) {
 // runExporter measures a start and some scrapes, with the chart's account and environment.
 func (r *rig) runExporter() footprint {
 	ctx, pod := r.t.Context(), r.exporterPod()
-	path, err := toolbox.Path("ledger-exporter")
-	r.must(err)
+	path := harness.Program(r.t, "ledger-exporter")
 	kubeconfig, err := r.Cluster.ServiceAccountKubeconfig(ctx, harness.SystemNamespace, pod.ServiceAccountName)
-	r.must(err)
+	r.Must(err)
 	address, err := process.FreeAddress()
-	r.must(err)
+	r.Must(err)
 	exporter := r.StartProcess(process.Spec{
 		Path: path, Args: []string{"--kubeconfig", kubeconfig, "--http-endpoint", address}, Env: r.environment(pod.Containers[0]),
 	})
@@ -61,14 +59,14 @@ func (r *rig) runExporter() footprint {
 		if exporter.State() != nil {
 			r.t.Fatalf("the exporter ended: %s", exporter.State())
 		}
-		_, err := get(ctx, http.DefaultClient, "http://"+address+"/readyz")
+		_, err := process.Get(ctx, http.DefaultClient, "http://"+address+"/readyz")
 		return err == nil
 	})
 	for range scrapes {
-		_, err := get(ctx, http.DefaultClient, "http://"+address+"/metrics")
-		r.must(err)
+		_, err := process.Get(ctx, http.DefaultClient, "http://"+address+"/metrics")
+		r.Must(err)
 	}
-	peak := r.peakMiB(exporter.PID())
+	peak := r.peakMiB(exporter)
 	exporter.Kill()
 	return footprint{peak, spent(exporter.State())}
 }

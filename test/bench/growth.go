@@ -35,13 +35,13 @@ func (b bench) growth() {
 		}
 		r.record(float64(last.perVolume)/float64(first[i].perVolume), "growth: CPU per volume of %s, from %d to %d volumes, factor", last.of, n, bursts*n)
 	}
-	r.record(r.peakMiB(r.sidecar.PID()), "growth: sidecar's peak memory while provisioning %d volumes, MiB", bursts*n)
+	r.record(r.peakMiB(r.sidecar.Process), "growth: sidecar's peak memory while provisioning %d volumes, MiB", bursts*n)
 	r.record(r.runExporter().peakMiB, "growth: exporter's peak memory with %d volumes, MiB", bursts*n)
 	r.record(float64(len(r.rawIntent(r.claims[0]))), "growth: an intent once Bound, bytes")
 
 	r.start(unthrottled...)
 	r.pause(afterStart)
-	r.record(r.peakMiB(r.sidecar.PID()), "growth: sidecar's peak memory in a restart with %d volumes, MiB", bursts*n)
+	r.record(r.peakMiB(r.sidecar.Process), "growth: sidecar's peak memory in a restart with %d volumes, MiB", bursts*n)
 }
 
 // cost is a program's CPU time.
@@ -96,7 +96,7 @@ func (r *rig) recordCosts(sidecar time.Duration, readers []reader) []cost {
 
 func (r *rig) runStatus() time.Duration {
 	cmd, err := r.Cluster.Command(r.t.Context(), "kubectl-volumeledger", "status")
-	r.must(err)
+	r.Must(err)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		r.t.Fatalf("kubectl volumeledger status: %v: %s", err, output)
 	}
@@ -109,6 +109,6 @@ func (r *rig) rawIntent(claimName string) []byte {
 	r.Refresh(claim)
 	raw, err := r.Cluster.Clientset().Discovery().RESTClient().Get().
 		AbsPath("/apis", ledgerv1.SchemeGroupVersion.String(), ledgerv1.Plural, harness.VolumeName(claim)).DoRaw(r.t.Context())
-	r.must(err)
+	r.Must(err)
 	return raw
 }

@@ -52,7 +52,7 @@ func (b bench) listings() {
 // leak leaves n volumes whose handles nobody knows and whose claims are gone,
 // with no sidecar running. No claim goes before the last has its volume, since orphans hold up new claims.
 func (r *rig) leak(n int) {
-	lost := r.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Unavailable})
+	lost := r.Driver.FailCreates(sampledriver.AfterEffect, codes.Unavailable)
 	r.launch(append([]string{"--retry-interval-start=5m"}, unthrottled...)...)
 	r.createClaims(n, r.plain)
 	r.until("the backend holds every volume", slowPoll, func() bool { return len(r.Driver.Volumes()) == n })

@@ -33,7 +33,7 @@ func (b bench) memory() {
 			return cluster.Client.Get(r.t.Context(), client.ObjectKey{Name: harness.VolumeName(claim)}, &corev1.PersistentVolume{}) == nil
 		})
 		r.pause(afterStart)
-		r.record(r.peakMiB(r.sidecar.PID()), "memory: sidecar's peak beside %d claims and PVs of another driver, MiB", n)
+		r.record(r.peakMiB(r.sidecar.Process), "memory: sidecar's peak beside %d claims and PVs of another driver, MiB", n)
 	})
 	b.table.flush()
 

@@ -22,7 +22,6 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
-	"github.com/volume-ledger/volume-ledger/test/toolbox"
 )
 
 const (
@@ -77,8 +76,7 @@ func (b bench) scratch() string {
 }
 
 func (b bench) runReport(what string, args ...string) {
-	plugin, err := toolbox.Path("kubectl-volumeledger")
-	b.must(err)
+	plugin := harness.Program(b.t, "kubectl-volumeledger")
 	for range 3 {
 		cmd := exec.CommandContext(b.t.Context(), plugin, slices.Concat([]string{"report"}, args)...)
 		var stderr bytes.Buffer
@@ -138,9 +136,7 @@ func ebsPV(i int) *corev1.PersistentVolume {
 	pv.Annotations["volume.kubernetes.io/provisioner-deletion-secret-name"], pv.Annotations["volume.kubernetes.io/provisioner-deletion-secret-namespace"] = "", ""
 	pv.Spec.VolumeMode, pv.Spec.CSI.FSType = new(corev1.PersistentVolumeFilesystem), "ext4"
 	pv.Spec.CSI.VolumeAttributes = map[string]string{"storage.kubernetes.io/csiProvisionerIdentity": "1705401468994-2380-ebs.csi.aws.com"}
-	pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{"us-east-1a"}}},
-	}}}}
+	pv.Spec.NodeAffinity = harness.ZoneAffinity(corev1.LabelTopologyZone, "us-east-1a")
 	pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound, LastPhaseTransitionTime: &reportedAt}
 	return pv
 }

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -51,7 +50,7 @@ func (r *rig) neighbour(i int) harness.ClaimBuilder {
 
 func provisioned(claim *corev1.PersistentVolumeClaim, name, driver, handle string) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{pvspec.ProvisionedByAnnotation: driver}, Finalizers: []string{pvspec.Finalizer}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{harness.ProvisionedByAnnotation: driver}, Finalizers: []string{harness.PVFinalizer}},
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName:              *claim.Spec.StorageClassName,
 			Capacity:                      claim.Spec.Resources.Requests,

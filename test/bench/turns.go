@@ -23,11 +23,7 @@ type bench struct {
 	table *table
 }
 
-func (b bench) must(err error) {
-	if err != nil {
-		b.t.Fatalf("%v", err)
-	}
-}
+func (b bench) must(err error) { harness.Must(b.t, err) }
 
 // within stops whatever body has started, once that returns.
 func (b bench) within(body func(bench)) {

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
+	"github.com/volume-ledger/volume-ledger/test/process"
 )
 
 // clockTick is the step in which Linux reports the CPU time of a running process.
@@ -16,14 +17,10 @@ const mebibyte = 1 << 20
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-func (b bench) proc(pid int) procfs.Proc {
+func (b bench) cpu(pid int) time.Duration {
 	proc, err := procfs.NewProc(pid)
 	b.must(err)
-	return proc
-}
-
-func (b bench) cpu(pid int) time.Duration {
-	stat, err := b.proc(pid).Stat()
+	stat, err := proc.Stat()
 	b.must(err)
 	return time.Duration(stat.UTime+stat.STime) * clockTick
 }
@@ -31,11 +28,10 @@ func (b bench) cpu(pid int) time.Duration {
 // spent is the CPU time of a process that has ended.
 func spent(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
 
-// peakMiB is the most memory that a running process has had resident.
-func (b bench) peakMiB(pid int) float64 {
-	status, err := b.proc(pid).NewStatus()
+func (b bench) peakMiB(p *process.Process) float64 {
+	peak, err := p.PeakMiB()
 	b.must(err)
-	return float64(status.VmHWM) / mebibyte
+	return peak
 }
 
 // meter notes the CPU time of each party. Its result records what they have used since, for each of n claims.

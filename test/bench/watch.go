@@ -27,7 +27,7 @@ func (r *rig) inform(informer cache.SharedIndexInformer, handler cache.ResourceE
 	ctx, stop := context.WithCancel(r.t.Context())
 	r.t.Cleanup(stop)
 	_, err := informer.AddEventHandler(handler)
-	r.must(err)
+	r.Must(err)
 	go informer.RunWithContext(ctx)
 	r.until("a watch has synced", 10*time.Millisecond, informer.HasSynced)
 	return stop
@@ -58,7 +58,7 @@ func (r *rig) watchGone() (_ <-chan sighting, stop func()) {
 // watchNewIntents tells of each intent as it is stored.
 func (r *rig) watchNewIntents() (_ <-chan sighting, stop func()) {
 	api, err := metadata.NewForConfig(r.Cluster.Config())
-	r.must(err)
+	r.Must(err)
 	stored := make(chan sighting, sightingBuffer)
 	intents := ledgerv1.SchemeGroupVersion.WithResource(ledgerv1.Plural)
 	return stored, r.inform(metadatainformer.NewFilteredMetadataInformer(api, intents, "", 0, nil, nil).Informer(), cache.ResourceEventHandlerFuncs{

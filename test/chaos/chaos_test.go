@@ -82,7 +82,7 @@ func TestChaos(t *testing.T) {
 		made += len(call.Created)
 	}
 	deletions := map[ledgerv1.DeletionReason]int{}
-	for _, record := range s.witness.Deletions() {
+	for _, record := range s.Deletions() {
 		deletions[record.Spec.Reason]++
 	}
 	fmt.Printf("chaos: %d claims and %d volumes in %s, of which %d remain\nfaults: %v\nanswers: %v\ndeletions: %v\nresult: %s; %d late calls\n",

@@ -79,9 +79,7 @@ func (s *storm) restartDriver() { s.Driver.Restart() }
 
 func (s *storm) restartAPIServer() {
 	s.Cluster.Process(controlplane.APIServer).Kill()
-	if err := s.Cluster.Restart(s.t.Context(), controlplane.APIServer); err != nil {
-		s.t.Fatal(err)
-	}
+	s.Must(s.Cluster.Restart(s.t.Context(), controlplane.APIServer))
 }
 
 // lagLasts ends a lag even if its round does not end. Near two seconds the gate refuses every

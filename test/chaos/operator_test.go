@@ -56,9 +56,7 @@ func (s *storm) rollBack() {
 	}
 	other.Serve(stuck)
 	pv := s.WaitBound(stuck)
-	if err := s.witness.Write(pv.Spec.CSI.VolumeHandle, name); err != nil {
-		s.t.Fatal(err)
-	}
+	s.Must(s.witness.Write(pv.Spec.CSI.VolumeHandle, name))
 	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	s.Delete(stuck)
 	other.Remove(pv)

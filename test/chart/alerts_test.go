@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
 const (
@@ -30,7 +31,7 @@ type rule struct {
 func rulesOf(t *testing.T, ruleFile string) []rule {
 	t.Helper()
 	var parsed struct{ Groups []struct{ Rules []rule } }
-	must(t, yaml.Unmarshal([]byte(ruleFile), &parsed))
+	harness.Must(t, yaml.Unmarshal([]byte(ruleFile), &parsed))
 	return parsed.Groups[0].Rules
 }
 
@@ -38,13 +39,13 @@ func rulesOf(t *testing.T, ruleFile string) []rule {
 func renderRuleFile(t *testing.T, values string) string {
 	t.Helper()
 	ruleFile, err := yaml.Marshal(render(t, values)["PrometheusRule/"+exporterName].Object["spec"])
-	must(t, err)
+	harness.Must(t, err)
 	return string(ruleFile)
 }
 
 func promtool(t *testing.T, testFile string) {
 	t.Helper()
-	if output, err := exec.CommandContext(t.Context(), program(t, "promtool"), "test", "rules", testFile).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), harness.Program(t, "promtool"), "test", "rules", testFile).CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
 }
@@ -98,9 +99,9 @@ func TestAlertsTellClustersApart(t *testing.T) {
 	var file ruleTests
 	// Unquoted, values such as 0x15 would be read as hexadecimal numbers.
 	quoted := regexp.MustCompile(`(?m)values: (.+)$`).ReplaceAllString(read(t, alertTests), `values: "$1"`)
-	must(t, yaml.UnmarshalStrict([]byte(quoted), &file))
+	harness.Must(t, yaml.UnmarshalStrict([]byte(quoted), &file))
 	rules, err := filepath.Abs(alertsFile)
-	must(t, err)
+	harness.Must(t, err)
 	file.RuleFiles = []string{rules}
 	healthy := scrapedTwice(file.Tests[0].Input, "healthy")
 	file.Tests = slices.DeleteFunc(file.Tests, func(test ruleTest) bool {
@@ -120,7 +121,7 @@ func TestAlertsTellClustersApart(t *testing.T) {
 		}
 	}
 	content, err := yaml.Marshal(file)
-	must(t, err)
+	harness.Must(t, err)
 	promtool(t, write(t, string(content)))
 }
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
@@ -25,23 +24,23 @@ type exporter struct {
 func startExporter(t *testing.T, w *harness.World, account string, flags ...string) *exporter {
 	t.Helper()
 	kubeconfig, err := w.Cluster.ServiceAccountKubeconfig(t.Context(), harness.SystemNamespace, account)
-	must(t, err)
+	harness.Must(t, err)
 	return startExporterWith(t, w, kubeconfig, flags...)
 }
 
 func startExporterWith(t *testing.T, w *harness.World, kubeconfig string, flags ...string) *exporter {
 	t.Helper()
 	address, err := process.FreeAddress()
-	must(t, err)
+	harness.Must(t, err)
 	args := append([]string{"--kubeconfig", kubeconfig, "--http-endpoint", address}, flags...)
-	return &exporter{w.StartProcess(process.Spec{Path: program(t, "ledger-exporter"), Args: args}), w, address}
+	return &exporter{w.StartProcess(process.Spec{Path: harness.Program(t, "ledger-exporter"), Args: args}), w, address}
 }
 
 // waitFor waits until one scrape has every sample, each given without the prefix
 // volume_ledger_ and with DRIVER for the world's driver.
 func (e *exporter) waitFor(samples ...string) (metrics string) {
 	e.world.Eventually("the exporter serves the samples", func() (err error) {
-		if metrics, err = get("http://" + e.address + "/metrics"); err != nil {
+		if metrics, err = harness.Get("http://" + e.address + "/metrics"); err != nil {
 			return err
 		}
 		for _, sample := range samples {
@@ -59,26 +58,15 @@ func (e *exporter) waitFor(samples ...string) (metrics string) {
 func (e *exporter) waitBlind(t *testing.T, why string) {
 	t.Helper()
 	e.world.Eventually("the exporter is not ready: "+why, func() error {
-		body, err := get("http://" + e.address + "/readyz")
+		body, err := harness.Get("http://" + e.address + "/readyz")
 		return harness.Expect(err != nil && strings.Contains(body, why), "it answers %q, %v", body, err)
 	})
 	if metrics := e.waitFor("exporter_synced 0"); strings.Count(metrics, "\nvolume_ledger_") != 1 {
 		t.Errorf("a blind exporter serves figures:\n%s", metrics)
 	}
-	_, err := get("http://" + e.address + "/healthz")
-	must(t, err)
+	_, err := harness.Get("http://" + e.address + "/healthz")
+	harness.Must(t, err)
 	wantContains(t, e.Logs(), why)
-}
-
-// leak kills the sidecar during CreateVolume for the claim, and lets the call finish.
-func leak(w *harness.World, sidecar *harness.Sidecar, claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
-	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
-	created := claim.Create()
-	gate.Wait(1)
-	sidecar.Kill()
-	gate.Release()
-	w.Driver.WaitVolumes(1)
-	return created
 }
 
 func TestAnOrphanShowsWithNoSidecarRunning(t *testing.T) {
@@ -90,7 +78,7 @@ func TestAnOrphanShowsWithNoSidecarRunning(t *testing.T) {
 		return fmt.Sprintf(`class=%q,driver="DRIVER",held="%t",phase=%q,reason=%q}`, class.Name, held, phase, reason)
 	}
 
-	claim := leak(w, sidecar, w.Claim("data", class).Size("1Ki"))
+	claim, _ := sidecar.DieCreating(w.Claim("data", class).Size("1Ki"))
 	e.waitFor("intents{" + labels(false, "Pending", "") + " 1")
 
 	w.DeleteAndWait(claim)
@@ -128,9 +116,7 @@ func TestARevertedImageDoesNotLookLikeZeroOrphans(t *testing.T) {
 	e.waitFor(`outside_volumes{driver="DRIVER"} 0`)
 
 	w.CreateStaticPV("static", "by-hand")
-	w.CreateStaticPV("dynamic", "by-another-provisioner", func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": w.DriverName}
-	})
+	w.CreateStaticPV("dynamic", "by-another-provisioner", harness.ProvisionedBy(w.DriverName))
 	e.waitFor(`outside_volumes{driver="DRIVER"} 1`)
 
 	w.StartDriver(sampledriver.Config{})
@@ -174,7 +160,7 @@ func TestTheExporterSaysWhenItCannotSee(t *testing.T) {
 
 	cluster.Process(controlplane.APIServer).Kill()
 	e.waitBlind(t, "check that the API server can be reached")
-	must(t, cluster.Restart(t.Context(), controlplane.APIServer))
+	harness.Must(t, cluster.Restart(t.Context(), controlplane.APIServer))
 	e.waitFor(seeing...)
 
 	if status := e.Stop(); status != 0 {

@@ -21,7 +21,7 @@ import (
 func helm(t *testing.T, cluster *harness.Cluster, args ...string) string {
 	t.Helper()
 	output, err := cluster.Helm(t.Context(), append(args, "--namespace", harness.SystemNamespace)...)
-	must(t, err)
+	harness.Must(t, err)
 	return output
 }
 
@@ -36,10 +36,10 @@ func wantContains(t *testing.T, text, fragment string) {
 func olderChart(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(chart)))
+	harness.Must(t, os.CopyFS(dir, os.DirFS(chart)))
 	crd := filepath.Join(dir, "files", "volumeledger.io_volumeprovisioningintents.yaml")
 	older := strings.Replace(read(t, crd), "selectableFields:\n    - jsonPath: .spec.driver\n", "selectableFields:\n", 1)
-	must(t, os.WriteFile(crd, []byte(older), 0o600))
+	harness.Must(t, os.WriteFile(crd, []byte(older), 0o600))
 	return dir
 }
 
@@ -59,7 +59,7 @@ spec:
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `))
-		must(t, w.Cluster.WaitServed(t.Context(), schema.GroupVersion{Group: "monitoring.coreos.com", Version: "v1"}, plural))
+		w.Must(w.Cluster.WaitServed(t.Context(), schema.GroupVersion{Group: "monitoring.coreos.com", Version: "v1"}, plural))
 	}
 }
 
@@ -75,7 +75,7 @@ func TestInstallAndUpgrade(t *testing.T) {
 	notes := helm(t, cluster, "install", harness.Release, olderChart(t))
 	wantContains(t, notes, "No account has the sidecar's role yet")
 	wantContains(t, notes, "No PrometheusRule was created")
-	must(t, cluster.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural))
+	harness.Must(t, cluster.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural))
 	if err := selectByDriver(); err == nil || !strings.Contains(err.Error(), "not supported") {
 		t.Fatalf("selecting by driver with the older CRD: %v", err)
 	}
@@ -152,7 +152,7 @@ func TestExporterPodMeetsTheRestrictedStandard(t *testing.T) {
 		err := w.Cluster.Client.Create(t.Context(), lax.DeepCopy(), client.DryRunAll)
 		return harness.Expect(err != nil && strings.Contains(err.Error(), "PodSecurity"), "creating a lax pod: %v", err)
 	})
-	must(t, w.Cluster.Client.Create(t.Context(), pod, client.DryRunAll))
+	w.Must(w.Cluster.Client.Create(t.Context(), pod, client.DryRunAll))
 }
 
 func TestViewersCanLookAndNotTouch(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
-	"github.com/volume-ledger/volume-ledger/test/toolbox"
 )
 
 const (
@@ -30,24 +28,10 @@ func TestMain(m *testing.M) {
 	harness.Main(m, harness.Options{})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func program(t *testing.T, name string) string {
-	t.Helper()
-	path, err := toolbox.Path(name)
-	must(t, err)
-	return path
-}
-
 func read(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	harness.Must(t, err)
 	return string(content)
 }
 
@@ -55,7 +39,7 @@ func read(t *testing.T, path string) string {
 func write(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file.yaml")
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	harness.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -63,7 +47,7 @@ func write(t *testing.T, content string) string {
 func template(t *testing.T, values string) (string, error) {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), program(t, "helm"), "template", chart, "--values", write(t, values))
+	cmd := exec.CommandContext(t.Context(), harness.Program(t, "helm"), "template", chart, "--values", write(t, values))
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
@@ -76,7 +60,7 @@ func template(t *testing.T, values string) (string, error) {
 func render(t *testing.T, values string) map[string]*unstructured.Unstructured {
 	t.Helper()
 	output, err := template(t, values)
-	must(t, err)
+	harness.Must(t, err)
 	objects := map[string]*unstructured.Unstructured{}
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(output)); ; {
 		object := &unstructured.Unstructured{}
@@ -84,18 +68,7 @@ func render(t *testing.T, values string) map[string]*unstructured.Unstructured {
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		must(t, err)
+		harness.Must(t, err)
 		objects[object.GetKind()+"/"+object.GetName()] = object
 	}
-}
-
-// get returns the body whatever the status, and an error unless that is 200.
-func get(url string) (string, error) {
-	response, err := (&http.Client{Timeout: harness.Timeout}).Get(url)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return string(body), errors.Join(err, harness.Expect(response.StatusCode == http.StatusOK, "%s: %s", response.Status, body))
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,12 +22,10 @@ func TestLargeObjectsDoNotFillTheMemory(t *testing.T) {
 	const claims, volumes, limitMiB = 200, 100, 128
 	wantSmall := func(p *process.Process) {
 		t.Helper()
-		proc, err := procfs.NewProc(p.PID())
-		must(t, err)
-		status, err := proc.NewStatus()
-		must(t, err)
-		t.Logf("%s peaked at %d MiB", p.Name(), status.VmHWM>>20)
-		if status.VmHWM>>20 > limitMiB {
+		peak, err := p.PeakMiB()
+		harness.Must(t, err)
+		t.Logf("%s peaked at %.0f MiB", p.Name(), peak)
+		if peak > limitMiB {
 			t.Errorf("%s took more than %d MiB", p.Name(), limitMiB)
 		}
 	}
@@ -60,7 +57,7 @@ func TestLargeObjectsDoNotFillTheMemory(t *testing.T) {
 	// Its last listing is held, so that the plugin is still there to be measured.
 	api := proxy.StartAPI(t, cluster.Kubeconfig())
 	last := api.Hold(proxy.Before, proxy.Requests("persistentvolumes", "list"))
-	status := w.StartProcess(process.Spec{Path: program(t, "kubectl-volumeledger"), Args: []string{"status", "--kubeconfig", api.Kubeconfig}})
+	status := w.StartProcess(process.Spec{Path: harness.Program(t, "kubectl-volumeledger"), Args: []string{"status", "--kubeconfig", api.Kubeconfig}})
 	last.Wait(1)
 	wantSmall(status)
 

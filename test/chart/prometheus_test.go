@@ -25,7 +25,7 @@ type prometheus struct {
 func startPrometheus(t *testing.T, w *harness.World, ruleFile, target string) prometheus {
 	t.Helper()
 	address, err := process.FreeAddress()
-	must(t, err)
+	harness.Must(t, err)
 	config := fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
@@ -36,7 +36,7 @@ scrape_configs:
       - {targets: [%[2]q], labels: {cluster: east, pod: a}}
       - {targets: [%[2]q], labels: {cluster: east, pod: b}}
 `, write(t, ruleFile), target)
-	w.StartProcess(process.Spec{Path: program(t, "prometheus"), Args: []string{
+	w.StartProcess(process.Spec{Path: harness.Program(t, "prometheus"), Args: []string{
 		"--config.file", write(t, config), "--storage.tsdb.path", filepath.Join(w.Dir, "tsdb"), "--web.listen-address", address,
 	}})
 	return prometheus{w, address}
@@ -44,7 +44,7 @@ scrape_configs:
 
 // series counts the results of a query, in which $driver stands for the world's driver.
 func (p prometheus) series(query string) (int, error) {
-	body, err := get("http://" + p.address + "/api/v1/query?query=" + url.QueryEscape(strings.ReplaceAll(query, "$driver", p.world.DriverName)))
+	body, err := harness.Get("http://" + p.address + "/api/v1/query?query=" + url.QueryEscape(strings.ReplaceAll(query, "$driver", p.world.DriverName)))
 	if err != nil {
 		return 0, err
 	}
@@ -69,7 +69,7 @@ func TestAnOverdueOrphanFiresAnAlertThatClearsWithTheCleanup(t *testing.T) {
 	rules := renderRuleFile(t, "prometheusRule: {enabled: true, overrides: {VolumeIntentOrphaned: {for: 1s}}}")
 	p := startPrometheus(t, w, rules, e.address)
 
-	claim := leak(w, sidecar, w.Claim("data", w.Class("fast").Create()))
+	claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("fast").Create()))
 	w.DeleteAndWait(claim)
 	sidecar = sidecar.Restart()
 	orphan := w.WaitReason(claim, ledgerv1.ReasonGracePeriod)
@@ -103,7 +103,7 @@ func checkDashboard(t *testing.T, p prometheus, selection string, clusters int) 
 			Targets []struct{ Expr string }
 		}
 	}
-	must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
 	figures := map[string]int{
 		"Waiting claims": 0, "Unused volumes": 1, "Unused, still billed": 1 << 30, "In deletion delay": 0, "Paused drivers": 0, "Deleted in the last hour": 0,
 		"Bound": 0, "Orphans": 1, "Held": 0, "Orphaned, confirmed": 1 << 30, "Orphaned, possible": 0, "Outside the ledger": 0,

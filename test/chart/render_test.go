@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
 // kept is what running sidecars need.
@@ -20,7 +22,7 @@ var kept = []string{
 }
 
 func TestLint(t *testing.T) {
-	if output, err := exec.CommandContext(t.Context(), program(t, "helm"), "lint", "--strict", chart).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), harness.Program(t, "helm"), "lint", "--strict", chart).CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
 }
@@ -58,7 +60,7 @@ func TestWithoutTheExporterNothingIsLeftThatNeedsIt(t *testing.T) {
 func deployment(t *testing.T, values string) *appsv1.Deployment {
 	t.Helper()
 	d := &appsv1.Deployment{}
-	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(render(t, values)["Deployment/"+exporterName].Object, d, true))
+	harness.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(render(t, values)["Deployment/"+exporterName].Object, d, true))
 	return d
 }
 

@@ -12,7 +12,7 @@ const quickSilence = "--max-silence=3s"
 func exporterKubeconfig(t *testing.T, w *harness.World) string {
 	t.Helper()
 	kubeconfig, err := w.Cluster.ServiceAccountKubeconfig(t.Context(), harness.SystemNamespace, exporterName)
-	must(t, err)
+	harness.Must(t, err)
 	return kubeconfig
 }
 

@@ -46,7 +46,7 @@ func foundIntent(name string, volume *corev1.CSIPersistentVolumeSource) *harness
 func plugin(t *testing.T, w *harness.World, args ...string) (string, int) {
 	t.Helper()
 	cmd, err := w.Cluster.Command(t.Context(), "kubectl-volumeledger", args...)
-	must(t, err)
+	harness.Must(t, err)
 	cmd.Dir = w.Dir
 	output, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
@@ -65,9 +65,7 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 	used := w.WaitIntent(usedClaim, ledgerv1.PhaseBound)
 	twinClaim, twinPV := w.Claim("twin", w.Class("twin").Create()).BindAndFill()
 	w.WaitIntent(twinClaim, ledgerv1.PhaseBound)
-	lostClaim, lostVolume := sidecar.DieCreating(w.Claim("lost", class))
-	w.Driver.Fill(lostVolume)
-	w.DeleteAndWait(lostClaim)
+	lostClaim, lostVolume := sidecar.LeakVolume(w.Claim("lost", class))
 	sidecar = w.StartSidecar("--orphan-grace-period=1h")
 	orphan := w.WaitIntentWhere(lostClaim, "is due for deletion", func(in *harness.Intent) bool { return in.Status.Reason == ledgerv1.ReasonGracePeriod })
 	waitingClaim, waitingVolume := sidecar.DieCreating(w.Claim("waiting", class))
@@ -82,7 +80,7 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 	spoil(t, w, spoilt)
 	w.Delete(usedClaim, twinClaim)
 	for _, pv := range []*corev1.PersistentVolume{pv, twinPV} {
-		w.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+		w.WaitReleased(pv)
 	}
 	sidecar = w.StartSidecar()
 	e := startExporter(t, w, exporterName)

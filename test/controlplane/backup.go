@@ -19,7 +19,7 @@ func (cp *ControlPlane) BackUp(ctx context.Context) (Backup, error) {
 }
 
 // Restore takes the cluster back to a backup, resource versions included. The components
-// restart and so forget the future; any other client keeps its cache, as after a real restore.
+// restart and so lose their caches. Any other client keeps its cache, as after a real restore.
 func (cp *ControlPlane) Restore(ctx context.Context, backup Backup) error {
 	if _, err := os.Stat(backup.dir); err != nil {
 		return fmt.Errorf("restore etcd: %w", err)

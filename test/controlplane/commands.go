@@ -21,7 +21,7 @@ func (cp *ControlPlane) Command(ctx context.Context, program string, args ...str
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	for _, entry := range os.Environ() {
-		// HELM_KUBEAPISERVER and its kin would win over our kubeconfig.
+		// Variables such as HELM_KUBEAPISERVER would win over our kubeconfig.
 		if !strings.HasPrefix(entry, "HELM_") {
 			cmd.Env = append(cmd.Env, entry)
 		}

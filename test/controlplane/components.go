@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/process"
 )
 
 // DefaultControllers are those that bind and protect volumes, delete namespaces, collect garbage and aggregate roles.
@@ -27,8 +28,8 @@ var DefaultControllers = []string{
 	"clusterrole-aggregation-controller",
 }
 
-// recipe gives a component's flags, and the check that it is ready.
-func (cp *ControlPlane) recipe(component Component) ([]string, func(context.Context) error) {
+// argsAndReadiness gives a component's flags, and the check that it is ready.
+func (cp *ControlPlane) argsAndReadiness(component Component) ([]string, func(context.Context) error) {
 	switch component {
 	case Etcd:
 		return cp.etcdArgs(), cp.etcdReady
@@ -47,37 +48,26 @@ func (cp *ControlPlane) etcdData() string { return filepath.Join(cp.dir, "etcd")
 func (cp *ControlPlane) etcdArgs() []string {
 	return []string{
 		"--data-dir=" + cp.etcdData(),
-		"--listen-client-urls=http://" + cp.etcdClient,
-		"--advertise-client-urls=http://" + cp.etcdClient,
+		"--listen-client-urls=" + cp.EtcdURL(),
+		"--advertise-client-urls=" + cp.EtcdURL(),
 		"--listen-peer-urls=http://" + cp.etcdPeer,
 		"--initial-advertise-peer-urls=http://" + cp.etcdPeer,
 		"--initial-cluster=default=http://" + cp.etcdPeer,
-		"--unsafe-no-fsync=" + strconv.FormatBool(!cp.options.Fsync),
+		"--unsafe-no-fsync",
 		"--quota-backend-bytes=8589934592",
 		"--log-level=warn",
 	}
 }
 
 func (cp *ControlPlane) etcdReady(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+cp.etcdClient+"/health", nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("its health check answers %s", response.Status)
-	}
-	return nil
+	_, err := process.Get(ctx, http.DefaultClient, cp.EtcdURL()+"/health")
+	return err
 }
 
 func (cp *ControlPlane) apiServerArgs() []string {
 	host, port, _ := strings.Cut(cp.apiAddress, ":")
 	return []string{
-		"--etcd-servers=http://" + cp.etcdClient,
+		"--etcd-servers=" + cp.EtcdURL(),
 		"--bind-address=" + host,
 		"--advertise-address=" + host,
 		"--secure-port=" + port,
@@ -121,18 +111,17 @@ func (cp *ControlPlane) controllerManagerArgs() []string {
 	if len(controllers) == 0 {
 		controllers = DefaultControllers
 	}
-	qps := cmp.Or(cp.options.QPS, DefaultQPS)
 	return append(cp.controllerArgs(),
 		"--controllers="+strings.Join(controllers, ","),
-		"--kube-api-qps="+strconv.Itoa(qps),
-		"--kube-api-burst="+strconv.Itoa(cmp.Or(cp.options.Burst, qps*3/2)),
+		// At the stock limit of 20, tests would wait for the controller manager.
+		"--kube-api-qps=2000", "--kube-api-burst=3000",
 		"--pvclaimbinder-sync-period="+cmp.Or(cp.options.BinderResync, 15*time.Second).String(),
 		// The default folder is created at start-up, and only root may do that.
 		"--flex-volume-plugin-dir="+filepath.Join(cp.dir, "flexvolume"),
 	)
 }
 
-// binderReady passes once the binder has marked a trial PV Available and that PV is gone again.
+// binderReady passes once the binder has marked a probe PV Available and that PV is gone again.
 func (cp *ControlPlane) binderReady(ctx context.Context) error {
 	if len(cp.options.Controllers) > 0 {
 		return nil // The binder may not be among them.
@@ -155,7 +144,7 @@ func (cp *ControlPlane) binderReady(ctx context.Context) error {
 		return err
 	}
 	if pv.Status.Phase != corev1.VolumeAvailable {
-		return fmt.Errorf("a trial PV is still %s", pv.Status.Phase)
+		return fmt.Errorf("a probe PV is still %s", pv.Status.Phase)
 	}
 	pv.Finalizers = nil
 	if _, err := volumes.Update(ctx, pv, metav1.UpdateOptions{}); err != nil {

@@ -32,9 +32,6 @@ const (
 	Scheduler         Component = "kube-scheduler"
 )
 
-// DefaultQPS is high enough that the controller manager is not what a test waits for.
-const DefaultQPS = 2000
-
 const startTimeout = 3 * time.Minute
 
 // Options configures Start. The zero value is a quick control plane with no scheduler.
@@ -42,15 +39,10 @@ type Options struct {
 	// Dir receives data, credentials and logs, and is left in place.
 	// If empty, a temporary folder is used, which Stop removes.
 	Dir string
-	// Fsync makes etcd wait for the disk, as in production.
-	Fsync bool
 	// Scheduler adds the real kube-scheduler.
 	Scheduler bool
 	// Controllers replaces DefaultControllers.
 	Controllers []string
-	// QPS and Burst limit each controller's requests. They default to DefaultQPS and 1.5 times QPS,
-	// so QPS 20 gives the controller manager's stock limit.
-	QPS, Burst int
 	// BinderResync is how often the volume binder revisits every claim and PV. It defaults to the stock 15 seconds.
 	BinderResync time.Duration
 	// Args are extra flags for a component. They win over ours.
@@ -134,7 +126,7 @@ func (cp *ControlPlane) start(ctx context.Context, components ...Component) erro
 		if err != nil {
 			return err
 		}
-		args, ready := cp.recipe(component)
+		args, ready := cp.argsAndReadiness(component)
 		p, err := process.Start(process.Spec{
 			Path: path,
 			Args: append(args, cp.options.Args[component]...),
@@ -193,6 +185,9 @@ func (cp *ControlPlane) Dir() string { return cp.dir }
 
 // LogDir holds one log for each component.
 func (cp *ControlPlane) LogDir() string { return filepath.Join(cp.dir, "logs") }
+
+// EtcdURL is where etcd serves its clients.
+func (cp *ControlPlane) EtcdURL() string { return "http://" + cp.etcdClient }
 
 // Kubeconfig is the path of the administrator's kubeconfig.
 func (cp *ControlPlane) Kubeconfig() string { return filepath.Join(cp.dir, "kubeconfig") }

@@ -15,26 +15,20 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
+	"github.com/volume-ledger/volume-ledger/test/harness"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // One control plane serves every step, since starting one is the slow part.
 func TestControlPlane(t *testing.T) {
 	ctx := t.Context()
 	cp, err := controlplane.Start(ctx, controlplane.Options{Scheduler: true})
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cp.Stop)
 	core := cp.Clientset().CoreV1()
 
 	t.Run("a service account has only the rights it is given", func(t *testing.T) {
 		config, err := cp.ServiceAccountConfig(ctx, "default", "nobody")
-		must(t, err)
+		harness.Must(t, err)
 		_, err = kubernetes.NewForConfigOrDie(config).CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
 		if !apierrors.IsForbidden(err) {
 			t.Errorf("listing PVs: got %v, want Forbidden", err)
@@ -45,10 +39,10 @@ func TestControlPlane(t *testing.T) {
 		if _, err := cp.Kubectl(ctx, "get", "volumesnapshots"); err == nil {
 			t.Error("snapshots are served before their CRDs are installed")
 		}
-		must(t, cp.InstallSnapshotCRDs(ctx))
-		must(t, cp.InstallReferenceGrantCRD(ctx))
+		harness.Must(t, cp.InstallSnapshotCRDs(ctx))
+		harness.Must(t, cp.InstallReferenceGrantCRD(ctx))
 		_, err := cp.Kubectl(ctx, "get", "volumesnapshots,referencegrants,volumeattributesclasses")
-		must(t, err)
+		harness.Must(t, err)
 	})
 
 	t.Run("the scheduler places a pod", func(t *testing.T) {
@@ -56,10 +50,10 @@ func TestControlPlane(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Name: "only"},
 			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}},
 		}, metav1.CreateOptions{})
-		must(t, err)
+		harness.Must(t, err)
 		_, err = cp.Kubectl(ctx, "run", "placed", "--image=none")
-		must(t, err)
-		must(t, wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		harness.Must(t, err)
+		harness.Must(t, wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 			pod, err := core.Pods("default").Get(ctx, "placed", metav1.GetOptions{})
 			return err == nil && pod.Spec.NodeName == "only", err
 		}))
@@ -67,14 +61,14 @@ func TestControlPlane(t *testing.T) {
 
 	t.Run("a restore keeps what came before the backup and drops the rest", func(t *testing.T) {
 		_, err := cp.Kubectl(ctx, "create", "configmap", "before")
-		must(t, err)
+		harness.Must(t, err)
 		backup, err := cp.BackUp(ctx)
-		must(t, err)
+		harness.Must(t, err)
 		_, err = cp.Kubectl(ctx, "create", "configmap", "after")
-		must(t, err)
-		must(t, cp.Restore(ctx, backup))
+		harness.Must(t, err)
+		harness.Must(t, cp.Restore(ctx, backup))
 		got, err := cp.Kubectl(ctx, "get", "configmaps", "-o=name")
-		must(t, err)
+		harness.Must(t, err)
 		if want := "configmap/before"; strings.TrimSpace(got) != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -82,12 +76,12 @@ func TestControlPlane(t *testing.T) {
 
 	t.Run("old clients reach a restarted API server", func(t *testing.T) {
 		before := cp.Process(controlplane.APIServer).PID()
-		must(t, cp.Restart(ctx, controlplane.APIServer))
+		harness.Must(t, cp.Restart(ctx, controlplane.APIServer))
 		if cp.Process(controlplane.APIServer).PID() == before {
 			t.Error("the API server is the same process")
 		}
 		_, err := core.Namespaces().Get(ctx, "default", metav1.GetOptions{})
-		must(t, err)
+		harness.Must(t, err)
 	})
 
 	t.Run("Stop leaves nothing", func(t *testing.T) {

@@ -29,7 +29,7 @@ func (r *run) command(s *subject, command string, flags ...string) bool {
 		return false
 	}
 	refusal, err := r.witness.Command(command, s.volumeName(), flags...)
-	r.must(err)
+	r.Must(err)
 	if refusal != "" {
 		r.t.Logf("%s of %s was refused: %s", command, s.name, refusal)
 	}
@@ -45,7 +45,7 @@ func (r *run) hold(s *subject) bool {
 
 // releaseHold finds no intent if the hold came after the deletion was recorded.
 func (r *run) releaseHold(s *subject) {
-	r.must(harness.Expect(r.command(s, "release") || len(r.IntentsOf(s.claim)) == 0, "the hold on %s cannot be released", s.name))
+	r.Want(r.command(s, "release") || len(r.IntentsOf(s.claim)) == 0, "the hold on %s cannot be released", s.name)
 }
 
 // restoreVolume gives the handle as found on the backend, which the intent may not know yet.
@@ -57,7 +57,7 @@ func (r *run) restoreVolume(s *subject) bool {
 // claimAgain applies the claim's manifest once more, which must bring the restored volume back.
 func (r *run) claimAgain(s *subject) {
 	pv := r.pvOf(s)
-	r.must(harness.Expect(pv != nil, "%s was restored, and has no PV", s.name))
+	r.Want(pv != nil, "%s was restored, and has no PV", s.name)
 	claim := s.builder.Object()
 	claim.Spec.VolumeName = pv.Name
 	r.Create(claim)

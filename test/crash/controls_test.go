@@ -11,7 +11,6 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
-	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 const (
@@ -55,7 +54,7 @@ var controls = []scenario{
 	},
 	{
 		name: "shared-pause-unseen", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantIntact,
-		outages: []outage{classAndPVDeleted}, swap: &swap{between: func(r *run) { r.must(r.witness.Resume()) }},
+		outages: []outage{classAndPVDeleted}, swap: &swap{between: func(r *run) { r.Must(r.witness.Resume()) }},
 	},
 }
 
@@ -91,7 +90,7 @@ func (r *run) restoreTerminating() {
 	r.releaseUntil(ledgerv1.ReasonDeletionDelayed)
 	for _, s := range r.subjects {
 		r.deleteClass(s)
-		r.must(harness.Expect(r.deletePV(s), "the PV of %s is gone", s.name))
+		r.Want(r.deletePV(s), "the PV of %s is gone", s.name)
 	}
 	r.orderAll("restore")
 }
@@ -118,7 +117,7 @@ func (r *run) allShow(reasons ...ledgerv1.Reason) bool {
 func (r *run) orderAll(command string) {
 	r.trap.arm(true)
 	for _, s := range r.subjects {
-		r.must(harness.Expect(r.command(s, command), "%s of %s was not taken", command, s.name))
+		r.Want(r.command(s, command), "%s of %s was not taken", command, s.name)
 	}
 }
 
@@ -126,14 +125,14 @@ func (r *run) orderAll(command string) {
 func (r *run) resumeOnceAllWait() {
 	if r.meansToResume && r.allShow(ledgerv1.ReasonDeletionPaused, ledgerv1.ReasonSharedData) {
 		r.meansToResume = false
-		r.must(r.witness.Resume())
+		r.Must(r.witness.Resume())
 	}
 }
 
 func (r *run) deletePV(s *subject) bool {
 	pv := r.pvOf(s)
 	if pv != nil {
-		r.must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
+		r.Must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
 	}
 	return pv != nil
 }
@@ -142,16 +141,16 @@ func (r *run) raiseDelay(s *subject) bool {
 	pv := r.pvOf(s)
 	if pv != nil {
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, ledgerv1.DeletionDelayAnnotation, longDelay)
-		r.must(client.IgnoreNotFound(r.Cluster.Client.Patch(r.t.Context(), pv, client.RawPatch(types.MergePatchType, patch))))
+		r.Must(client.IgnoreNotFound(r.Cluster.Client.Patch(r.t.Context(), pv, client.RawPatch(types.MergePatchType, patch))))
 	}
 	return pv != nil
 }
 
 // wantGone is needed beside the oracle, to which an order that was refused or dropped is no failure.
 func (r *run) wantGone(s *subject) {
-	stored := slices.ContainsFunc(r.Driver.Volumes(), func(v sampledriver.Volume) bool { return v.Name == s.volumeName() })
+	_, stored := r.Driver.VolumeNamed(s.volumeName())
 	hasPV, hasIntent := r.pvOf(s) != nil, r.Exists(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: s.volumeName()}})
-	r.must(harness.Expect(!stored && !hasPV && !hasIntent, "%s should be gone; volume left: %t, PV left: %t, intent left: %t", s.name, stored, hasPV, hasIntent))
+	r.Want(!stored && !hasPV && !hasIntent, "%s should be gone; volume left: %t, PV left: %t, intent left: %t", s.name, stored, hasPV, hasIntent)
 }
 
 func (r *run) wantIntact(s *subject) { r.Driver.WantIntact(s.handle) }
@@ -165,7 +164,7 @@ func (r *run) wantHeld(s *subject) {
 func (r *run) wantBack(s *subject) {
 	_, pv := s.builder.Bind()
 	handle, policy := pv.Spec.CSI.VolumeHandle, pv.Spec.PersistentVolumeReclaimPolicy
-	r.must(harness.Expect(handle == s.handle && policy == corev1.PersistentVolumeReclaimRetain && pv.DeletionTimestamp == nil,
-		"%s was restored with volume %s, and got %+v", s.name, s.handle, pv))
+	r.Want(handle == s.handle && policy == corev1.PersistentVolumeReclaimRetain && pv.DeletionTimestamp == nil,
+		"%s was restored with volume %s, and got %+v", s.name, s.handle, pv)
 	r.Driver.WantIntact(handle)
 }

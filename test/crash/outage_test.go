@@ -93,8 +93,7 @@ func (r *run) bindElsewhere(s *subject) bool {
 	if claim.Spec.VolumeName != r.Name(short) {
 		return false
 	}
-	volume, err := r.Driver.PlantVolume(sampledriver.Volume{})
-	r.must(err)
+	volume := r.Driver.AddVolume(sampledriver.Volume{})
 	r.write(volume.ID, "an administrator")
 	r.CreateStaticPV(short, volume.ID, func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName = s.class.Name
@@ -111,7 +110,7 @@ func (r *run) retainPV(s *subject) bool {
 		return false
 	}
 	r.deleteClaim(s)
-	r.must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
+	r.Must(client.IgnoreNotFound(r.Cluster.Client.Delete(r.t.Context(), pv)))
 	return true
 }
 
@@ -126,7 +125,7 @@ func (r *run) patchPolicy(s *subject, policy corev1.PersistentVolumeReclaimPolic
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	r.must(err)
+	r.Must(err)
 	return pv
 }
 
@@ -134,7 +133,7 @@ func (r *run) patchPolicy(s *subject, policy corev1.PersistentVolumeReclaimPolic
 func (r *run) pvOf(s *subject) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{}
 	err := r.Cluster.Client.Get(r.t.Context(), client.ObjectKey{Name: s.volumeName()}, pv)
-	r.must(client.IgnoreNotFound(err))
+	r.Must(client.IgnoreNotFound(err))
 	if err != nil || pv.Labels[ledgerv1.StandInLabel] != "" {
 		return nil
 	}
@@ -151,4 +150,4 @@ func (r *run) use(s *subject) {
 	}
 }
 
-func (r *run) write(volumeID, owner string) { r.must(r.witness.Write(volumeID, owner)) }
+func (r *run) write(volumeID, owner string) { r.Must(r.witness.Write(volumeID, owner)) }

@@ -1,8 +1,6 @@
 package crash
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -71,12 +69,8 @@ func (r *run) rescueAs(s *subject, name string, route harness.Route) bool {
 
 // unpublished finds the subject's volume on the backend, if it has no PV.
 func (r *run) unpublished(s *subject) (volume sampledriver.Volume, found bool) {
-	volumes := r.Driver.Volumes()
-	i := slices.IndexFunc(volumes, func(v sampledriver.Volume) bool { return v.Name == s.volumeName() })
-	if i < 0 || r.pvOf(s) != nil {
-		return volume, false
-	}
-	return volumes[i], true
+	volume, found = r.Driver.VolumeNamed(s.volumeName())
+	return volume, found && r.pvOf(s) == nil
 }
 
 // mount binds a claim to a PV that is made by hand, and writes.

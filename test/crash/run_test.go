@@ -200,7 +200,7 @@ func crash(t harness.T, p plan) (outcome result) {
 		r.trap.arm(false)
 		if p.scenario.paused {
 			r.meansToResume = false
-			r.must(r.witness.Pause())
+			r.Must(r.witness.Pause())
 		}
 		for _, s := range r.subjects {
 			if slices.Contains(stopped, s) {
@@ -217,7 +217,7 @@ func crash(t harness.T, p plan) (outcome result) {
 func (r *run) finish(unfinished []*subject) oracle.Verdict {
 	verdict := r.settle()
 	if verdict.Stuck == nil && r.witness.Paused() {
-		r.must(r.witness.Resume())
+		r.Must(r.witness.Resume())
 		verdict = r.settle()
 	}
 	if verdict.Stuck != nil || r.scenario.ending != nil && verdict.Err() != nil {
@@ -292,12 +292,5 @@ func (r *run) patience() time.Duration {
 func (r *run) checkAlive() {
 	if status, exited := r.sidecar.Exited(); exited {
 		r.t.Fatalf("the sidecar ended unasked, with status %d", status)
-	}
-}
-
-func (r *run) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatalf("%v", err)
 	}
 }

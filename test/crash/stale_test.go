@@ -13,7 +13,7 @@ import (
 func TestWaitThatNoWatchHasShown(t *testing.T) {
 	t.Parallel()
 	for resource, impose := range map[string]func(*run, *subject){
-		ledgerv1.PausePlural: func(r *run, _ *subject) { r.must(r.witness.Pause()) },
+		ledgerv1.PausePlural: func(r *run, _ *subject) { r.Must(r.witness.Pause()) },
 		"storageclasses": func(r *run, s *subject) {
 			r.Update(s.class, func() { metav1.SetMetaDataAnnotation(&s.class.ObjectMeta, ledgerv1.DeletionDelayAnnotation, longDelay) })
 		},
@@ -26,11 +26,11 @@ func TestWaitThatNoWatchHasShown(t *testing.T) {
 			stale.Wait(1)
 			r.deleteClaims()
 			pv := r.pvOf(s)
-			r.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+			r.WaitReleased(pv)
 			r.Driver.WantKept(s.handle)
 
 			stale.Release()
-			r.must(r.settle().Err())
+			r.Must(r.settle().Err())
 			r.Driver.WantIntact(s.handle)
 		})
 	}

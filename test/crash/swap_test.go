@@ -36,7 +36,7 @@ func (s *swap) make(r *run) {
 // leave has the other provisioner take the Lease, and the operator run eject.
 func (r *run) leave() {
 	r.OtherProvisioner().TakeLease()
-	r.must(r.PluginEject())
+	r.Must(r.PluginEject())
 }
 
 var served = outage{name: "served-by-another", happen: (*run).serve}
@@ -67,7 +67,7 @@ func (r *run) serve(s *subject) bool {
 func (r *run) serveAndRemove(s *subject, policy corev1.PersistentVolumeReclaimPolicy) bool {
 	r.serve(s)
 	pv := r.patchPolicy(s, policy)
-	r.must(harness.Expect(pv != nil, "the PV of %s is gone", s.name))
+	r.Want(pv != nil, "the PV of %s is gone", s.name)
 	r.deleteClaim(s)
 	r.OtherProvisioner().Remove(pv)
 	return true

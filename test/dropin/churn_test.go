@@ -57,7 +57,7 @@ func TestZonesChangeDuringACrashAndTheFirstVolumeIsUsed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := withZonalNames(t, "b", "c", "d")
 			sidecar := w.StartSidecar()
-			call := w.holdCreate(sampledriver.BeforeEffect)
+			call := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 			claim := w.Claim("data-web-1", w.immediate).Create()
 			call.Wait(1)
 			sidecar.Kill()
@@ -70,7 +70,7 @@ func TestZonesChangeDuringACrashAndTheFirstVolumeIsUsed(t *testing.T) {
 			w.wantAffinity(pv, "c")
 			w.wantOnlyVolume(pv)
 			for _, request := range w.Driver.CreateRequests("") {
-				w.want(proto.Equal(request, w.request(claim)), "a repeat differs from the first call: %v", request)
+				w.Want(proto.Equal(request, w.request(claim)), "a repeat differs from the first call: %v", request)
 			}
 		})
 	}
@@ -82,7 +82,7 @@ func TestZonesChangeWhileCallsFailAndBothVolumesAreShown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := withZonalNames(t, "b", "c", "d")
 			w.StartSidecar()
-			failure := w.failCreates(sampledriver.AfterEffect, codes.Internal)
+			failure := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 			claim := w.Claim("data-web-1", w.immediate).Create()
 			failure.Wait(1)
 			change(w)
@@ -98,7 +98,7 @@ func TestZonesChangeWhileCallsFailAndBothVolumesAreShown(t *testing.T) {
 func TestRequestInDoubtIgnoresNodesThatLeaveItsFirstZoneAlone(t *testing.T) {
 	w := withZonalNames(t, "a", "b")
 	w.StartSidecar()
-	failure := w.failCreates(sampledriver.AfterEffect, codes.Internal)
+	failure := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 	failure.Wait(1)
 	w.RemoveNode(w.nodes["b"])
@@ -107,13 +107,13 @@ func TestRequestInDoubtIgnoresNodesThatLeaveItsFirstZoneAlone(t *testing.T) {
 	failure.Wait(len(w.Driver.CreateRequests("")) + 3)
 	failure.Release()
 	w.wantOnlyVolume(w.WaitBound(claim))
-	w.want(len(w.Intents()) == 1, "the request was set aside")
+	w.Want(len(w.Intents()) == 1, "the request was set aside")
 }
 
 func TestSelectedNodeIsRemovedWhileTheCreateRuns(t *testing.T) {
 	w := withZonalNames(t, "a", "b")
 	w.StartSidecar("--timeout=1s")
-	call := w.holdCreate(sampledriver.BeforeEffect)
+	call := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 	call.Wait(1)
 	w.RemoveNode(w.nodes["a"])
@@ -123,7 +123,7 @@ func TestSelectedNodeIsRemovedWhileTheCreateRuns(t *testing.T) {
 	pv := w.WaitBound(claim)
 	w.wantAffinity(pv, "a")
 	w.wantOnlyVolume(pv)
-	w.want(len(w.Intents()) == 1, "the request was set aside")
+	w.Want(len(w.Intents()) == 1, "the request was set aside")
 }
 
 func TestClaimInDoubtIsRescheduledAndItsFirstVolumeShown(t *testing.T) {
@@ -132,7 +132,7 @@ func TestClaimInDoubtIsRescheduledAndItsFirstVolumeShown(t *testing.T) {
 		"its node goes": func(w zoned) { w.RemoveNode(w.nodes["a"]) },
 		// Of two faults, the one at the earlier stage is met first.
 		"its zone fills": func(w zoned) {
-			full := w.failCreates(sampledriver.OnArrival, codes.ResourceExhausted)
+			full := w.Driver.FailCreates(sampledriver.OnArrival, codes.ResourceExhausted)
 			full.Wait(1)
 			full.Release()
 		},
@@ -140,14 +140,14 @@ func TestClaimInDoubtIsRescheduledAndItsFirstVolumeShown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := withZonalNames(t, "a", "b")
 			w.StartSidecar("--strict-topology")
-			failure := w.failCreates(sampledriver.AfterEffect, codes.Internal)
+			failure := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 			claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 			failure.Wait(1)
 			evict(w)
 			w.waitUnselected(claim)
 
 			failure.Release()
-			w.selectNode(claim, w.nodes["b"])
+			w.SelectNode(claim, w.nodes["b"])
 			w.wantAffinity(w.WaitBound(claim), "b")
 			w.Driver.WaitVolumes(2)
 			w.wantEveryVolumeShown()

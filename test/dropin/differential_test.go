@@ -117,7 +117,7 @@ func (w world) try(trials []trial) []outcome {
 		}
 	}
 	history, err := w.Driver.History()
-	w.must(err)
+	w.Must(err)
 	for i, claim := range claims {
 		outcomes[i] = w.normalized(claim, outcomes[i].PV, history)
 	}
@@ -128,8 +128,8 @@ func (w world) try(trials []trial) []outcome {
 func (w world) waitPV(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	w.t.Helper()
 	pv := w.WaitBound(claim)
-	w.waitFinalizer(pv, "kubernetes.io/pv-protection", true)
-	w.waitFinalizer(pv, volumeFinalizer, pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete)
+	w.WaitFinalizer(pv, "kubernetes.io/pv-protection", true)
+	w.WaitFinalizer(pv, harness.PVFinalizer, pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete)
 	return pv
 }
 
@@ -152,14 +152,14 @@ func (w world) normalized(claim *corev1.PersistentVolumeClaim, pv *corev1.Persis
 		}
 	}
 	rewrite := func(data []byte, err error) []byte {
-		w.must(err)
+		w.Must(err)
 		return []byte(identityStart.ReplaceAllString(strings.NewReplacer(pairs...).Replace(string(data)), `"START-`))
 	}
 
 	var o outcome
 	for _, call := range history {
 		request := proto.Clone(call.Request)
-		w.must(protojson.Unmarshal(rewrite(protojson.Marshal(request)), request))
+		w.Must(protojson.Unmarshal(rewrite(protojson.Marshal(request)), request))
 		switch request := request.(type) {
 		case *csi.CreateVolumeRequest:
 			o.Create = append(o.Create, request)
@@ -173,8 +173,8 @@ func (w world) normalized(claim *corev1.PersistentVolumeClaim, pv *corev1.Persis
 	if pv == nil {
 		return o
 	}
-	w.want(len(o.Create) > 0, "no call was found for claim %s", claim.Name)
-	w.must(json.Unmarshal(rewrite(json.Marshal(pv)), &o.PV))
+	w.Want(len(o.Create) > 0, "no call was found for claim %s", claim.Name)
+	w.Must(json.Unmarshal(rewrite(json.Marshal(pv)), &o.PV))
 	o.PV.UID, o.PV.ResourceVersion, o.PV.CreationTimestamp, o.PV.ManagedFields = "", "", metav1.Time{}, nil
 	o.PV.Status.LastPhaseTransitionTime = nil
 	if ref := o.PV.Spec.ClaimRef; ref.ResourceVersion != "" {

@@ -30,8 +30,8 @@ func TestAttributesClassReachesTheDriverAndThePV(t *testing.T) {
 	fast := w.CreateAttributesClass("fast", map[string]string{"iops": "9000"})
 	pv := w.WaitBound(claim)
 	got := w.Driver.Volumes()[0].Mutable
-	w.want(maps.Equal(got, fast.Parameters), "the volume has the attributes %v", got)
-	w.want(cmp.Equal(pv.Spec.VolumeAttributesClassName, &fast.Name), "the PV does not name the attributes class")
+	w.Want(maps.Equal(got, fast.Parameters), "the volume has the attributes %v", got)
+	w.Want(cmp.Equal(pv.Spec.VolumeAttributesClassName, &fast.Name), "the PV does not name the attributes class")
 
 	foreign := &storagev1.VolumeAttributesClass{ObjectMeta: metav1.ObjectMeta{Name: w.Name("foreign")}, DriverName: unrelatedProvider, Parameters: fast.Parameters}
 	w.Create(foreign)
@@ -53,7 +53,7 @@ func TestAttributesClassNeedsTheCapabilityUnlessItsGateIsOff(t *testing.T) {
 	sidecar.Kill()
 	w.StartSidecar("--feature-gates=VolumeAttributesClass=false")
 	got := w.request(claim).GetMutableParameters()
-	w.want(len(got) == 0, "the request has the attributes %v", got)
+	w.Want(len(got) == 0, "the request has the attributes %v", got)
 }
 
 func populated(claim *corev1.PersistentVolumeClaim) {
@@ -79,39 +79,37 @@ func TestPopulatorsClaimIsLeftToItAndTheVolumeSurvivesTheHandOver(t *testing.T) 
 	w.wantNoDeletionsSince(0)
 	w.Driver.WantData(handle(pv), "an image")
 	intents := w.Intents()
-	w.want(len(intents) == 1 && intents[0].Spec.VolumeHandle == handle(pv) && intents[0].Status.Phase != ledgerv1.PhaseOrphaned, "the ledger holds %+v", intents)
-	w.want(len(w.Driver.CreateRequests("")) == 1, "the populator's claim got a call")
+	w.Want(len(intents) == 1 && intents[0].Spec.VolumeHandle == handle(pv) && intents[0].Status.Phase != ledgerv1.PhaseOrphaned, "the ledger holds %+v", intents)
+	w.Want(len(w.Driver.CreateRequests("")) == 1, "the populator's claim got a call")
 	for _, event := range w.Events(claim) {
-		w.want(event.Reason != "ProvisioningFailed" || !w.fromSidecar(event), "the populator's claim was told: %s", event.Message)
+		w.Want(event.Reason != "ProvisioningFailed" || !w.fromSidecar(event), "the populator's claim was told: %s", event.Message)
 	}
 
 	w.Delete(claim)
 	w.WaitEmpty()
 }
 
-// The sample driver takes the name of Amazon's, which no other test on the shared cluster may then use.
 func TestInTreeClassGivesAnInTreePVThatIsDeletedThroughTheDriver(t *testing.T) {
 	const plugin = "kubernetes.io/aws-ebs"
 	w := newWorld(t)
 	w.StartDriver(sampledriver.Config{Name: "ebs.csi.aws.com"})
-	older, err := w.Driver.PlantVolume(sampledriver.Volume{})
-	w.must(err)
+	older := w.Driver.AddVolume(sampledriver.Volume{})
 	sidecar := w.StartSidecarWith(harness.SidecarOptions{HTTP: true})
 	class := w.Class("gp2").Parameter("type", "gp2").Parameter("fsType", "xfs").With(func(c *storagev1.StorageClass) { c.Provisioner = plugin }).Create()
 
 	claim, pv := w.Claim("data", class).Bind()
 	want := corev1.PersistentVolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: w.Driver.Volumes()[1].ID, FSType: "xfs"}}
 	diff := cmp.Diff(want, pv.Spec.PersistentVolumeSource)
-	w.want(diff == "", "the PV's source (-want +got):\n%s", diff)
-	w.want(pv.Annotations[provisionedBy] == plugin, "the PV was provisioned by %q", pv.Annotations[provisionedBy])
+	w.Want(diff == "", "the PV's source (-want +got):\n%s", diff)
+	w.Want(pv.Annotations[harness.ProvisionedByAnnotation] == plugin, "the PV was provisioned by %q", pv.Annotations[harness.ProvisionedByAnnotation])
 	request := w.request(claim)
-	w.want(maps.Equal(request.GetParameters(), map[string]string{"type": "gp2"}) && request.GetVolumeCapabilities()[0].GetMount().GetFsType() == "xfs", "the request is %v", request)
-	w.want(strings.Contains(sidecar.Get("/metrics"), `migrated="true"`), "no call was counted as migrated")
+	w.Want(maps.Equal(request.GetParameters(), map[string]string{"type": "gp2"}) && request.GetVolumeCapabilities()[0].GetMount().GetFsType() == "xfs", "the request is %v", request)
+	w.Want(strings.Contains(sidecar.Get("/metrics"), `migrated="true"`), "no call was counted as migrated")
 	w.WaitIntent(claim, ledgerv1.PhaseBound)
 
 	// The in-tree plugin itself wrote IDs as URLs.
 	w.CreateStaticPV("older", "", func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{provisionedBy: plugin}
+		pv.Annotations = map[string]string{harness.ProvisionedByAnnotation: plugin}
 		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "aws://eu-west-1a/" + older.ID}}
 		pv.Spec.StorageClassName, pv.Spec.PersistentVolumeReclaimPolicy = class.Name, corev1.PersistentVolumeReclaimDelete
 	})

@@ -35,12 +35,12 @@ func TestCloneAndRestoreOnTheHostpathDriver(t *testing.T) {
 	wantFile := func(pv *corev1.PersistentVolume, want string) {
 		t.Helper()
 		got, err := os.ReadFile(file(pv))
-		w.must(err)
-		w.want(string(got) == want, "%s holds %q, want %q", pv.Spec.ClaimRef.Name, got, want)
+		w.Must(err)
+		w.Want(string(got) == want, "%s holds %q, want %q", pv.Spec.ClaimRef.Name, got, want)
 	}
 	class := w.Class("hostpath").Create()
 	source, sourcePV := w.Claim("source", class).Bind()
-	w.must(os.WriteFile(file(sourcePV), []byte("before the snapshot"), 0o600))
+	w.Must(os.WriteFile(file(sourcePV), []byte("before the snapshot"), 0o600))
 
 	snapshotClass := &snapshotv1.VolumeSnapshotClass{ObjectMeta: metav1.ObjectMeta{Name: class.Name}, Driver: w.DriverName, DeletionPolicy: snapshotv1.VolumeSnapshotContentDelete}
 	snapshot := &snapshotv1.VolumeSnapshot{
@@ -50,7 +50,7 @@ func TestCloneAndRestoreOnTheHostpathDriver(t *testing.T) {
 	w.Create(snapshotClass)
 	w.Create(snapshot)
 	_, restored := w.Claim("restore", class).RestoreOf(snapshot).Bind()
-	w.must(os.WriteFile(file(sourcePV), []byte("after the snapshot"), 0o600))
+	w.Must(os.WriteFile(file(sourcePV), []byte("after the snapshot"), 0o600))
 	_, cloned := w.Claim("clone", class).CloneOf(source).Bind()
 	wantFile(restored, "before the snapshot")
 	wantFile(cloned, "after the snapshot")
@@ -60,14 +60,14 @@ func TestCloneAndRestoreOnTheHostpathDriver(t *testing.T) {
 	w.WaitEvent(late, "WaitForFirstConsumer")
 	w.Delete(snapshot)
 	w.WaitEvent(snapshot, "SnapshotDeletePending")
-	w.selectNode(late, node)
+	w.SelectNode(late, node)
 	wantFile(w.WaitBound(late), "before the snapshot")
 
 	w.WaitGone(snapshot)
 	w.WaitGone(w.DeleteNamespace())
 	w.Eventually("the driver holds nothing but its own state", func() error {
 		entries, err := os.ReadDir(state)
-		w.must(err)
+		w.Must(err)
 		return harness.Expect(len(entries) == 1 && len(w.Intents())+len(w.PVs()) == 0, "it holds %v, and there are %d intents", entries, len(w.Intents()))
 	})
 }

@@ -32,8 +32,8 @@ func TestSecondInstanceWaitsUntilTheFirstHasStopped(t *testing.T) {
 	for _, claim := range claims {
 		w.WaitIntent(claim, ledgerv1.PhaseBound)
 	}
-	w.want(len(w.Driver.CreateRequests("")) == count, "%d calls for %d claims", len(w.Driver.CreateRequests("")), count)
-	w.want(!strings.Contains(second.Logs(), started), "both instances have started")
+	w.Want(len(w.Driver.CreateRequests("")) == count, "%d calls for %d claims", len(w.Driver.CreateRequests("")), count)
+	w.Want(!strings.Contains(second.Logs(), started), "both instances have started")
 
 	first.Stop()
 	for _, claim := range claims {

@@ -5,17 +5,12 @@
 package dropin_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
-	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -29,9 +24,6 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// pastGrace is long enough for the harness's grace period to end, and for a retry to follow.
-const pastGrace = 2500 * time.Millisecond
-
 // world adds this package's checks to the harness's.
 type world struct {
 	*harness.World
@@ -43,29 +35,6 @@ func newWorld(t *testing.T) world {
 	t.Helper()
 	t.Parallel()
 	return world{harness.New(t), t}
-}
-
-func (w world) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
-}
-
-func (w world) want(holds bool, format string, args ...any) {
-	w.t.Helper()
-	w.must(harness.Expect(holds, format, args...))
-}
-
-// holdCreate stops the next CreateVolume at a stage. Repeats of it are Aborted meanwhile, if it is yet to take effect.
-func (w world) holdCreate(stage sampledriver.Stage) harness.Rule {
-	w.t.Helper()
-	return w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: stage, Count: 1})
-}
-
-func (w world) failCreates(stage sampledriver.Stage, code codes.Code) harness.Rule {
-	w.t.Helper()
-	return w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: stage, Code: code})
 }
 
 // request is the first CreateVolume request for a claim that has had one.
@@ -99,58 +68,28 @@ func (w world) waitFailure(claim *corev1.PersistentVolumeClaim, fragments ...str
 func (w world) wantUntouched(claim *corev1.PersistentVolumeClaim) {
 	w.t.Helper()
 	calls, intents := w.Driver.CreateRequests(harness.VolumeName(claim)), w.IntentsOf(claim)
-	w.want(len(calls)+len(intents) == 0, "claim %s has had %d calls and has %d intents", claim.Name, len(calls), len(intents))
+	w.Want(len(calls)+len(intents) == 0, "claim %s has had %d calls and has %d intents", claim.Name, len(calls), len(intents))
 }
 
 func (w world) wantOnlyVolume(pv *corev1.PersistentVolume) {
 	w.t.Helper()
 	volumes, pvs := w.Driver.Volumes(), w.PVs()
-	w.want(len(volumes) == 1 && len(pvs) == 1 && volumes[0].ID == handle(pv),
+	w.Want(len(volumes) == 1 && len(pvs) == 1 && volumes[0].ID == handle(pv),
 		"want only volume %s and its PV, got %d PVs and volumes %+v", handle(pv), len(pvs), volumes)
 }
 
 func handle(pv *corev1.PersistentVolume) string { return pv.Spec.CSI.VolumeHandle }
-
-func (w world) selectNode(claim *corev1.PersistentVolumeClaim, node *corev1.Node) {
-	w.t.Helper()
-	w.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, harness.SelectedNodeAnnotation, node.Name) })
-}
 
 func (w world) waitUnselected(claim *corev1.PersistentVolumeClaim) {
 	w.t.Helper()
 	w.WaitFor(claim, "the claim is back with the scheduler", func() bool { return claim.Annotations[harness.SelectedNodeAnnotation] == "" })
 }
 
-func (w world) waitFinalizer(object client.Object, finalizer string, present bool) {
-	w.t.Helper()
-	w.WaitFor(object, fmt.Sprintf("%s has %s: %t", object.GetName(), finalizer, present), func() bool {
-		return slices.Contains(object.GetFinalizers(), finalizer) == present
-	})
-}
-
-func (w world) wantFinalizerKept(object client.Object, finalizer string) {
-	w.t.Helper()
-	w.Consistently(object.GetName()+" keeps "+finalizer, pastGrace, func() error {
-		w.Refresh(object)
-		return harness.Expect(slices.Contains(object.GetFinalizers(), finalizer), "it has %v", object.GetFinalizers())
-	})
-}
-
 // wantNoDeletionsSince watches, for longer than any orphan would wait, that the count of DeleteVolume calls stands.
 func (w world) wantNoDeletionsSince(count int) {
 	w.t.Helper()
-	w.Consistently("no volume is deleted", pastGrace, func() error {
+	w.Consistently("no volume is deleted", harness.PastGrace, func() error {
 		calls := w.Driver.Calls(sampledriver.DeleteVolume, "")
 		return harness.Expect(len(calls) == count, "DeleteVolume was called %d more times", len(calls)-count)
 	})
-}
-
-// crashDuring stores a claim, and kills a sidecar once the volume is made and before it hears so.
-func crashDuring(driver *harness.Driver, sidecar *harness.Sidecar, claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
-	call := driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Count: 1})
-	stored := claim.Create()
-	call.Wait(1)
-	sidecar.Kill()
-	call.Release()
-	return stored
 }

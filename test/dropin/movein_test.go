@@ -27,10 +27,10 @@ func TestOlderVolumesAreAdoptedUntouchedAndThenServed(t *testing.T) {
 
 		w.StartSidecar()
 		intent := w.WaitIntent(used, ledgerv1.PhaseBound)
-		w.want(intent.Spec.Origin == ledgerv1.OriginAdopted && intent.Spec.VolumeHandle == handle(usedPV), "the intent is %+v", intent.Spec)
+		w.Want(intent.Spec.Origin == ledgerv1.OriginAdopted && intent.Spec.VolumeHandle == handle(usedPV), "the intent is %+v", intent.Spec)
 		before := usedPV.DeepCopy()
 		w.Refresh(usedPV)
-		w.want(cmp.Equal(before.Spec, usedPV.Spec) && maps.Equal(before.Annotations, usedPV.Annotations), "adoption changed the PV:\n%s", cmp.Diff(before, usedPV))
+		w.Want(cmp.Equal(before.Spec, usedPV.Spec) && maps.Equal(before.Annotations, usedPV.Annotations), "adoption changed the PV:\n%s", cmp.Diff(before, usedPV))
 		w.WaitIntent(retained, ledgerv1.PhaseBound)
 
 		w.Delete(used, retained, retainedPV)
@@ -38,7 +38,7 @@ func TestOlderVolumesAreAdoptedUntouchedAndThenServed(t *testing.T) {
 		w.WaitIntent(retained, ledgerv1.PhaseRetained)
 		w.Driver.WaitVolumes(1)
 		w.Driver.WantData(handle(retainedPV), "kept")
-		w.want(len(w.Driver.CreateRequests("")) == calls, "CreateVolume was sent for a volume that has a PV")
+		w.Want(len(w.Driver.CreateRequests("")) == calls, "CreateVolume was sent for a volume that has a PV")
 	})
 }
 
@@ -47,12 +47,12 @@ func TestAdoptionDoesNotHoldUpANewClaim(t *testing.T) {
 	w := newWorld(t)
 	w.StartDriver(sampledriver.Config{})
 	for i := range older {
-		w.CreateStaticPV(fmt.Sprint("older-", i), fmt.Sprint("older-", i), w.asProvisioned)
+		w.CreateStaticPV(fmt.Sprint("older-", i), fmt.Sprint("older-", i), harness.ProvisionedBy(w.DriverName), harness.Finalized, harness.UnderDelete)
 	}
 	claim := w.Claim("new", w.Class("late").WaitForConsumer().Create()).Create()
 	w.StartSidecar("--worker-threads=1")
 	w.Eventually("adoption begins", func() error { return harness.Expect(len(w.Intents()) > 0, "there is no intent") })
-	w.selectNode(claim, w.Node("a").Create())
+	w.SelectNode(claim, w.Node("a").Create())
 	w.WaitBound(claim)
 
 	var intents []harness.Intent
@@ -63,7 +63,7 @@ func TestAdoptionDoesNotHoldUpANewClaim(t *testing.T) {
 	// The order of events is judged, not their speed.
 	answered := w.Driver.Calls(sampledriver.CreateVolume, "")[0].End.Time
 	overtaken := slices.ContainsFunc(intents, func(intent harness.Intent) bool { return intent.Spec.RecordedAt.After(answered) })
-	w.want(overtaken, "the new claim waited for all %d adoptions", older)
+	w.Want(overtaken, "the new claim waited for all %d adoptions", older)
 }
 
 func TestClaimLeftHalfDoneBindsToTheSameVolume(t *testing.T) {
@@ -74,7 +74,7 @@ func TestClaimLeftHalfDoneBindsToTheSameVolume(t *testing.T) {
 
 		w.StartSidecar()
 		pv := w.WaitBound(claim)
-		w.want(handle(pv) == made.ID, "the claim has volume %s, want %s", handle(pv), made.ID)
+		w.Want(handle(pv) == made.ID, "the claim has volume %s, want %s", handle(pv), made.ID)
 		w.wantOnlyVolume(pv)
 	})
 }
@@ -89,18 +89,18 @@ func TestLeftoverCloneFinalizerIsReleasedOnceNoClaimWaits(t *testing.T) {
 		r.serve(w.Claim("finished-clone", class).CloneOf(done).Create())
 		unfinished := r.crashWhileServing(w.Claim("unfinished-clone", class).CloneOf(busy))
 		// The sources are not deleted yet: another test's csi-provisioner would release them for us.
-		w.waitFinalizer(done, upstreamCloneFinalizer, true)
+		w.WaitFinalizer(done, upstreamCloneFinalizer, true)
 
-		call := w.holdCreate(sampledriver.BeforeEffect)
+		call := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 		w.StartSidecar()
-		w.waitFinalizer(done, upstreamCloneFinalizer, false)
+		w.WaitFinalizer(done, upstreamCloneFinalizer, false)
 		call.Wait(1)
 		w.Refresh(busy)
-		w.want(slices.Contains(busy.Finalizers, upstreamCloneFinalizer), "the finalizer went while a Pending claim names the source")
+		w.Want(slices.Contains(busy.Finalizers, upstreamCloneFinalizer), "the finalizer went while a Pending claim names the source")
 
 		call.Release()
 		w.WaitBound(unfinished)
-		w.waitFinalizer(busy, upstreamCloneFinalizer, false)
+		w.WaitFinalizer(busy, upstreamCloneFinalizer, false)
 		w.DeleteAndWait(done, busy)
 		w.Driver.WaitVolumes(2)
 	})
@@ -119,7 +119,7 @@ func TestHalfDoneCloneOfATerminatingSourceStillEnds(t *testing.T) {
 
 		w.StartSidecar()
 		pv := w.WaitBound(clone)
-		w.want(handle(pv) == made.ID, "the clone has volume %s, want %s", handle(pv), made.ID)
+		w.Want(handle(pv) == made.ID, "the clone has volume %s, want %s", handle(pv), made.ID)
 		w.WaitGone(source)
 	})
 }

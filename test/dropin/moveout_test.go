@@ -25,12 +25,12 @@ func TestUpstreamDeletesTheVolumesThatWeMade(t *testing.T) {
 	clone, clonePV := w.Claim("clone", class).CloneOf(source).Bind()
 	snapshot, _ := w.CreateSnapshot("snapshot", source)
 	restore, _ := w.Claim("restore", class).RestoreOf(snapshot).Bind()
-	w.waitFinalizer(source, ledgerv1.SourceFinalizer, false)
-	halfDone := crashDuring(w.Driver, ours, w.Claim("half-done", class))
+	w.WaitFinalizer(source, ledgerv1.SourceFinalizer, false)
+	halfDone, _ := ours.DieCreating(w.Claim("half-done", class))
 
 	theirs := w.StartSidecarWith(harness.SidecarOptions{Binary: binary})
 	w.WaitBound(halfDone)
-	w.want(len(w.Driver.Volumes()) == 4, "the claim that we left half done got a second volume")
+	w.Want(len(w.Driver.Volumes()) == 4, "the claim that we left half done got a second volume")
 	// With the class gone, only the PVs say which secret a deletion takes.
 	w.Delete(class, clonePV)
 	w.DeleteAndWait(source, clone, snapshot, restore, halfDone)
@@ -58,7 +58,7 @@ func TestEjectKeepsWaitingVolumesFromUpstream(t *testing.T) {
 	w.WaitReason(claim, ledgerv1.ReasonDeletionDelayed)
 	w.WaitReason(other, ledgerv1.ReasonDeletionDelayed)
 	ours.Kill()
-	w.must(w.PluginEject())
+	w.Must(w.PluginEject())
 
 	w.StartSidecarWith(harness.SidecarOptions{Binary: binary})
 	w.Delete(later)
@@ -71,12 +71,12 @@ func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T)
 	snapshot, _ := w.CreateSnapshot("snapshot", w.source)
 	clone, _ := w.clone("clone").Bind()
 	restore, _ := w.claim("restore").RestoreOf(snapshot).Bind()
-	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
-	inFlight := crashDuring(w.Driver, w.sidecar, w.claim("in-flight").CloneOf(clone))
+	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
+	inFlight, _ := w.sidecar.DieCreating(w.claim("in-flight").CloneOf(clone))
 
 	objects := []client.Object{w.source, snapshot, clone, restore, inFlight}
 	for _, pv := range w.PVs() {
-		w.want(slices.Contains(pv.Finalizers, volumeFinalizer) && pv.Annotations[provisionedBy] == w.DriverName, "csi-provisioner would not serve %+v", pv.ObjectMeta)
+		w.Want(slices.Contains(pv.Finalizers, harness.PVFinalizer) && pv.Annotations[harness.ProvisionedByAnnotation] == w.DriverName, "csi-provisioner would not serve %+v", pv.ObjectMeta)
 		objects = append(objects, &pv)
 	}
 	for _, intent := range w.Intents() {
@@ -86,12 +86,12 @@ func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T)
 	for _, object := range objects {
 		w.Refresh(object)
 		for _, finalizer := range object.GetFinalizers() {
-			if finalizer != volumeFinalizer && !strings.HasPrefix(finalizer, "kubernetes.io/") {
+			if finalizer != harness.PVFinalizer && !strings.HasPrefix(finalizer, "kubernetes.io/") {
 				left = append(left, object.GetName()+" "+finalizer)
 			}
 		}
 	}
-	w.want(slices.Equal(left, []string{"clone " + ledgerv1.SourceFinalizer}), "we leave %q", left)
+	w.Want(slices.Equal(left, []string{"clone " + ledgerv1.SourceFinalizer}), "we leave %q", left)
 }
 
 // retainAndDrop ends a volume's life in the cluster the way its owner would to keep the data.
@@ -108,7 +108,7 @@ func TestComingBackKeepsWhatTheRivalBoundOrRetained(t *testing.T) {
 		ours := w.StartSidecar()
 		dropped, droppedPV := w.Claim("dropped", class).Bind()
 		w.WaitIntent(dropped, ledgerv1.PhaseBound)
-		released := crashDuring(w.Driver, ours, w.Claim("released", class))
+		released, _ := ours.DieCreating(w.Claim("released", class))
 
 		r.start(false)
 		releasedPV := r.serve(released)
@@ -123,10 +123,10 @@ func TestComingBackKeepsWhatTheRivalBoundOrRetained(t *testing.T) {
 		ours.Restart()
 		w.WaitReason(dropped, ledgerv1.ReasonPersistentVolumeLost)
 		for claim, pv := range map[*corev1.PersistentVolumeClaim]*corev1.PersistentVolume{released: releasedPV, fresh: freshPV} {
-			w.want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.VolumeHandle == handle(pv), "the intent of %s has another handle", claim.Name)
+			w.Want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.VolumeHandle == handle(pv), "the intent of %s has another handle", claim.Name)
 		}
 		w.wantNoDeletionsSince(0)
-		w.want(len(w.Driver.Volumes()) == 3 && len(w.Driver.CreateRequests("")) == calls, "coming back made a call")
+		w.Want(len(w.Driver.Volumes()) == 3 && len(w.Driver.CreateRequests("")) == calls, "coming back made a call")
 		w.Driver.WantData(handle(droppedPV), dropped.Name)
 	})
 }
@@ -139,7 +139,7 @@ func TestComingBackHoldsAVolumeWhoseWholeLifeWeMissed(t *testing.T) {
 			withEachRival(t, func(w world, r rival) {
 				class := w.Class("standard").Create()
 				ours := w.StartSidecar(electionFlags(elected)...)
-				claim := crashDuring(w.Driver, ours, w.Claim("data", class))
+				claim, _ := ours.DieCreating(w.Claim("data", class))
 
 				r.start(elected)
 				pv := r.serve(claim)
@@ -159,7 +159,7 @@ func TestComingBackHoldsAVolumeWhoseWholeLifeWeMissed(t *testing.T) {
 				ours.Restart().WaitLog(started)
 				w.wantNoDeletionsSince(0)
 				w.Driver.WantData(handle(pv), claim.Name)
-				w.want(len(w.Driver.CreateRequests("")) == calls, "the request was replayed for a volume that may hold data")
+				w.Want(len(w.Driver.CreateRequests("")) == calls, "the request was replayed for a volume that may hold data")
 			})
 		})
 	}

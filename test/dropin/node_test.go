@@ -15,46 +15,26 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// host is a node with a driver and a sidecar of its own.
-type host struct {
-	node    *corev1.Node
-	driver  *harness.Driver
-	sidecar *harness.Sidecar
-}
-
-func (w world) startHost(short string) host {
+func (w world) startHost(zone string) harness.Host {
 	w.t.Helper()
-	h := host{node: w.Node(short).Zone(short).Create()}
-	h.driver = w.StartDriver(sampledriver.Config{
-		NodeID: h.node.Name, NodeTopology: map[string]string{w.ZoneKey(): short},
-		Capabilities: sampledriver.Capabilities{Topology: true, Clone: true},
-	})
-	h.sidecar = w.StartSidecarWith(harness.SidecarOptions{
-		CSIAddress: h.driver.Socket(), HTTP: true,
-		Flags: []string{"--node-deployment", "--strict-topology"}, Env: []string{"NODE_NAME=" + h.node.Name},
-	})
-	return h
-}
-
-func (h host) crashDuring(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
-	return crashDuring(h.driver, h.sidecar, claim.On(h.node))
+	return w.StartHost(zone, sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true, Clone: true}}, "--strict-topology")
 }
 
 // wantCallsOnlyFor checks that the host's driver has heard of no other volumes than these claims'.
-func (w world) wantCallsOnlyFor(h host, claims ...*corev1.PersistentVolumeClaim) {
+func (w world) wantCallsOnlyFor(h harness.Host, claims ...*corev1.PersistentVolumeClaim) {
 	w.t.Helper()
 	// A deletion may be repeated, and by then the driver has no name for the volume.
 	made := map[string]bool{}
-	for _, call := range h.driver.Calls(sampledriver.CreateVolume, "") {
+	for _, call := range h.Driver.Calls(sampledriver.CreateVolume, "") {
 		own := slices.ContainsFunc(claims, func(claim *corev1.PersistentVolumeClaim) bool { return harness.VolumeName(claim) == call.Name })
-		w.want(own, "%s was asked to create %s", h.node.Name, call.Name)
+		w.Want(own, "%s was asked to create %s", h.Node.Name, call.Name)
 		if response, ok := call.Response.(*csi.CreateVolumeResponse); ok {
 			made[response.GetVolume().GetVolumeId()] = true
 		}
 	}
-	for _, call := range h.driver.Calls(sampledriver.DeleteVolume, "") {
+	for _, call := range h.Driver.Calls(sampledriver.DeleteVolume, "") {
 		id := call.Request.(*csi.DeleteVolumeRequest).GetVolumeId()
-		w.want(made[id], "%s was asked to delete %s, which it did not make", h.node.Name, id)
+		w.Want(made[id], "%s was asked to delete %s, which it did not make", h.Node.Name, id)
 	}
 }
 
@@ -68,14 +48,14 @@ func (w world) waitIdle(sidecar *harness.Sidecar) {
 		if now := activity.FindAllString(sidecar.Get("/metrics"), -1); len(now) == 0 || !slices.Equal(now, last) {
 			last, since = now, time.Now()
 		}
-		return harness.Expect(time.Since(since) > pastGrace, "its counters go on moving: %q", last)
+		return harness.Expect(time.Since(since) > harness.PastGrace, "its counters go on moving: %q", last)
 	})
 }
 
 func (w world) plugin(args ...string) string {
 	w.t.Helper()
 	output, err := w.Cluster.Kubectl(w.t.Context(), append([]string{"volumeledger"}, args...)...)
-	w.must(err)
+	w.Must(err)
 	return output
 }
 
@@ -83,25 +63,25 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()
-	onA, pv := w.Claim("on-a", class).On(a.node).Bind()
+	onA, pv := w.Claim("on-a", class).On(a.Node).Bind()
 	w.wantAffinity(pv, "a")
-	w.want(w.WaitIntent(onA, ledgerv1.PhaseBound).Spec.Node == a.node.Name, "the intent does not name its node")
+	w.Want(w.WaitIntent(onA, ledgerv1.PhaseBound).Spec.Node == a.Node.Name, "the intent does not name its node")
 
 	// While a's sidecar is down it has an orphan, a Released PV and a waiting claim.
-	lost := a.crashDuring(w.Claim("lost", class))
+	lost, _ := a.Sidecar.DieCreating(w.Claim("lost", class).On(a.Node))
 	w.DeleteAndWait(lost, onA)
-	waiting := w.Claim("waiting", class).On(a.node).Create()
-	onB, _ := w.Claim("on-b", class).On(b.node).Bind()
+	waiting := w.Claim("waiting", class).On(a.Node).Create()
+	onB, _ := w.Claim("on-b", class).On(b.Node).Bind()
 	w.Delete(onB)
 	w.WaitNoIntent(onB)
-	w.waitIdle(b.sidecar)
-	w.want(w.Exists(pv) && len(w.IntentsOf(lost)) == 1 && len(w.IntentsOf(waiting)) == 0, "b's sidecar has meddled with a's objects")
+	w.waitIdle(b.Sidecar)
+	w.Want(w.Exists(pv) && len(w.IntentsOf(lost)) == 1 && len(w.IntentsOf(waiting)) == 0, "b's sidecar has meddled with a's objects")
 
-	a.sidecar.Restart()
+	a.Sidecar.Restart()
 	w.WaitBound(waiting)
 	w.Delete(waiting)
 	w.WaitEmpty()
-	b.driver.WaitVolumes(0)
+	b.Driver.WaitVolumes(0)
 	w.wantCallsOnlyFor(a, onA, lost, waiting)
 	w.wantCallsOnlyFor(b, onB)
 }
@@ -109,51 +89,51 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 func TestClaimMovesOnFromADeadNode(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
-	claim := a.crashDuring(w.Claim("data", w.Class("local").WaitForConsumer().Create()))
+	claim, _ := a.Sidecar.DieCreating(w.Claim("data", w.Class("local").WaitForConsumer().Create()).On(a.Node))
 
-	w.selectNode(claim, b.node)
+	w.SelectNode(claim, b.Node)
 	pv := w.WaitBound(claim)
 	w.wantAffinity(pv, "b")
-	b.driver.WriteData(handle(pv), "written on b")
-	aside := w.WaitIntentWhere(claim, "is the dead node's", func(intent *harness.Intent) bool { return intent.Spec.Node == a.node.Name })
+	b.Driver.WriteData(handle(pv), "written on b")
+	aside := w.WaitIntentWhere(claim, "is the dead node's", func(intent *harness.Intent) bool { return intent.Spec.Node == a.Node.Name })
 	w.WaitFor(aside, "the dead node's request shows as a possible duplicate", func() bool {
 		return aside.Status.Phase == ledgerv1.PhaseOrphaned && aside.Status.Reason == ledgerv1.ReasonPossibleDuplicate
 	})
 
 	// The node comes back. Its volume has the name of one in use, and so is left to an operator.
-	w.waitIdle(a.sidecar.Restart())
-	w.want(len(a.driver.Volumes()) == 1 && len(a.driver.CreateRequests("")) == 1, "the node that came back has called its driver")
-	b.driver.WantData(handle(pv), "written on b")
+	w.waitIdle(a.Sidecar.Restart())
+	w.Want(len(a.Driver.Volumes()) == 1 && len(a.Driver.CreateRequests("")) == 1, "the node that came back has called its driver")
+	b.Driver.WantData(handle(pv), "written on b")
 
 	w.Delete(claim)
-	b.driver.WaitVolumes(0)
+	b.Driver.WaitVolumes(0)
 	w.WaitGone(pv)
-	w.want(w.Exists(aside), "the record of a's volume went with the claim")
+	w.Want(w.Exists(aside), "the record of a's volume went with the claim")
 }
 
 func TestRemovedNodesIntentsAreVisibleCheapAndCanBeForgotten(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()
-	used, pv := w.Claim("used", class).On(a.node).Bind()
+	used, pv := w.Claim("used", class).On(a.Node).Bind()
 	w.WaitIntent(used, ledgerv1.PhaseBound)
-	lost := a.crashDuring(w.Claim("lost", class))
-	a.driver.Kill()
-	w.RemoveNode(a.node)
+	lost, _ := a.Sidecar.DieCreating(w.Claim("lost", class).On(a.Node))
+	a.Driver.Kill()
+	w.RemoveNode(a.Node)
 	w.DeleteAndWait(used, lost)
 	w.Delete(pv)
 	w.StripFinalizers(pv)
 	w.WaitGone(pv)
 
-	w.waitIdle(b.sidecar)
+	w.waitIdle(b.Sidecar)
 	for _, claim := range []*corev1.PersistentVolumeClaim{used, lost} {
 		name := harness.VolumeName(claim)
 		account := w.plugin("explain", name)
-		w.want(strings.Contains(account, a.node.Name), "the account of %s does not name its node:\n%s", claim.Name, account)
+		w.Want(strings.Contains(account, a.Node.Name), "the account of %s does not name its node:\n%s", claim.Name, account)
 		w.plugin("forget", name, "--yes")
 	}
-	w.waitIdle(b.sidecar)
-	w.want(len(w.Intents()) == 0, "a forgotten intent came back")
+	w.waitIdle(b.Sidecar)
+	w.Want(len(w.Intents()) == 0, "a forgotten intent came back")
 	w.wantCallsOnlyFor(b)
 }
 
@@ -161,13 +141,13 @@ func TestOtherNodesLeaveTheSourceOfARunningCloneHeld(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()
-	source, _ := w.Claim("source", class).On(a.node).Bind()
-	b.sidecar.WaitLog(started)
-	clone := a.crashDuring(w.Claim("clone", class).CloneOf(source))
+	source, _ := w.Claim("source", class).On(a.Node).Bind()
+	b.Sidecar.WaitLog(started)
+	clone, _ := a.Sidecar.DieCreating(w.Claim("clone", class).CloneOf(source).On(a.Node))
 	w.Delete(source, clone)
-	w.wantFinalizerKept(source, ledgerv1.SourceFinalizer)
+	w.WantFinalizerKept(source, ledgerv1.SourceFinalizer)
 
-	a.sidecar.Restart()
+	a.Sidecar.Restart()
 	w.WaitGone(source)
 	w.WaitEmpty()
 	w.wantCallsOnlyFor(b)

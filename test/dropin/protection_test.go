@@ -15,18 +15,18 @@ import (
 // startClone returns once the clone's call is running. It runs until the rule is released.
 func (s sourced) startClone(name string) (*corev1.PersistentVolumeClaim, harness.Rule) {
 	s.t.Helper()
-	call := s.holdCreate(sampledriver.BeforeEffect)
+	call := s.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	clone := s.clone(name).Create()
 	call.Wait(1)
 	s.Refresh(s.source)
-	s.want(slices.Contains(s.source.Finalizers, ledgerv1.SourceFinalizer), "the call began with the source unprotected")
+	s.Want(slices.Contains(s.source.Finalizers, ledgerv1.SourceFinalizer), "the call began with the source unprotected")
 	return clone, call
 }
 
 // wantSourceKept checks a source that somebody has asked to delete.
 func (s sourced) wantSourceKept() {
 	s.t.Helper()
-	s.wantFinalizerKept(s.source, ledgerv1.SourceFinalizer)
+	s.WantFinalizerKept(s.source, ledgerv1.SourceFinalizer)
 	s.Driver.WantData(s.volume, sourceData)
 }
 
@@ -37,7 +37,7 @@ func (w world) wantCreated(claim *corev1.PersistentVolumeClaim) {
 	for _, call := range w.Driver.Calls(sampledriver.CreateVolume, harness.VolumeName(claim)) {
 		made += len(call.Created)
 	}
-	w.want(made == 1, "the driver made %d volumes for claim %s, want 1", made, claim.Name)
+	w.Want(made == 1, "the driver made %d volumes for claim %s, want 1", made, claim.Name)
 }
 
 func TestSourceOutlivesACrashAndItsTargetUntilTheCallSettles(t *testing.T) {
@@ -67,13 +67,13 @@ func TestOrphanedRestoreIsDeletedSoThatItsSnapshotCanGo(t *testing.T) {
 	w := withSource(newWorld(t))
 	w.Driver.SetModes(sampledriver.Modes{KeepSnapshotsInUse: true})
 	snapshot, content := w.CreateSnapshot("snapshot", w.source)
-	restore := crashDuring(w.Driver, w.sidecar, w.claim("restore").RestoreOf(snapshot))
+	restore, _ := w.sidecar.DieCreating(w.claim("restore").RestoreOf(snapshot))
 	w.DeleteAndWait(restore, snapshot, content)
-	w.want(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle) != nil, "the backend let go of a snapshot that is in use")
+	w.Want(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle) != nil, "the backend let go of a snapshot that is in use")
 
 	w.sidecar.Restart()
 	w.WaitNoIntent(restore)
-	w.must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
+	w.Must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
 	w.Driver.WaitVolumes(1)
 	w.Driver.WantData(w.volume, sourceData)
 }
@@ -83,7 +83,7 @@ func TestCloneThatTheDriverRejectsLetsItsSourceGo(t *testing.T) {
 	for _, code := range []codes.Code{codes.InvalidArgument, codes.OutOfRange, codes.Internal} {
 		t.Run(code.String(), func(t *testing.T) {
 			w := withSource(newWorld(t))
-			w.failCreates(sampledriver.BeforeEffect, code)
+			w.Driver.FailCreates(sampledriver.BeforeEffect, code)
 			clone := w.clone("clone").Create()
 			w.WaitEvent(clone, "ProvisioningFailed", code.String())
 			w.DeleteAndWait(w.source)
@@ -115,16 +115,16 @@ func TestStrippedSourceFinalizerComesBack(t *testing.T) {
 	w := withSource(newWorld(t), "--timeout=5m")
 	clone, call := w.startClone("clone")
 	w.StripFinalizers(w.source)
-	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, true)
+	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, true)
 
 	w.sidecar.Kill()
 	w.StripFinalizers(w.source)
 	w.sidecar.Restart()
-	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, true)
+	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, true)
 
 	call.Release()
 	w.wantCopy(clone)
-	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
+	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
 }
 
 func TestAnotherDriversSidecarLeavesTheSourceAlone(t *testing.T) {
@@ -175,14 +175,14 @@ func TestNamespaceWithACloneInFlightGoesWithAllItsVolumes(t *testing.T) {
 func TestCloneWhoseSourceWasForcedAwayStaysOnTheLedger(t *testing.T) {
 	w := withSource(newWorld(t), "--orphan-resolve-timeout=3s")
 	w.Driver.SetModes(sampledriver.Modes{SourceFirst: true})
-	clone := crashDuring(w.Driver, w.sidecar, w.clone("clone"))
+	clone, _ := w.sidecar.DieCreating(w.clone("clone"))
 	w.Delete(clone, w.source)
 	w.StripFinalizers(w.source)
 	w.WaitGone(clone, w.source)
-	w.must(w.Driver.RemoveVolume(w.volume))
+	w.Must(w.Driver.RemoveVolume(w.volume))
 
 	w.sidecar.Restart()
 	intent := w.WaitReason(clone, ledgerv1.ReasonUnresolved)
 	volume := w.Driver.WaitVolumes(1)[0]
-	w.want(intent.Spec.VolumeName == volume.Name, "the intent names %q, and the backend holds %q", intent.Spec.VolumeName, volume.Name)
+	w.Want(intent.Spec.VolumeName == volume.Name, "the intent names %q, and the backend holds %q", intent.Spec.VolumeName, volume.Name)
 }

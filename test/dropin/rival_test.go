@@ -2,10 +2,8 @@ package dropin_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -14,12 +12,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// What csi-provisioner writes.
-const (
-	provisionedBy          = "pv.kubernetes.io/provisioned-by"
-	volumeFinalizer        = "external-provisioner.volume.kubernetes.io/finalizer"
-	upstreamCloneFinalizer = "provisioner.storage.kubernetes.io/cloning-protection"
-)
+// upstreamCloneFinalizer is what csi-provisioner puts on the source of a clone.
+const upstreamCloneFinalizer = "provisioner.storage.kubernetes.io/cloning-protection"
 
 // rival is the provisioner that has the driver before or after ours.
 type rival interface {
@@ -74,12 +68,13 @@ func (u *upstream) serve(claim *corev1.PersistentVolumeClaim) *corev1.Persistent
 }
 
 func (u *upstream) crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
-	return crashDuring(u.Driver, u.sidecar, claim)
+	stored, _ := u.sidecar.DieCreating(claim)
+	return stored
 }
 
 func (u *upstream) retain(pv *corev1.PersistentVolume) {
-	u.Update(pv, func() { pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain })
-	u.waitFinalizer(pv, volumeFinalizer, false)
+	u.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	u.WaitFinalizer(pv, harness.PVFinalizer, false)
 }
 
 func (u *upstream) stop() { u.sidecar.Kill() }
@@ -88,61 +83,38 @@ func (u *upstream) stop() { u.sidecar.Kill() }
 type standIn struct{ world }
 
 func (s standIn) start(elected bool) {
-	if !elected {
-		return
+	if elected {
+		s.OtherProvisioner().TakeLease()
 	}
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: strings.ReplaceAll(s.DriverName, ".", "-")}}
-	s.Update(lease, func() {
-		now := metav1.NowMicro()
-		lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new("old-provisioner"), new(int32(1))
-		lease.Spec.AcquireTime, lease.Spec.RenewTime = &now, &now
-	})
 }
 
-// createVolume is idempotent by name, as the driver is.
-func (s standIn) createVolume(claim *corev1.PersistentVolumeClaim) sampledriver.Volume {
-	for _, volume := range s.Driver.Volumes() {
-		if volume.Name == harness.VolumeName(claim) {
-			return volume
-		}
-	}
-	wanted := sampledriver.Volume{Name: harness.VolumeName(claim), Size: claim.Spec.Resources.Requests.Storage().Value()}
+// protectSource puts the finalizer on a clone's source.
+func (s standIn) protectSource(claim *corev1.PersistentVolumeClaim) {
 	if from := claim.Spec.DataSource; from != nil {
 		source := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: from.Name}}
-		wanted.Source.VolumeID = handle(s.WaitBound(source))
 		s.Update(source, func() { controllerutil.AddFinalizer(source, upstreamCloneFinalizer) })
 	}
-	volume, err := s.Driver.PlantVolume(wanted)
-	s.must(err)
-	return volume
 }
 
+// serve sends no event, so that each test shows that the Lease or a PV alone is sign enough of another provisioner.
 func (s standIn) serve(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
-	volume := s.createVolume(claim)
-	s.CreateStaticPV("", volume.ID, s.asProvisioned, func(pv *corev1.PersistentVolume) {
-		pv.Name, pv.Spec.StorageClassName = volume.Name, *claim.Spec.StorageClassName
-		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
-	})
+	s.protectSource(claim)
+	s.OtherProvisioner().CreatePV(claim)
 	return s.WaitBound(claim)
 }
 
 func (s standIn) crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
 	stored := claim.Create()
-	s.createVolume(stored)
+	s.protectSource(stored)
+	s.OtherProvisioner().CreateVolume(stored)
 	return stored
 }
 
 func (s standIn) retain(pv *corev1.PersistentVolume) {
 	s.Update(pv, func() {
 		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
-		controllerutil.RemoveFinalizer(pv, volumeFinalizer)
+		controllerutil.RemoveFinalizer(pv, harness.PVFinalizer)
 	})
 }
 
 func (standIn) stop() {}
-
-// asProvisioned makes a static PV look like one of csi-provisioner's.
-func (w world) asProvisioned(pv *corev1.PersistentVolume) {
-	pv.Annotations, pv.Finalizers = map[string]string{provisionedBy: w.DriverName}, []string{volumeFinalizer}
-	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
-}

@@ -26,7 +26,7 @@ func (w world) unregister(node *corev1.Node) (register func()) {
 // wantNodeKept watches for longer than the harness's --retry-interval-max, which bounds a node's grace.
 func (w world) wantNodeKept(claim *corev1.PersistentVolumeClaim, node *corev1.Node) {
 	w.t.Helper()
-	w.Consistently("the claim keeps its node", 2*pastGrace, func() error {
+	w.Consistently("the claim keeps its node", 2*harness.PastGrace, func() error {
 		w.Refresh(claim)
 		selected := claim.Annotations[harness.SelectedNodeAnnotation]
 		return harness.Expect(selected == node.Name, "its node is %q", selected)
@@ -48,7 +48,7 @@ func TestClaimLeavesANodeThatStaysUnusable(t *testing.T) {
 			w.waitUnselected(claim)
 			w.wantRefused(claim, "handed back to the scheduler", w.nodes["a"].Name, why)
 
-			w.selectNode(claim, w.nodes["b"])
+			w.SelectNode(claim, w.nodes["b"])
 			w.wantAffinity(w.WaitBound(claim), "b")
 		})
 	}
@@ -77,7 +77,7 @@ func TestImmediateClaimKeepsTheNodeThatItWasGiven(t *testing.T) {
 func TestClaimKeepsItsNodeWhileACallMayHaveMadeAVolume(t *testing.T) {
 	w := withZones(newWorld(t), "a", "b")
 	w.StartSidecar()
-	fault := w.failCreates(sampledriver.AfterEffect, codes.Internal)
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 	fault.Wait(1)
 	w.unregister(w.nodes["a"])
@@ -93,10 +93,10 @@ func TestClaimKeepsItsNodeWhileARequestIsSetAside(t *testing.T) {
 	w := withZones(newWorld(t), "a", "b")
 	w.unregister(w.nodes["b"])
 	w.StartSidecar()
-	fault := w.failCreates(sampledriver.AfterEffect, codes.Internal)
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 	fault.Wait(1)
-	w.selectNode(claim, w.nodes["b"])
+	w.SelectNode(claim, w.nodes["b"])
 	aside := w.WaitReason(claim, ledgerv1.ReasonPossibleDuplicate)
 	w.waitFailure(claim, "keeps its node", aside.Name)
 	w.wantNodeKept(claim, w.nodes["b"])

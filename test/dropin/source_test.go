@@ -62,11 +62,11 @@ func TestClonesAndRestoresCarryTheData(t *testing.T) {
 	}
 	for _, claim := range claims {
 		w.wantCopy(claim)
-		w.want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Source != nil, "the intent of %s names no source", claim.Name)
+		w.Want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Source != nil, "the intent of %s names no source", claim.Name)
 	}
-	w.waitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
+	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
 	w.Refresh(snapshot)
-	w.want(len(snapshot.Finalizers) == 0, "the snapshot has the finalizers %v", snapshot.Finalizers)
+	w.Want(len(snapshot.Finalizers) == 0, "the snapshot has the finalizers %v", snapshot.Finalizers)
 
 	w.Delete(w.source, claims[0], claims[1], claims[2])
 	w.WaitEmpty()
@@ -141,7 +141,7 @@ func TestCloneWaitsForItsSourceToBind(t *testing.T) {
 	_, pv := later.Bind()
 	w.WaitBound(clone)
 	got := w.request(clone).GetVolumeContentSource().GetVolume().GetVolumeId()
-	w.want(got == handle(pv), "the clone's source is %q, want %q", got, handle(pv))
+	w.Want(got == handle(pv), "the clone's source is %q, want %q", got, handle(pv))
 }
 
 func TestDeletedSnapshotStillFillsTheClaimThatItIsKeptFor(t *testing.T) {
@@ -152,7 +152,7 @@ func TestDeletedSnapshotStillFillsTheClaimThatItIsKeptFor(t *testing.T) {
 	})
 	restore := w.Claim("restore", w.Class("late").WaitForConsumer().Create()).Size("2Gi").RestoreOf(snapshot).Create()
 	w.Delete(snapshot)
-	w.selectNode(restore, w.Node("a").Create())
+	w.SelectNode(restore, w.Node("a").Create())
 	w.wantCopy(restore)
 }
 
@@ -220,11 +220,11 @@ func TestCrossNamespaceSourcesNeedTheGateAndAGrant(t *testing.T) {
 	w.wantCopy(restore)
 	w.wantUntouched(clone)
 
-	call := w.holdCreate(sampledriver.BeforeEffect)
+	call := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	w.grant(tenant.Namespace, "", "PersistentVolumeClaim", "")
 	call.Wait(1)
 	w.Delete(w.source)
-	w.wantFinalizerKept(w.source, ledgerv1.SourceFinalizer)
+	w.WantFinalizerKept(w.source, ledgerv1.SourceFinalizer)
 	call.Release()
 	w.wantCopy(clone)
 	w.WaitGone(w.source)
@@ -238,7 +238,7 @@ func TestSnapshotCRDsMayComeLater(t *testing.T) {
 	restore := w.claim("restore").RestoreOf(&snapshotv1.VolumeSnapshot{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "snapshot"}}).Create()
 	w.wantRefused(restore, "snapshot CRDs")
 
-	w.must(cluster.InstallSnapshotCRDs(t.Context()))
+	w.Must(cluster.InstallSnapshotCRDs(t.Context()))
 	w.CreateSnapshot("snapshot", w.source)
 	w.wantCopy(restore)
 }
@@ -246,12 +246,12 @@ func TestSnapshotCRDsMayComeLater(t *testing.T) {
 func TestClaimWhoseSourceIsMadeAgainGetsTheNewOne(t *testing.T) {
 	for name, fail := range map[string]func(sourced) (claim *corev1.PersistentVolumeClaim, again func()){
 		"clone": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
-			w.must(w.Driver.RemoveVolume(w.volume))
+			w.Must(w.Driver.RemoveVolume(w.volume))
 			return w.clone("copy").Create(), func() {}
 		},
 		"restore": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
 			snapshot, content := w.CreateSnapshot("snapshot", w.source)
-			w.must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
+			w.Must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
 			return w.claim("copy").RestoreOf(snapshot).Create(), func() {
 				w.DeleteAndWait(snapshot)
 				w.CreateSnapshot("snapshot", w.source)

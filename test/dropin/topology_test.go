@@ -47,17 +47,15 @@ func (w world) wantAffinity(pv *corev1.PersistentVolume, zone string) {
 	w.t.Helper()
 	var want *corev1.VolumeNodeAffinity
 	if zone != "" {
-		want = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: w.ZoneKey(), Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
-		}}}}
+		want = harness.ZoneAffinity(w.ZoneKey(), zone)
 	}
 	diff := cmp.Diff(want, pv.Spec.NodeAffinity)
-	w.want(diff == "", "the affinity of %s (-want +got):\n%s", pv.Spec.ClaimRef.Name, diff)
+	w.Want(diff == "", "the affinity of %s (-want +got):\n%s", pv.Spec.ClaimRef.Name, diff)
 }
 
 func (w world) fillZone(zone string) {
 	w.t.Helper()
-	w.must(w.Driver.Configure(func(b *sampledriver.Backend) { b.Capacity = map[string]int64{zone: 1} }))
+	w.Must(w.Driver.Configure(func(b *sampledriver.Backend) { b.Capacity = map[string]int64{zone: 1} }))
 }
 
 func TestTopologyRequirementAndAffinity(t *testing.T) {
@@ -126,14 +124,14 @@ func TestLateBindingWaitsForAUsableNode(t *testing.T) {
 	w.Claim("later", w.immediate).Bind()
 	w.wantUntouched(claim)
 
-	w.selectNode(claim, w.nodes["a"])
+	w.SelectNode(claim, w.nodes["a"])
 	w.wantRefused(claim, "allowedTopologies")
 
-	w.selectNode(claim, w.Node("no-driver").Zone("b").Unregistered().Create())
+	w.SelectNode(claim, w.Node("no-driver").Zone("b").Unregistered().Create())
 	w.waitUnselected(claim)
 	w.wantUntouched(claim)
 
-	w.selectNode(claim, w.nodes["b"])
+	w.SelectNode(claim, w.nodes["b"])
 	w.wantAffinity(w.WaitBound(claim), "b")
 }
 
@@ -154,17 +152,17 @@ func TestFullZoneSendsTheClaimBackAndLeavesNoRecord(t *testing.T) {
 	w.waitUnselected(claim)
 	w.WaitNoIntent(claim)
 
-	w.selectNode(claim, w.nodes["b"])
+	w.SelectNode(claim, w.nodes["b"])
 	pv := w.WaitBound(claim)
 	w.wantAffinity(pv, "b")
 	w.wantOnlyVolume(pv)
-	w.want(len(w.Intents()) == 1, "a refusal left an intent behind")
+	w.Want(len(w.Intents()) == 1, "a refusal left an intent behind")
 }
 
 func TestSchedulerPlacesAPodWhereItsVolumeFits(t *testing.T) {
 	w := withZones(newWorld(t), "a", "b")
 	w.StartSidecar("--strict-topology", "--timeout=5m")
-	call := w.holdCreate(sampledriver.BeforeEffect)
+	call := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	claim := w.Claim("data", w.Class("zonal").WaitForConsumer().AllowedZones("a", "b").Create()).Create()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "app"},
@@ -187,7 +185,7 @@ func TestSchedulerPlacesAPodWhereItsVolumeFits(t *testing.T) {
 	call.Release()
 
 	w.WaitFor(pod, "the pod has a node", func() bool { return pod.Spec.NodeName != "" })
-	w.want(pod.Spec.NodeName == w.nodes[other].Name, "the pod is on %s, want the node in zone %s", pod.Spec.NodeName, other)
+	w.Want(pod.Spec.NodeName == w.nodes[other].Name, "the pod is on %s, want the node in zone %s", pod.Spec.NodeName, other)
 	pv := w.WaitBound(claim)
 	w.wantAffinity(pv, other)
 	w.wantOnlyVolume(pv)
@@ -212,16 +210,16 @@ func TestIntentHoldsFiveThousandSegmentsAndRefusesFarMore(t *testing.T) {
 		}).Create()
 	}
 	sidecar := w.StartSidecar("--timeout=5m")
-	claim := crashDuring(w.Driver, sidecar, w.Claim("fits", allowing("fits", "europe-north1-a")))
+	claim, _ := sidecar.DieCreating(w.Claim("fits", allowing("fits", "europe-north1-a")))
 
 	// The next process has only the stored intent to go by.
 	sidecar.Restart()
 	w.WaitBound(claim)
 	requests := w.Driver.CreateRequests(harness.VolumeName(claim))
 	sent := requests[0].GetAccessibilityRequirements()
-	w.want(len(sent.GetRequisite()) == nodes && len(sent.GetPreferred()) == nodes, "%d requisite and %d preferred segments", len(sent.GetRequisite()), len(sent.GetPreferred()))
-	w.want(len(requests) == 2 && proto.Equal(requests[0], requests[1]), "want one exact replay, got %d calls", len(requests))
-	w.want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Request == nil, "the Bound intent still holds its request")
+	w.Want(len(sent.GetRequisite()) == nodes && len(sent.GetPreferred()) == nodes, "%d requisite and %d preferred segments", len(sent.GetRequisite()), len(sent.GetPreferred()))
+	w.Want(len(requests) == 2 && proto.Equal(requests[0], requests[1]), "want one exact replay, got %d calls", len(requests))
+	w.Want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Request == nil, "the Bound intent still holds its request")
 
 	w.wantRefused(w.Claim("too-large", allowing("too-large", "europe-north1-a", "europe-north1-b", "europe-north1-c")).Create(), "1 MiB", "--strict-topology")
 }

@@ -29,7 +29,7 @@ func (w world) wantOffered(claim *corev1.PersistentVolumeClaim, want string) {
 		}
 		offered = append(offered, word)
 	}
-	w.want(strings.Join(offered, " ") == want, "claim %s was offered %q, want %q", claim.Name, offered, want)
+	w.Want(strings.Join(offered, " ") == want, "claim %s was offered %q, want %q", claim.Name, offered, want)
 }
 
 func TestImmediateClaimsSpreadOverNodesWhoseKeysDiffer(t *testing.T) {
@@ -58,7 +58,7 @@ func TestImmediateClaimsSpreadOverNodesWhoseKeysDiffer(t *testing.T) {
 			for _, volume := range w.Driver.Volumes() {
 				got[volume.Zone]++
 			}
-			w.want(maps.Equal(got, test.want), "the zones have %v volumes, want %v", got, test.want)
+			w.Want(maps.Equal(got, test.want), "the zones have %v volumes, want %v", got, test.want)
 			w.wantOffered(claims[0], "b c 1d a")
 		})
 	}

@@ -122,7 +122,7 @@ func TestRefusalDoesNotEndDoubt(t *testing.T) {
 	t.Run("after a failure", func(t *testing.T) {
 		t.Parallel()
 		w, _ := harness.Start(t)
-		failure := failAfterCreating(w, codes.Internal)
+		failure := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 		claim := w.Claim("data", w.Class("standard").Create()).Create()
 		failure.Wait(1)
 		refusal := refuseCreates(w)
@@ -141,7 +141,7 @@ func TestRefusalDoesNotEndDoubt(t *testing.T) {
 }
 
 func refuseCreates(w *harness.World) harness.Rule {
-	return w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.OnArrival, Code: codes.PermissionDenied})
+	return w.Driver.FailCreates(sampledriver.OnArrival, codes.PermissionDenied)
 }
 
 func TestUnusableVolumeIsDeletedAtOnceAndTheClaimStartsAfresh(t *testing.T) {
@@ -200,7 +200,7 @@ func TestVolumeWhoseIDCannotBeStoredStaysVisible(t *testing.T) {
 	claim := w.Claim("data", w.Class("standard").Create()).Create()
 	w.WaitEvent(claim, "ProvisioningFailed", "ID", "32768")
 	w.Delete(claim)
-	waitHeld(t, w, claim, ledgerv1.ReasonUnresolved)
+	w.WaitHeld(claim, ledgerv1.ReasonUnresolved)
 }
 
 func TestFailingPVCreateNeedsNoReplay(t *testing.T) {
@@ -232,7 +232,7 @@ func TestFailingPVCreateNeedsNoReplay(t *testing.T) {
 // bindUnpublished returns a filled volume whose sidecar died between creating the PV and writing that down.
 func bindUnpublished(w *harness.World, sidecar *harness.Sidecar, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
-	lift := w.Deny(admissionv1.Update, ledgerv1.Plural, "object.spec.driver == '"+w.DriverName+"'")
+	lift := w.DenyOwn(admissionv1.Update, ledgerv1.Plural)
 	defer lift()
 	defer sidecar.Kill()
 	return b.BindAndFill()
@@ -270,7 +270,7 @@ func TestNameThatHasAPVIsNeverReplayed(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t)
 			w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
-			claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 			w.CreateStaticPV("namesake", volume, func(pv *corev1.PersistentVolume) {
 				pv.Name, pv.Spec.CSI.Driver = harness.VolumeName(claim), driverPrefix+w.DriverName
 			})

@@ -24,18 +24,13 @@ func auditedWorld(t *testing.T, listing backend.Listing, leaks int) (w *harness.
 		Backend:       sampledriver.Backend{PageSize: 2, Modes: sampledriver.Modes{Listing: listing}},
 	})
 	for range leaks {
-		leaked = append(leaked, plantLeak(t, w))
+		leaked = append(leaked, addUnrecordedVolume(w))
 	}
 	return w, leaked
 }
 
-func plantLeak(t *testing.T, w *harness.World) string {
-	t.Helper()
-	volume, err := w.Driver.PlantVolume(sampledriver.Volume{Size: 3 << 30})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return volume.ID
+func addUnrecordedVolume(w *harness.World) string {
+	return w.Driver.AddVolume(sampledriver.Volume{Size: 3 << 30}).ID
 }
 
 func startAudit(w *harness.World, flags ...string) *harness.Sidecar {
@@ -91,7 +86,7 @@ func wantAuditHarmless(t *testing.T, w *harness.World) {
 func TestAuditHoldsWhatNothingNames(t *testing.T) {
 	t.Parallel()
 	w, leaked := auditedWorld(t, "", 3)
-	w.CreateStaticPV("static", plantLeak(t, w))
+	w.CreateStaticPV("static", addUnrecordedVolume(w))
 	sidecar := startAudit(w)
 	w.Claim("data", w.Class("standard").Create()).Bind()
 
@@ -109,9 +104,7 @@ func TestAuditHoldsWhatNothingNames(t *testing.T) {
 
 	// A PV settles a finding. Absence from the listing does not, and nor does a restart.
 	w.CreateStaticPV("late", leaked[0])
-	if err := w.Driver.RemoveVolume(leaked[1]); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Driver.RemoveVolume(leaked[1]))
 	sidecar.Restart()
 	waitListings(w, 5)
 	waitFindings(w, leaked[1:]...)
@@ -124,7 +117,7 @@ func TestAuditSeesThroughUntidyPages(t *testing.T) {
 		t.Run(string(listing), func(t *testing.T) {
 			t.Parallel()
 			w, leaked := auditedWorld(t, listing, 5)
-			pv := w.CreateStaticPV("static", plantLeak(t, w))
+			pv := w.CreateStaticPV("static", addUnrecordedVolume(w))
 			startAudit(w)
 			waitFindings(w, leaked...)
 			waitListings(w, 4)
@@ -199,9 +192,7 @@ func TestAuditReportsAMissingVolumeOnce(t *testing.T) {
 	class := w.Class("standard").Create()
 	w.Claim("sound", class).Bind()
 	claim, pv := w.Claim("lost", class).Bind()
-	if err := w.Driver.RemoveVolume(pv.Spec.CSI.VolumeHandle); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Driver.RemoveVolume(pv.Spec.CSI.VolumeHandle))
 
 	w.WaitEvent(pv, "VolumeMissing", pv.Spec.CSI.VolumeHandle)
 	waitSeries(w, sidecar, auditSeries(w, "missing_volumes", 1))
@@ -228,7 +219,7 @@ func TestAuditLeavesAVolumeThatIsBeingCreated(t *testing.T) {
 		t.Errorf("the volume was recorded as %s", findings[0].Name)
 	}
 
-	leak := plantLeak(t, w)
+	leak := addUnrecordedVolume(w)
 	gate.Release()
 	w.WaitBound(claim)
 	waitFindings(w, leak)

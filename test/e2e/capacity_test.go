@@ -10,11 +10,9 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -126,23 +124,14 @@ func TestCapacityIsPolledAndKeptThroughErrors(t *testing.T) {
 		t.Errorf("the object was written although nothing changed")
 	}
 
-	if err := w.Driver.Configure(func(b *sampledriver.Backend) { b.Capacity["a"] = 5 << 30 }); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Driver.Configure(func(b *sampledriver.Backend) { b.Capacity["a"] = 5 << 30 }))
 	fault.Release()
 	waitCapacities(w, "immediate a 5Gi")
 }
 
-// startNodeSidecar runs the driver and the sidecar of a node that is a zone of its own.
+// startNodeSidecar runs a driver with that much room, and its sidecar, on a node that is a zone of its own.
 func startNodeSidecar(w *harness.World, zone string, gibs int64, flags ...string) *harness.Driver {
-	node := w.Node(zone).Zone(zone).Create()
-	config := zonedDriver(map[string]int64{zone: gibs})
-	config.NodeID, config.NodeTopology = node.Name, map[string]string{w.ZoneKey(): zone}
-	driver := w.StartDriver(config)
-	w.StartSidecarWith(harness.SidecarOptions{
-		CSIAddress: driver.Socket(), Env: []string{"NODE_NAME=" + node.Name}, Flags: append([]string{"--node-deployment"}, flags...),
-	})
-	return driver
+	return w.StartHost(zone, zonedDriver(map[string]int64{zone: gibs}), flags...).Driver
 }
 
 func TestCapacityOfEachNodeIsItsOwnSidecars(t *testing.T) {
@@ -161,39 +150,13 @@ func TestCapacityOfEachNodeIsItsOwnSidecars(t *testing.T) {
 	waitCapacities(w, "late a 10Gi", "late b 19Gi")
 }
 
-// createSidecarPod stores a pod, its ReplicaSet and its Deployment, and returns them in that order.
-func createSidecarPod(w *harness.World) []client.Object {
-	meta := func(short string, owner client.Object, kind string) metav1.ObjectMeta {
-		m := metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: w.Name(short)}
-		if owner != nil {
-			m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: kind})}
-		}
-		return m
-	}
-	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": w.Namespace}}
-	template := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: selector.MatchLabels},
-		Spec: corev1.PodSpec{
-			ServiceAccountName: harness.SidecarAccount,
-			Containers:         []corev1.Container{{Name: "provisioner", Image: "provisioner"}},
-		},
-	}
-	deployment := &appsv1.Deployment{ObjectMeta: meta("deployment", nil, ""), Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}}
-	w.Create(deployment)
-	set := &appsv1.ReplicaSet{ObjectMeta: meta("set", deployment, "Deployment"), Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: template}}
-	w.Create(set)
-	pod := &corev1.Pod{ObjectMeta: meta("pod", set, "ReplicaSet"), Spec: template.Spec}
-	w.Create(pod)
-	return []client.Object{pod, set, deployment}
-}
-
 func TestCapacityOwnerFollowsTheLevel(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(zonedDriver(map[string]int64{"a": 10}))
 	w.Node("a").Zone("a").Create()
 	w.Class("late").WaitForConsumer().Create()
-	owners := createSidecarPod(w)
+	owners := w.CreateSidecarPod()
 	atLevel := func(level int, pod string) harness.SidecarOptions {
 		return harness.SidecarOptions{Env: []string{"POD_NAME=" + pod}, Flags: capacityFlags(fmt.Sprint("--capacity-ownerref-level=", level))}
 	}
@@ -254,7 +217,7 @@ func TestCapacityObjectsOfUpstreamAreAdoptedUnchanged(t *testing.T) {
 			options := harness.SidecarOptions{
 				Binary: upstream,
 				Flags:  capacityFlags("--capacity-ownerref-level=2", fmt.Sprint("--node-deployment=", length > 0)),
-				Env:    []string{"POD_NAME=" + createSidecarPod(w)[0].GetName(), "NODE_NAME=" + strings.Repeat("n", length)},
+				Env:    []string{"POD_NAME=" + w.CreateSidecarPod()[0].GetName(), "NODE_NAME=" + strings.Repeat("n", length)},
 			}
 			theirs := w.StartSidecarWith(options)
 			before := waitCapacities(w, "late a 10Gi")

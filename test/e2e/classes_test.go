@@ -32,10 +32,7 @@ func TestBadClassOrClaimGivesAnEventAndNoCall(t *testing.T) {
 		"no-annotation": {map[string]string{name: "${pvc.annotations['absent']}", namespace: "storage"}, "absent"},
 		"invalid-name":  {map[string]string{name: "Not_A_Name", namespace: "storage"}, "Not_A_Name"},
 	} {
-		class := w.Class(short)
-		for key, value := range c.parameters {
-			class.Parameter(key, value)
-		}
+		class := w.Class(short).Parameters(c.parameters)
 		causes[w.Claim(short, class.Create()).Create()] = c.cause
 	}
 	good := w.Class("good").Create()

@@ -21,7 +21,7 @@ func TestOrphanOfANodeWhoseClockIsWrongIsDeleted(t *testing.T) {
 			api.ShiftClock(ledgerv1.Plural, behind)
 			sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
 			sidecar.WaitLog("This node's clock")
-			claim, _ := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			claim, _ := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 			intent := w.IntentsOf(claim)[0]
 			if gap := intent.CreationTimestamp.Sub(intent.Spec.RecordedAt.Time); gap.Abs() > time.Minute {
 				t.Errorf("the intent is created %s after it says that it was recorded", gap)
@@ -39,7 +39,7 @@ func TestRivalsTermHoldsAnOrphanOfANodeWhoseClockIsSlow(t *testing.T) {
 	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
 	api.ShiftClock(ledgerv1.Plural, time.Minute)
 	sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	w.OtherProvisioner().TakeLease()
 
 	sidecar.Restart()

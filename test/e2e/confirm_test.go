@@ -41,7 +41,7 @@ func newSceneWith(t *testing.T, capabilities sampledriver.Capabilities) *scene {
 	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
 	sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
 	sidecar.WaitLog("Started provisioning")
-	s := &scene{World: w, api: api, volume: plantLeak(t, w)}
+	s := &scene{World: w, api: api, volume: addUnrecordedVolume(w)}
 	w.Driver.Fill(s.volume)
 	return s
 }
@@ -95,15 +95,9 @@ func (s *scene) record(name, handle string, edits ...func(*ledgerv1.IntentSpec))
 
 func (s *scene) retainElsewhere() { s.record(s.Name("twin"), s.volume) }
 
-func (s *scene) order(intent *harness.Intent, action ledgerv1.Action, handle string) {
-	s.Update(intent, func() {
-		intent.Spec.Order = &ledgerv1.Order{Action: action, IntentUID: intent.UID, IssuedAt: metav1.NowMicro(), VolumeHandle: handle}
-	})
-}
-
 // claimInDoubt has the backend make a claim's volume and deny it, until the rule is released.
 func (s *scene) claimInDoubt(class harness.ClassBuilder, code codes.Code) harness.Rule {
-	fault := failAfterCreating(s.World, code)
+	fault := s.Driver.FailCreates(sampledriver.AfterEffect, code)
 	s.class = class.Create()
 	s.claim = s.Claim("data", s.class).Create()
 	s.WaitIntentWhere(s.claim, "has failed", func(intent *harness.Intent) bool { return intent.Status.LastError != nil })
@@ -196,7 +190,7 @@ func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 			s := newScene(t)
 			intent := s.record(s.Name("imported"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.ClusterID, spec.Discarded = "another", true })
 			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed })
-			stop := s.stopAt(c.verb, c.resource, func() { s.order(intent, ledgerv1.ActionDelete, "") })
+			stop := s.stopAt(c.verb, c.resource, func() { s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete}) })
 			s.wantKeptAfter(stop, func(s *scene) { c.change(s, intent) })
 		})
 	}
@@ -210,7 +204,7 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 		intent, volume := retainVolume(s.World)
 		s.api.PauseWatches("persistentvolumes")
 		s.CreateStaticPV("rescued", volume)
-		s.order(intent, ledgerv1.ActionRestore, "")
+		s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore})
 		s.WaitFor(intent, "has no order", func() bool { return intent.Spec.Order == nil })
 		if pvs := len(s.PVs()); pvs != 1 || intent.Status.RefusedOrder == nil {
 			t.Errorf("the volume has %d PVs and the refusal is %+v, want one of each", pvs, intent.Status.RefusedOrder)
@@ -222,7 +216,7 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 		intent := s.record(s.Name("copy"), "", func(spec *ledgerv1.IntentSpec) {
 			spec.Origin, spec.Published, spec.InDoubt = ledgerv1.OriginSuperseded, nil, true
 		})
-		stop := s.stopAt("list", ledgerv1.Plural, func() { s.order(intent, ledgerv1.ActionDelete, s.volume) })
+		stop := s.stopAt("list", ledgerv1.Plural, func() { s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, VolumeHandle: s.volume}) })
 		s.wantKeptAfter(stop, (*scene).retainElsewhere)
 		s.WaitFor(intent, "has an answer", func() bool { return intent.Spec.Order == nil || intent.Spec.VolumeHandle != "" })
 		if intent.Spec.VolumeHandle != "" {
@@ -295,11 +289,9 @@ func TestRivalsPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {
 	sidecar := w.StartSidecar()
 	claim, volume := sidecar.DieCreating(w.Claim("data", w.Class("standard").AllowedZones("a").Create()))
 	w.Driver.Fill(volume)
-	w.CreateStaticPV("theirs", plantLeak(t, w), provisionedBy(w.DriverName), func(pv *corev1.PersistentVolume) {
+	w.CreateStaticPV("theirs", addUnrecordedVolume(w), harness.ProvisionedBy(w.DriverName), func(pv *corev1.PersistentVolume) {
 		pv.Name = harness.VolumeName(claim)
-		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: w.ZoneKey(), Operator: corev1.NodeSelectorOpIn, Values: []string{"b"}}},
-		}}}}
+		pv.Spec.NodeAffinity = harness.ZoneAffinity(w.ZoneKey(), "b")
 	})
 
 	sidecar.Restart()

@@ -18,22 +18,10 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-func provisionedBy(provisioner string) func(*corev1.PersistentVolume) {
-	return func(pv *corev1.PersistentVolume) {
-		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, "pv.kubernetes.io/provisioned-by", provisioner)
-	}
-}
-
-func underDelete(pv *corev1.PersistentVolume) {
-	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
-}
-
-func finalized(pv *corev1.PersistentVolume) { pv.Finalizers = append(pv.Finalizers, reclaimFinalizer) }
-
 // release gives a volume the scene's PV, which was Released an hour ago. Its policy is Retain unless an edit changes that.
 func (s *scene) release(volume string, edits ...func(*corev1.PersistentVolume)) {
 	s.pv = s.CreateStaticPV("released", volume, append(edits, releasedBy(s.World))...)
-	s.WaitFor(s.pv, "is Released", func() bool { return s.pv.Status.Phase == corev1.VolumeReleased })
+	s.WaitReleased(s.pv)
 	s.dateRelease(-time.Hour)
 }
 
@@ -52,12 +40,6 @@ func (s *scene) recordUnanswered() *harness.Intent {
 	})
 }
 
-func (s *scene) forceAway() {
-	s.Delete(s.pv)
-	s.StripFinalizers(s.pv)
-	s.WaitGone(s.pv)
-}
-
 func TestReleasedPVThatIsNotWhollyOursKeepsItsVolume(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ provisionerPrefix, driverPrefix string }{
@@ -67,7 +49,7 @@ func TestReleasedPVThatIsNotWhollyOursKeepsItsVolume(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			s.release(s.volume, provisionedBy(c.provisionerPrefix+s.DriverName), func(pv *corev1.PersistentVolume) {
+			s.release(s.volume, harness.ProvisionedBy(c.provisionerPrefix+s.DriverName), func(pv *corev1.PersistentVolume) {
 				pv.Spec.CSI.Driver = c.driverPrefix + s.DriverName
 			})
 			s.doom()
@@ -82,7 +64,7 @@ func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
 		"a second PV":       (*scene).addPV,
 		"a retained intent": (*scene).retainElsewhere,
 		"an intent that has yet to note the PV": func(s *scene) {
-			s.Update(s.pv, func() { provisionedBy(s.DriverName)(s.pv) })
+			s.Update(s.pv, func() { harness.ProvisionedBy(s.DriverName)(s.pv) })
 			s.recordUnanswered()
 		},
 		"a read that fails": func(s *scene) { s.failReads("persistentvolumes") },
@@ -117,7 +99,7 @@ func TestDeletionWaitsForTheWatchOfIntents(t *testing.T) {
 			s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 			pause.Release()
 			s.WaitGone(s.pv)
-			s.Driver.WantData(s.volume, "data of "+s.volume)
+			s.Driver.WantFilled(s.volume)
 		})
 	}
 }
@@ -153,11 +135,11 @@ func TestPVMadeWhileItsVolumeWaitsInABatchKeepsIt(t *testing.T) {
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})
 	s := &scene{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)}
-	volumes := []string{plantLeak(t, w), plantLeak(t, w)}
+	volumes := []string{addUnrecordedVolume(w), addUnrecordedVolume(w)}
 	for _, volume := range volumes {
 		w.Driver.Fill(volume)
-		s.pv = w.CreateStaticPV(volume, volume, underDelete, releasedBy(w))
-		w.WaitFor(s.pv, "is Released", func() bool { return s.pv.Status.Phase == corev1.VolumeReleased })
+		s.pv = w.CreateStaticPV(volume, volume, harness.UnderDelete, releasedBy(w))
+		w.WaitReleased(s.pv)
 		s.dateRelease(-time.Hour)
 	}
 	call := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Count: 1})
@@ -189,10 +171,10 @@ func TestChecksOfOnePVDoNotCountForItsSuccessor(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.addPV()
-	s.release(plantLeak(t, s.World))
+	s.release(addUnrecordedVolume(s.World))
 	s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.doom), func(s *scene) {
-		s.forceAway()
-		s.release(s.volume, underDelete)
+		s.ForceDelete(s.pv)
+		s.release(s.volume, harness.UnderDelete)
 	})
 }
 
@@ -200,7 +182,7 @@ func TestChecksOfARetainedPVDoNotCountOnceItIsDoomed(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.release(s.volume)
-	stop := s.stopAt("get", ledgerv1.Plural, func() { s.Update(s.pv, func() { finalized(s.pv) }) })
+	stop := s.stopAt("get", ledgerv1.Plural, func() { s.Update(s.pv, func() { harness.Finalized(s.pv) }) })
 	s.wantKeptAfter(stop, func(s *scene) {
 		s.addPV()
 		s.doom()
@@ -212,8 +194,8 @@ func TestPVThatChangesWhileItsSecretIsReadKeepsItsVolume(t *testing.T) {
 	for name, change := range map[string]func(*scene){
 		"retained": func(s *scene) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) },
 		"replaced": func(s *scene) {
-			s.forceAway()
-			s.release("another", underDelete)
+			s.ForceDelete(s.pv)
+			s.release("another", harness.UnderDelete)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -232,7 +214,7 @@ func TestPVThatChangesWhileItsSecretIsReadKeepsItsVolume(t *testing.T) {
 func TestPVTurnedToDeleteAsItsFinalizerIsDroppedStillLosesItsVolume(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	stop := s.stopAt("patch", "persistentvolumes", func() { s.release(s.volume, finalized) })
+	stop := s.stopAt("patch", "persistentvolumes", func() { s.release(s.volume, harness.Finalized) })
 	s.Delete(s.pv)
 	s.doom()
 	stop.Release()
@@ -249,21 +231,21 @@ func TestPVThatTakesTheNameOfAReclaimedOneIsLeftAlone(t *testing.T) {
 		t.Run(verb, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			s.release(plantLeak(t, s.World))
+			s.release(addUnrecordedVolume(s.World))
 			stop := s.stopAt(verb, "persistentvolumes", func() {
 				s.Update(s.pv, func() {
-					underDelete(s.pv)
-					finalized(s.pv)
+					harness.UnderDelete(s.pv)
+					harness.Finalized(s.pv)
 				})
 			})
-			s.forceAway()
-			successor := s.CreateStaticPV("released", s.volume, underDelete, finalized)
+			s.ForceDelete(s.pv)
+			successor := s.CreateStaticPV("released", s.volume, harness.UnderDelete, harness.Finalized)
 			stop.Release()
 
 			s.Eventually("the request is answered", func() error {
 				return harness.Expect(slices.ContainsFunc(s.api.Writes(), proxy.Requests("persistentvolumes", verb)), "it is not")
 			})
-			if s.Refresh(successor); successor.DeletionTimestamp != nil || !slices.Contains(successor.Finalizers, reclaimFinalizer) {
+			if s.Refresh(successor); successor.DeletionTimestamp != nil || !slices.Contains(successor.Finalizers, harness.PVFinalizer) {
 				t.Errorf("the new PV has the deletion time %v and the finalizers %v", successor.DeletionTimestamp, successor.Finalizers)
 			}
 		})

@@ -14,12 +14,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-const reclaimFinalizer = "external-provisioner.volume.kubernetes.io/finalizer"
-
-func waitReclaimFinalizer(w *harness.World, pv *corev1.PersistentVolume, present bool) {
-	w.WaitFor(pv, "has the finalizer that its policy calls for", func() bool { return slices.Contains(pv.Finalizers, reclaimFinalizer) == present })
-}
-
 // bindThroughStaticPV gives a volume one more PV, and binds a claim to that.
 func bindThroughStaticPV(w *harness.World, name, handle string, policy corev1.PersistentVolumeReclaimPolicy) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	class := w.Class(name).With(func(class *storagev1.StorageClass) { class.Provisioner = "kubernetes.io/no-provisioner" }).Create()
@@ -32,9 +26,7 @@ func bindThroughStaticPV(w *harness.World, name, handle string, policy corev1.Pe
 // retainVolume takes a filled volume through the deletion of its claim and of its PV, which was patched to Retain.
 func retainVolume(w *harness.World) (*harness.Intent, string) {
 	claim, pv := w.Claim("data", w.Class("standard").Create()).BindAndFill()
-	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	w.DeleteAndWait(claim, pv)
-	return w.WaitIntent(claim, ledgerv1.PhaseRetained), pv.Spec.CSI.VolumeHandle
+	return w.DeleteRetained(claim, pv), pv.Spec.CSI.VolumeHandle
 }
 
 func TestPVDeletedBeforeItsClaimStillLosesItsVolume(t *testing.T) {
@@ -107,14 +99,14 @@ func TestPVFinalizerAndDeletionFollowThePVsPolicy(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
 	claim, pv := w.Claim("data", w.Class("keep").Retain().Create()).BindAndFill()
-	waitReclaimFinalizer(w, pv, false)
+	w.WaitFinalizer(pv, harness.PVFinalizer, false)
 	for _, policy := range []corev1.PersistentVolumeReclaimPolicy{corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain} {
 		w.SetReclaimPolicy(pv, policy)
-		waitReclaimFinalizer(w, pv, policy == corev1.PersistentVolumeReclaimDelete)
+		w.WaitFinalizer(pv, harness.PVFinalizer, policy == corev1.PersistentVolumeReclaimDelete)
 		w.WaitIntentWhere(claim, "has the PV's policy", func(intent *harness.Intent) bool { return intent.Spec.ReclaimPolicy == policy })
 	}
 	w.Delete(claim)
-	w.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	w.WaitReleased(pv)
 	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
 
 	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimDelete)
@@ -164,10 +156,7 @@ func TestRestoredPVWithAStaleClaimDoesNotDeleteRetainedData(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
 	intent, volume := retainVolume(w)
-	restored := w.CreateStaticPV("restored", volume, releasedBy(w), func(pv *corev1.PersistentVolume) {
-		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": w.DriverName}
-	})
+	restored := w.CreateStaticPV("restored", volume, releasedBy(w), harness.UnderDelete, harness.ProvisionedBy(w.DriverName))
 	w.WaitGone(restored)
 	w.WaitEvent(restored, "VolumeKept", intent.Name)
 	w.Driver.WantKept(volume)
@@ -197,7 +186,7 @@ func TestDeletingAnIntentOnlyForgetsIt(t *testing.T) {
 	retained, retainedVolume := retainVolume(w)
 	class := w.Class("held").Annotate(ledgerv1.OrphanPolicyAnnotation, "Hold").Create()
 	live, pv := w.Claim("live", class).BindAndFill()
-	fault := failAfterCreating(w, codes.Internal)
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	waiting, lost := w.Claim("waiting", class).Create(), w.Claim("lost", class).Create()
 	waitingVolume, lostVolume := w.Driver.WaitVolumeOf(waiting), w.Driver.WaitVolumeOf(lost)
 	w.Driver.Fill(waitingVolume)

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/codes"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,17 +29,11 @@ func contender(flags ...string) harness.SidecarOptions {
 	}, flags...)}
 }
 
-func driverLease(w *harness.World) *coordinationv1.Lease {
-	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
-		Namespace: harness.SystemNamespace, Name: strings.ReplaceAll(w.DriverName, ".", "-"),
-	}}
-}
-
 func leaseHolder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
 // waitNewLeader returns the lease once its holder is someone other than the old one.
 func waitNewLeader(w *harness.World, old string) *coordinationv1.Lease {
-	lease := driverLease(w)
+	lease := w.Lease()
 	w.Eventually("the lease exists", func() error { return harness.Expect(w.Exists(lease), "it does not") })
 	w.WaitFor(lease, "the lease has a new holder", func() bool { return leaseHolder(lease) != "" && leaseHolder(lease) != old })
 	return lease
@@ -93,7 +86,7 @@ func TestStandbyFinishesWhatTheDeadLeaderBegan(t *testing.T) {
 		}
 	}
 
-	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Count: 1})
+	gate := w.Driver.HoldNextCreate(sampledriver.AfterEffect)
 	claim := w.Claim("data", class).Create()
 	gate.Wait(1)
 	leader.Kill()
@@ -185,7 +178,7 @@ func TestSIGTERMReleasesTheLeaseOnlyWithTheGate(t *testing.T) {
 				t.Errorf("the standby's exit changed the holder to %q", leaseHolder(lease))
 			}
 
-			gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Count: 1})
+			gate := w.Driver.HoldNextCreate(sampledriver.AfterEffect)
 			claim := w.Claim("data", w.Class("standard").Create()).Create()
 			gate.Wait(1)
 			if status := leader.Stop(); status != 0 {

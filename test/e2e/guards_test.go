@@ -28,7 +28,6 @@ func TestOrphanWhoseHandleHasAnUnboundPVIsHeld(t *testing.T) {
 	}{
 		"static":   {"", func(*harness.World, *corev1.PersistentVolume) {}, corev1.VolumeAvailable},
 		"Released": {"", func(w *harness.World, pv *corev1.PersistentVolume) { releasedBy(w)(pv) }, corev1.VolumeReleased},
-		// No other test on the shared cluster may use this driver's name.
 		"in-tree": {"pxd.portworx.com", func(_ *harness.World, pv *corev1.PersistentVolume) {
 			pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{PortworxVolume: &corev1.PortworxVolumeSource{VolumeID: pv.Spec.CSI.VolumeHandle}}
 		}, corev1.VolumeAvailable},
@@ -38,7 +37,7 @@ func TestOrphanWhoseHandleHasAnUnboundPVIsHeld(t *testing.T) {
 			w := harness.New(t)
 			w.StartDriver(sampledriver.Config{Name: c.driver})
 			sidecar := w.StartSidecar("--orphan-grace-period=0")
-			claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 			pv := w.CreateStaticPV("rescued", volume, func(pv *corev1.PersistentVolume) { c.edit(w, pv) })
 			w.WaitFor(pv, "is "+string(c.phase), func() bool { return pv.Status.Phase == c.phase })
 
@@ -53,7 +52,7 @@ func TestOrphanWhoseHandleHasAnotherIntent(t *testing.T) {
 	t.Parallel()
 	withTwin := func(t *testing.T, edit func(*ledgerv1.IntentSpec)) (*harness.World, *harness.Intent, string) {
 		w, sidecar := harness.Start(t)
-		claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+		claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 		spec := w.WaitIntent(claim, ledgerv1.PhasePending).Spec
 		twin := &harness.Intent{
 			ObjectMeta: metav1.ObjectMeta{Name: w.Name("twin"), Labels: ledgerv1.Labels(w.DriverName)},
@@ -86,7 +85,7 @@ func TestOrphanWhoseHandleHasAnotherIntent(t *testing.T) {
 func TestOrphanIsMarkedDiscardedBeforeTheCallAndKeptUntilItSucceeds(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
-	claim, _ := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, _ := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Stage: sampledriver.OnArrival})
 	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
 	sidecar = sidecar.Restart()

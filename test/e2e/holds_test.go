@@ -6,27 +6,16 @@ import (
 
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-func waitHeld(t *testing.T, w *harness.World, claim *corev1.PersistentVolumeClaim, reason ledgerv1.Reason) *harness.Intent {
-	t.Helper()
-	intent := w.WaitReason(claim, reason)
-	if status := intent.Status; status.Phase != ledgerv1.PhaseOrphaned || status.DeleteAfter != nil || !meta.IsStatusConditionTrue(status.Conditions, ledgerv1.ConditionHeld) {
-		t.Errorf("want an orphan with the condition Held and no time of deletion, got %+v", status)
-	}
-	return intent
-}
-
 // wantLeakHeld checks a leaked volume's hold, and that its request was replayed only where that is safe.
 func wantLeakHeld(t *testing.T, w *harness.World, claim *corev1.PersistentVolumeClaim, volume string, reason ledgerv1.Reason) {
 	t.Helper()
-	intent := waitHeld(t, w, claim, reason)
+	intent := w.WaitHeld(claim, reason)
 	calls := 1
 	if reason == ledgerv1.ReasonPolicyHold || reason == ledgerv1.ReasonRetainPolicy {
 		w.WaitFor(intent, "has the handle", func() bool { return intent.Spec.VolumeHandle == volume })
@@ -110,7 +99,7 @@ func TestClassDecidesWhichOrphansAreHeld(t *testing.T) {
 func TestOrphanPolicyFlagHoldsWhateverTheClassSays(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t, "--orphan-policy=Hold")
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()))
 	sidecar = sidecar.Restart()
 	wantLeakHeld(t, w, claim, volume, ledgerv1.ReasonPolicyHold)
 	w.Driver.WantKept(volume)
@@ -123,7 +112,7 @@ func TestOrphanPolicyFlagHoldsWhateverTheClassSays(t *testing.T) {
 func TestOperatorsHoldLastsUntilItIsLifted(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	intent := w.WaitIntent(claim, ledgerv1.PhasePending)
 	w.Update(intent, func() { intent.Spec.Hold = true })
 	sidecar.Restart()
@@ -142,13 +131,13 @@ func TestOrphanThatSharesAFolderWithItsClaimsSuccessorIsHeld(t *testing.T) {
 			w, sidecar := harness.Start(t, "--extra-create-metadata")
 			w.Driver.SetModes(sampledriver.Modes{SharedFolders: true})
 			data := w.Claim("data", w.Class("standard").Parameter(key, value).Create())
-			first, _ := leakVolume(w, sidecar, data)
+			first, _ := sidecar.LeakVolume(data)
 			second := data.Create()
 			sidecar.Restart()
 			volume := w.WaitBound(second).Spec.CSI.VolumeHandle
 			w.Driver.Fill(volume)
 
-			waitHeld(t, w, first, ledgerv1.ReasonSharedData)
+			w.WaitHeld(first, ledgerv1.ReasonSharedData)
 			w.Driver.WantKept(volume)
 			w.Driver.WaitVolumes(2)
 		})
@@ -171,7 +160,7 @@ func TestHopelessRequestIsHeldAsUnresolvedAndCallsStop(t *testing.T) {
 	sidecar.Kill()
 	w.UpdateStatus(intent, func() { intent.Status.ClaimLostAt.Time = intent.Status.ClaimLostAt.Add(-6 * time.Hour) })
 	sidecar.Restart()
-	if last := waitHeld(t, w, claim, ledgerv1.ReasonUnresolved).Status.LastError; last.Code != codes.Aborted.String() {
+	if last := w.WaitHeld(claim, ledgerv1.ReasonUnresolved).Status.LastError; last.Code != codes.Aborted.String() {
 		t.Errorf("the last error is %+v, want the driver's", last)
 	}
 	w.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
@@ -181,12 +170,10 @@ func TestDriverThatNeedsTheClaimLeavesTheOrphanUnresolved(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t, "--orphan-resolve-timeout=2s")
 	w.Driver.SetModes(sampledriver.Modes{NeedsClaim: codes.FailedPrecondition})
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
-	if err := w.Driver.LoseClaim(harness.VolumeName(claim)); err != nil {
-		t.Fatal(err)
-	}
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
+	w.Must(w.Driver.LoseClaim(harness.VolumeName(claim)))
 	sidecar.Restart()
-	waitHeld(t, w, claim, ledgerv1.ReasonUnresolved)
+	w.WaitHeld(claim, ledgerv1.ReasonUnresolved)
 	w.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
 	w.Driver.WantIntact(volume)
 }
@@ -197,9 +184,7 @@ func TestVolumeWhosePVVanishedIsHeld(t *testing.T) {
 	claim, pv := w.Claim("data", w.Class("standard").Create()).BindAndFill()
 	w.WaitIntent(claim, ledgerv1.PhaseBound)
 	sidecar.Kill()
-	w.Delete(pv, claim)
-	w.StripFinalizers(pv)
-	w.WaitGone(pv, claim)
+	w.ForceDelete(pv, claim)
 
 	sidecar.Restart()
 	wantLeakHeld(t, w, claim, pv.Spec.CSI.VolumeHandle, ledgerv1.ReasonPersistentVolumeLost)
@@ -213,16 +198,9 @@ func TestOrphanIsStaleAfterSignsOfAnotherProvisioner(t *testing.T) {
 		options harness.SidecarOptions
 		leave   func(*harness.World)
 	}{
-		"it has had the lease": {contender(), func(w *harness.World) {
-			lease := driverLease(w)
-			w.Update(lease, func() {
-				lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds, lease.Spec.RenewTime = new("csi-provisioner-0"), new(int32(1)), new(metav1.NowMicro())
-			})
-		}},
+		"it has had the lease": {contender(), func(w *harness.World) { w.OtherProvisioner().TakeLease() }},
 		"it has made a PV": {harness.SidecarOptions{}, func(w *harness.World) {
-			w.CreateStaticPV("theirs", "their-handle", func(pv *corev1.PersistentVolume) {
-				pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": w.DriverName}
-			})
+			w.CreateStaticPV("theirs", "their-handle", harness.ProvisionedBy(w.DriverName))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -230,7 +208,7 @@ func TestOrphanIsStaleAfterSignsOfAnotherProvisioner(t *testing.T) {
 			w := harness.New(t)
 			w.StartDriver(sampledriver.Config{})
 			sidecar := w.StartSidecarWith(sign.options)
-			claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 			recorded := w.WaitIntent(claim, ledgerv1.PhasePending).Spec.RecordedAt
 			w.Eventually("a time in whole seconds is later than the record", func() error {
 				return harness.Expect(time.Since(recorded.Time) > time.Second, "it is too soon")

@@ -24,9 +24,7 @@ func TestLeakIsCleanedOnTheHostpathDriver(t *testing.T) {
 	// The driver keeps each volume in a folder that is named like its ID.
 	folders := func() (names []string) {
 		entries, err := os.ReadDir(state)
-		if err != nil {
-			t.Fatal(err)
-		}
+		harness.Must(t, err)
 		for _, entry := range entries {
 			if entry.IsDir() {
 				names = append(names, entry.Name())

@@ -18,9 +18,9 @@ func TestACloneOfAnInTreeVolumeIsToldThatNoClassWillDo(t *testing.T) {
 	class := w.Class("standard").Create()
 	pv := w.CreateStaticPV("old", "", func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName = class.Name
-		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-0123"}}
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{Cinder: &corev1.CinderPersistentVolumeSource{VolumeID: "vol-0123"}}
 	})
-	source, _ := w.Claim("source", class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
+	source, _ := w.Claim("source", class).For(pv).Bind()
 
 	event := w.WaitEvent(w.Claim("copy", class).CloneOf(source).Create(), "ProvisioningFailed", pv.Name, "only CSI volumes can be cloned", "copy the data")
 	if strings.Contains(event.Message, "use a StorageClass") {

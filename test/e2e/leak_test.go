@@ -13,19 +13,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// leakVolume leaves a filled volume whose claim is gone, and the sidecar dead.
-func leakVolume(w *harness.World, sidecar *harness.Sidecar, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
-	claim, volume := sidecar.DieCreating(b)
-	w.Driver.Fill(volume)
-	w.DeleteAndWait(claim)
-	return claim, volume
-}
-
-// failAfterCreating has the backend make each volume, and then give the answer.
-func failAfterCreating(w *harness.World, code codes.Code) harness.Rule {
-	return w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: code})
-}
-
 func wantCreateCalls(t *testing.T, w *harness.World, claim *corev1.PersistentVolumeClaim, want int) {
 	t.Helper()
 	if got := len(w.Driver.Calls(sampledriver.CreateVolume, harness.VolumeName(claim))); got != want {
@@ -77,7 +64,7 @@ func TestClaimRecreatedDuringAnOutageGetsItsOwnVolume(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
 	data := w.Claim("data", w.Class("standard").Create())
-	first, _ := leakVolume(w, sidecar, data)
+	first, _ := sidecar.LeakVolume(data)
 	second := data.Create()
 
 	sidecar.Restart()
@@ -104,7 +91,7 @@ func TestInternalAnswerHidesNoVolume(t *testing.T) {
 func TestCallThatOutlivesItsClaimLeaksNothing(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t, "--timeout=1s")
-	slow := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Count: 1})
+	slow := w.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	claim := w.Claim("data", w.Class("standard").Create()).Create()
 	slow.Wait(1)
 	w.DeleteAndWait(claim)
@@ -119,7 +106,7 @@ func TestOrphanIsResolvedAtOnceAndDeletedAfterTheGracePeriod(t *testing.T) {
 	t.Parallel()
 	const grace = 6 * time.Second
 	w, sidecar := harness.Start(t, "--orphan-grace-period=1h")
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	sidecar = sidecar.Restart()
 	orphan := w.WaitReason(claim, ledgerv1.ReasonGracePeriod)
 	lost := orphan.Status.ClaimLostAt.Time
@@ -129,9 +116,7 @@ func TestOrphanIsResolvedAtOnceAndDeletedAfterTheGracePeriod(t *testing.T) {
 	w.Driver.WantKept(volume)
 
 	// The backend could not answer a late replay, and none is needed.
-	if err := w.Driver.ForgetNames(); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Driver.ForgetNames())
 	sidecar.Kill()
 	w.StartSidecar("--orphan-grace-period=" + grace.String())
 	w.WaitEmpty()
@@ -145,7 +130,7 @@ func TestOrphanIsResolvedAtOnceAndDeletedAfterTheGracePeriod(t *testing.T) {
 func TestNoCallWithoutARecord(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
-	lift := w.Deny(admissionv1.Create, ledgerv1.Plural, "object.spec.driver == '"+w.DriverName+"'")
+	lift := w.DenyOwn(admissionv1.Create, ledgerv1.Plural)
 	claim := w.Claim("data", w.Class("standard").Create()).Create()
 	w.WaitEvent(claim, "ProvisioningFailed", harness.Denial)
 	w.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
@@ -160,7 +145,7 @@ func TestRecordsThatFailForEverDelayNothingElse(t *testing.T) {
 	w, sidecar := harness.Start(t, "--worker-threads=1", "--kube-api-qps=100")
 	class := w.Class("standard").Create()
 	undeletable, _ := w.Claim("undeletable", class).Bind()
-	orphan, _ := leakVolume(w, sidecar, w.Claim("orphan", class))
+	orphan, _ := sidecar.LeakVolume(w.Claim("orphan", class))
 	hopeless := w.Claim("hopeless", class).Create()
 	for claim, method := range map[*corev1.PersistentVolumeClaim]string{
 		undeletable: sampledriver.DeleteVolume, orphan: sampledriver.DeleteVolume, hopeless: sampledriver.CreateVolume,
@@ -172,7 +157,7 @@ func TestRecordsThatFailForEverDelayNothingElse(t *testing.T) {
 	w.WaitReason(orphan, ledgerv1.ReasonDeleteFailed)
 	w.WaitReason(hopeless, ledgerv1.ReasonCreateFailed)
 
-	leaked, _ := leakVolume(w, sidecar, w.Claim("leaked", class))
+	leaked, _ := sidecar.LeakVolume(w.Claim("leaked", class))
 	sidecar.Restart()
 	claim, pv := w.Claim("data", class).Bind()
 	w.Delete(claim)

@@ -107,9 +107,7 @@ func TestSweepBeginsWhenTheSnapshotCRDsArrive(t *testing.T) {
 	if strings.Contains(sidecar.Logs(), "not sweep") {
 		t.Errorf("absent CRDs were logged as an error:\n%s", sidecar.Tail(5))
 	}
-	if err := cluster.InstallSnapshotCRDs(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(cluster.InstallSnapshotCRDs(t.Context()))
 	snapshot, _ := w.CreateSnapshot("free", source)
 	markAsUpstreamWould(w, snapshot)
 	waitSwept(w, snapshot)

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -19,11 +17,7 @@ func TestADriversHandleCannotSteerTheReaderOfTheLog(t *testing.T) {
 			w := harness.New(t)
 			w.StartDriver(sampledriver.Config{})
 			sidecar := w.StartSidecar("--logging-format="+format, "-v=5")
-			pv := w.CreateStaticPV("odd", "vol\n"+steering, func(pv *corev1.PersistentVolume) {
-				pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": w.DriverName}
-				pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
-				pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: w.Namespace, Name: "gone", UID: "gone"}
-			})
+			pv := w.CreateStaticPV("odd", "vol\n"+steering, releasedBy(w), harness.UnderDelete, harness.ProvisionedBy(w.DriverName))
 			w.WaitGone(pv)
 			sidecar.WaitLog(`\u202e`)
 			sidecar.Stop()

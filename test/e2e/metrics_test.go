@@ -17,7 +17,7 @@ func TestMetricsKeepTheirNamesAndCountWhatHappened(t *testing.T) {
 	w.StartDriver(sampledriver.Config{})
 	sidecar := w.StartSidecarWith(harness.SidecarOptions{HTTP: true})
 	class := w.Class("standard").Create()
-	leakVolume(w, sidecar, w.Claim("leaked", class).Size("2Ki"))
+	sidecar.LeakVolume(w.Claim("leaked", class).Size("2Ki"))
 	sidecar = w.StartSidecarWith(harness.SidecarOptions{HTTP: true, Flags: []string{"--leader-election"}})
 	w.WaitEmpty()
 
@@ -28,7 +28,7 @@ func TestMetricsKeepTheirNamesAndCountWhatHappened(t *testing.T) {
 	w.Delete(claim)
 	w.WaitEmpty()
 
-	names := strings.NewReplacer("CLASS", fmt.Sprintf("class=%q", class.Name), "DRIVER", fmt.Sprintf("%q", w.DriverName), "LEASE", driverLease(w).Name)
+	names := strings.NewReplacer("CLASS", fmt.Sprintf("class=%q", class.Name), "DRIVER", fmt.Sprintf("%q", w.DriverName), "LEASE", w.Lease().Name)
 	for _, line := range []string{
 		`csi_sidecar_operations_seconds_count{driver_name=DRIVER,grpc_status_code="OK",method_name="/csi.v1.Controller/CreateVolume"} 2`,
 		`csi_sidecar_operations_seconds_bucket{driver_name=DRIVER,grpc_status_code="Aborted",method_name="/csi.v1.Controller/DeleteVolume",le="600"} 1`,

@@ -69,9 +69,7 @@ func TestPlacementRespectsRoomTopologyAndTheScheduler(t *testing.T) {
 		t.Errorf("GetCapacity was asked %v", request)
 	}
 	wantSelectedNode(t, w, pinned, "")
-	if err := small.Configure(func(b *sampledriver.Backend) { b.Capacity["small"] = 5 << 30 }); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(small.Configure(func(b *sampledriver.Backend) { b.Capacity["small"] = 5 << 30 }))
 	w.WaitBound(pinned)
 	wantSelectedNode(t, w, pinned, w.Name("small"))
 	wantSelectedNode(t, w, late, "")

@@ -95,9 +95,7 @@ func TestWhateverTheCRDsAcceptCanBeRead(t *testing.T) {
 	w := harness.New(t)
 	for _, plural := range []string{ledgerv1.Plural, ledgerv1.DeletionPlural} {
 		var crd apiextensionsv1.CustomResourceDefinition
-		if err := json.Unmarshal([]byte(w.Kubectl("get", "crd", ledgerv1.Resource(plural).String(), "-o=json")), &crd); err != nil {
-			t.Fatal(err)
-		}
+		harness.Must(t, json.Unmarshal([]byte(w.Kubectl("get", "crd", ledgerv1.Resource(plural).String(), "-o=json")), &crd))
 		leaves := map[string]spellings{}
 		full := &unstructured.Unstructured{Object: example(*crd.Spec.Versions[0].Schema.OpenAPIV3Schema, "", leaves).(map[string]any)}
 		full.SetGroupVersionKind(ledgerv1.SchemeGroupVersion.WithKind(crd.Spec.Names.Kind))
@@ -155,10 +153,7 @@ func read(object *unstructured.Unstructured) error {
 func TestAScriptsTimesNeedNoMicroseconds(t *testing.T) {
 	t.Parallel()
 	w, _ := harness.Start(t)
-	volume, err := w.Driver.PlantVolume(sampledriver.Volume{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	volume := w.Driver.AddVolume(sampledriver.Volume{})
 	now := time.Now().Format(time.RFC3339)
 	intent := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
 		"driver": w.DriverName, "origin": "Audit", "clusterID": "", "recordedAt": now, "size": "1Gi", "reclaimPolicy": "Retain", "volumeHandle": volume.ID,
@@ -167,8 +162,6 @@ func TestAScriptsTimesNeedNoMicroseconds(t *testing.T) {
 	intent.SetName(w.Name("by-script"))
 	w.Create(intent)
 	order := fmt.Appendf(nil, `{"spec":{"order":{"action":"Delete","intentUID":%q,"issuedAt":%q}}}`, intent.GetUID(), now)
-	if err := w.Cluster.Client.Patch(t.Context(), intent, client.RawPatch(types.MergePatchType, order)); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Cluster.Client.Patch(t.Context(), intent, client.RawPatch(types.MergePatchType, order)))
 	w.WaitEmpty()
 }

@@ -39,10 +39,7 @@ func TestEverySecretKindAndTokenReachesItsPlace(t *testing.T) {
 		return &corev1.SecretReference{Namespace: pv.Annotations[stem+"namespace"], Name: pv.Annotations[stem+"name"]}
 	}
 	provision := func(name string, parameters map[string]string) (string, map[string]string) {
-		class := w.Class(name)
-		for key, value := range parameters {
-			class.Parameter(key, value)
-		}
+		class := w.Class(name).Parameters(parameters)
 		_, pv := w.Claim(name, class.Create()).Annotate("example.com/secret", "login").Bind()
 		refs := map[string]string{}
 		for kind, ref := range map[string]*corev1.SecretReference{
@@ -127,7 +124,7 @@ func TestOrphanWaitsForItsSecretWithoutACall(t *testing.T) {
 	t.Parallel()
 	w, secret, class := worldWithLogin(t)
 	sidecar := w.StartSidecar()
-	claim, _ := leakVolume(w, sidecar, w.Claim("data", class.Create()))
+	claim, _ := sidecar.LeakVolume(w.Claim("data", class.Create()))
 	w.DeleteAndWait(secret)
 	sidecar.Restart()
 	if status := w.WaitReason(claim, ledgerv1.ReasonSecretMissing).Status; status.Phase != ledgerv1.PhaseOrphaned || !strings.Contains(status.Message, w.Namespace+"/login") {
@@ -158,9 +155,7 @@ func TestDeletionWithoutClassAndSecret(t *testing.T) {
 
 	// A driver that can do without the secret is not kept waiting for it.
 	w.DeleteAndWait(secret)
-	if err := w.Driver.Configure(func(b *sampledriver.Backend) { b.Secret, b.Modes = nil, sampledriver.Modes{} }); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Driver.Configure(func(b *sampledriver.Backend) { b.Secret, b.Modes = nil, sampledriver.Modes{} }))
 	w.Delete(second)
 	w.WaitGone(secondPV)
 	w.Driver.WaitVolumes(0)
@@ -171,7 +166,7 @@ func TestNamespaceDeletedWithItsSecretLeaksNothing(t *testing.T) {
 	t.Parallel()
 	w, secret, class := worldWithLogin(t)
 	w.StartSidecar()
-	fault := failAfterCreating(w, codes.Internal)
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claim := w.Claim("data", class.Create()).Create()
 	w.WaitReason(claim, ledgerv1.ReasonCreateFailed)
 
@@ -207,9 +202,7 @@ func TestSecretsStayOutOfSightEvenWhenTheDriverEchoesThem(t *testing.T) {
 			var events corev1.EventList
 			w.List(&events)
 			stored, err := json.Marshal([]any{w.Intents(), w.PVs(), events})
-			if err != nil {
-				t.Fatal(err)
-			}
+			harness.Must(t, err)
 			metrics := sidecar.Get("/metrics")
 			sidecar.Stop()
 			logs := sidecar.Logs()

@@ -43,7 +43,7 @@ func TestViewOfAClaimThatOutlastsItsVolumeMakesNoOther(t *testing.T) {
 func TestPVThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 	t.Parallel()
 	w, sidecar, api := worldBehindProxy(t)
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	replay := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
 	sidecar.Restart()
 	replay.Wait(1)
@@ -58,7 +58,7 @@ func TestPVThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 func TestHoldThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 	t.Parallel()
 	w, sidecar, api := worldBehindProxy(t)
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	mark := api.Hold(proxy.Before, isMark)
 	sidecar.Restart()
 	mark.Wait(1)
@@ -69,7 +69,7 @@ func TestHoldThatTheCacheHasNotSeenKeepsAnOrphansVolume(t *testing.T) {
 
 	w.Driver.WantKept(volume)
 	pause.Release()
-	waitHeld(t, w, claim, ledgerv1.ReasonPolicyHold)
+	w.WaitHeld(claim, ledgerv1.ReasonPolicyHold)
 }
 
 func TestPolicyThatTheCacheHasNotSeenKeepsAReleasedVolume(t *testing.T) {
@@ -86,7 +86,7 @@ func TestPolicyThatTheCacheHasNotSeenKeepsAReleasedVolume(t *testing.T) {
 
 	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle)
 	pause.Release()
-	waitReclaimFinalizer(w, pv, false)
+	w.WaitFinalizer(pv, harness.PVFinalizer, false)
 	if w.IntentsOf(claim)[0].Spec.Discarded {
 		t.Error("the intent was marked on the cache's word, and can never be restored")
 	}
@@ -98,7 +98,7 @@ func TestFailedReadStopsTheDeletionOfAnOrphan(t *testing.T) {
 		t.Run(resource, func(t *testing.T) {
 			t.Parallel()
 			w, sidecar, api := worldBehindProxy(t)
-			_, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+			_, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 			replay := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume})
 			sidecar.Restart()
 			replay.Wait(1)
@@ -128,10 +128,10 @@ func TestNothingIsWrittenAtRest(t *testing.T) {
 	w, sidecar, api := worldBehindProxy(t, "--kube-api-qps=100")
 	retainVolume(w)
 	class := w.Class("keep").Retain().Create()
-	orphan, _ := leakVolume(w, sidecar, w.Claim("orphan", class))
+	orphan, _ := sidecar.LeakVolume(w.Claim("orphan", class))
 	sidecar = sidecar.Restart()
 	bound, pv := w.Claim("bound", class).Bind()
-	waitReclaimFinalizer(w, pv, false)
+	w.WaitFinalizer(pv, harness.PVFinalizer, false)
 	w.WaitIntent(bound, ledgerv1.PhaseBound)
 	w.WaitEvent(bound, "ProvisioningSucceeded")
 	w.WaitEvent(w.WaitReason(orphan, ledgerv1.ReasonRetainPolicy), "OrphanHeld")

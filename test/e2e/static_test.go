@@ -20,11 +20,11 @@ func TestPVThatMayHaveLedToAVolumeHoldsIt(t *testing.T) {
 			pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nas", Path: "/export/shop-" + volumeName}}
 		},
 		"copied from a provisioned PV": func(pv *corev1.PersistentVolume, volumeName string) {
-			provisionedBy(pv.Spec.CSI.Driver)(pv)
+			harness.ProvisionedBy(pv.Spec.CSI.Driver)(pv)
 			pv.Spec.CSI.VolumeHandle = "nas#export#" + volumeName
 		},
 		"of another driver": func(pv *corev1.PersistentVolume, volumeName string) {
-			provisionedBy("other.example.com")(pv)
+			harness.ProvisionedBy("other.example.com")(pv)
 			pv.Spec.CSI.Driver, pv.Spec.CSI.VolumeAttributes = "other.example.com", map[string]string{"subDir": volumeName}
 		},
 	} {
@@ -46,24 +46,23 @@ func TestPVOfItsFolderThatCameDuringAnOutageStopsReplayAndOrder(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
 	w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	s := &scene{World: w, volume: harness.VolumeName(claim)}
 	s.addFolderPV()
 	sidecar.Restart()
 	intent := w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
 
-	s.order(intent, ledgerv1.ActionDelete, "")
+	s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	w.WaitEvent(intent, "OrderRefused", w.Name("folder"))
 	w.Driver.WantKept(volume)
 }
 
-// No other test on the shared cluster may use this driver's name.
 func TestDriverThatDestroysOnAReplayGetsNoneOnceAnyStaticPVHasCome(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{Name: "csi.vsphere.vmware.com", Backend: sampledriver.Backend{Modes: sampledriver.Modes{DestructiveReplay: true}}})
 	sidecar := w.StartSidecar()
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	w.CreateStaticPV("rescue", volume)
 	sidecar.Restart()
 	w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)
@@ -74,7 +73,7 @@ func TestDriverThatDestroysOnAReplayGetsNoneOnceAnyStaticPVHasCome(t *testing.T)
 func TestHoldForAStaticPVIsStoredAheadOfAllOtherWork(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
-	claim, volume := leakVolume(w, sidecar, w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 	w.CreateStaticPV("rescue", volume+"/"+harness.VolumeName(claim))
 
 	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)

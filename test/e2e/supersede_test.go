@@ -56,7 +56,7 @@ func TestMendedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
 		t.Errorf("the volume has the tier %q, want the mended class's", got)
 	}
 
-	old := waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
+	old := w.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate)
 	if !strings.HasPrefix(old.Name, harness.VolumeName(claim)+"-") || old.Spec.Request.Parameters["type"] != "typo" || old.Spec.VolumeName != harness.VolumeName(claim) {
 		t.Errorf("want the old request under a suffixed name, got %+v", old)
 	}
@@ -76,7 +76,7 @@ func TestRefusedRequestInDoubtIsSupersededWhenARebuiltOneDiffers(t *testing.T) {
 		t.Fatalf("an unchanged request was superseded: %+v", copies)
 	}
 	recreateWithTier(w, class, "gold")
-	waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
+	w.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate)
 }
 
 func TestChangedFlagsSupersedeAFailingRequest(t *testing.T) {
@@ -84,7 +84,7 @@ func TestChangedFlagsSupersedeAFailingRequest(t *testing.T) {
 	w, sidecar, _, claim, fault := claimInDoubt(t, codes.Internal)
 	sidecar.Kill()
 	w.StartSidecar("--default-fstype=xfs")
-	waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
+	w.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate)
 	fault.Release()
 	if got := w.WaitBound(claim).Spec.CSI.FSType; got != "xfs" {
 		t.Errorf("the PV has the file system %q, want the new flag's", got)
@@ -107,7 +107,7 @@ func TestRunningRequestFollowsItsClaimToAnotherNodeOnlyAfterTenMinutes(t *testin
 	w.Driver.WaitCalls(sampledriver.CreateVolume, "", len(w.Driver.CreateRequests(""))+2)
 	wantSameRequests(t, w.Driver.CreateRequests(""))
 	age(11 * time.Minute)
-	waitHeld(t, w, claim, ledgerv1.ReasonPossibleDuplicate)
+	w.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate)
 	w.WaitIntentWhere(claim, "is for the second node", func(intent *harness.Intent) bool { return intent.Spec.SelectedNode == "second" })
 }
 

@@ -11,8 +11,6 @@ import (
 
 func TestAuditDoesNotMissWhatTheDriverNeverLists(t *testing.T) {
 	t.Parallel()
-	// On the shared cluster, another test has vSphere's name and so its Lease.
-	cluster := harness.StartCluster(t, harness.Options{})
 	const disks = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/"
 	for driver, c := range map[string]struct {
 		inTree corev1.PersistentVolumeSource
@@ -25,7 +23,8 @@ func TestAuditDoesNotMissWhatTheDriverNeverLists(t *testing.T) {
 		}}, 1},
 	} {
 		t.Run(driver, func(t *testing.T) {
-			w := cluster.NewWorld(t)
+			t.Parallel()
+			w := harness.New(t)
 			w.StartDriver(sampledriver.Config{Name: driver, Capabilities: sampledriver.Capabilities{List: true}})
 			inTree := w.CreateStaticPV("in-tree", "", func(pv *corev1.PersistentVolume) { pv.Spec.PersistentVolumeSource = c.inTree })
 			detached := w.CreateStaticPV("detached", disks+"new")

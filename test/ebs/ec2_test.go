@@ -35,7 +35,7 @@ func findEC2Programs(t *testing.T) ec2Programs {
 		if err != nil && os.Getenv(variable) == "" {
 			t.Skipf("put %s on PATH, or set %s to its path, to run this test", program, variable)
 		}
-		must(t, err)
+		harness.Must(t, err)
 		return path
 	}
 	return ec2Programs{moto: find("moto_server", motoServerVariable), cli: find("aws", awsCLIVariable)}
@@ -54,9 +54,9 @@ type ec2 struct {
 func startEC2(t *testing.T, w *harness.World, programs ec2Programs) *ec2 {
 	t.Helper()
 	address, err := process.FreeAddress()
-	must(t, err)
+	harness.Must(t, err)
 	host, port, err := net.SplitHostPort(address)
-	must(t, err)
+	harness.Must(t, err)
 	proxy := newTokenProxy(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address}))
 	server := httptest.NewServer(proxy)
 	t.Cleanup(func() {
@@ -126,7 +126,7 @@ func (v volume) name() string {
 func (e *ec2) volumes() map[string]volume {
 	e.t.Helper()
 	var listing struct{ Volumes []volume }
-	must(e.t, json.Unmarshal(e.run("describe-volumes"), &listing))
+	harness.Must(e.t, json.Unmarshal(e.run("describe-volumes"), &listing))
 	byID := map[string]volume{}
 	for _, v := range listing.Volumes {
 		byID[v.ID] = v
@@ -137,6 +137,6 @@ func (e *ec2) volumes() map[string]volume {
 // createSnapshot returns the ID of a new snapshot of the volume.
 func (e *ec2) createSnapshot(volumeID string) (id string) {
 	e.t.Helper()
-	must(e.t, json.Unmarshal(e.run("create-snapshot", "--volume-id", volumeID, "--query", "SnapshotId"), &id))
+	harness.Must(e.t, json.Unmarshal(e.run("create-snapshot", "--volume-id", volumeID, "--query", "SnapshotId"), &id))
 	return id
 }

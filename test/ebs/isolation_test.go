@@ -11,7 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"unsafe"
+
+	"github.com/volume-ledger/volume-ledger/test/process"
 )
 
 // isolatedVariable marks the second run of the test binary, which is the one inside the namespace.
@@ -60,21 +61,7 @@ func raiseLoopback() error {
 			return fmt.Errorf("interface %s is up, so the namespace is not new; unset %s", found.Name, isolatedVariable)
 		}
 	}
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
-	}
-	defer syscall.Close(socket)
-	// The kernel's struct ifreq.
-	request := struct {
-		name  [syscall.IFNAMSIZ]byte
-		flags uint16
-		_     [22]byte
-	}{name: [syscall.IFNAMSIZ]byte{'l', 'o'}, flags: syscall.IFF_UP}
-	if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(socket), syscall.SIOCSIFFLAGS, uintptr(unsafe.Pointer(&request))); errno != 0 {
-		return fmt.Errorf("bring the loopback interface up: %w", errno)
-	}
-	return nil
+	return process.RaiseLoopback()
 }
 
 func TestTheUsersCloudSettingsAreDropped(t *testing.T) {

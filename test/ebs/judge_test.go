@@ -40,7 +40,7 @@ func (w *world) judge(want outcomes) map[string]volume {
 func (w *world) wantReported(leaked []string) {
 	w.t.Helper()
 	cmd, err := w.Cluster.Command(w.t.Context(), "kubectl-volumeledger", "report", "--disks", "-", "--min-age", "0", "--verdict", "Unmatched", "-o", "name")
-	must(w.t, err)
+	w.Must(err)
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(w.ec2.run("describe-volumes")), &stderr
 	stdout, err := cmd.Output()

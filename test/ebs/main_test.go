@@ -25,10 +25,3 @@ func TestMain(m *testing.M) {
 	}
 	harness.Main(m, harness.Options{SnapshotCRDs: true})
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

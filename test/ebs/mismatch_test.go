@@ -4,10 +4,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
 // The driver derives its client token from the volume's name. After a mismatch it answers AlreadyExists, and moves
@@ -16,9 +14,7 @@ import (
 func TestAnotherZoneAfterAKill(t *testing.T) {
 	withEachProvisioner(t, func(w *world) {
 		claim := w.interrupt(w.Claim("data", w.Class("late").WaitForConsumer().Create()).On(w.nodes[zoneA]))
-		w.Update(claim, func() {
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, harness.SelectedNodeAnnotation, w.nodes[zoneB].Name)
-		})
+		w.SelectNode(claim, w.nodes[zoneB])
 		w.startSidecar()
 		w.WaitBound(claim)
 

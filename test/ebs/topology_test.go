@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
 func TestTopology(t *testing.T) {
@@ -46,9 +48,7 @@ func (w *world) wantInZone(volumes map[string]volume, claim *corev1.PersistentVo
 	if got := volumes[handle(pv)].AvailabilityZone; got != zone {
 		w.t.Errorf("the volume of %s is in %q, want %s", claim.Name, got, zone)
 	}
-	want := &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
-	}}}}
+	want := harness.ZoneAffinity(corev1.LabelTopologyZone, zone)
 	if !reflect.DeepEqual(pv.Spec.NodeAffinity, want) {
 		w.t.Errorf("the PV of %s has the affinity %v, want %v", claim.Name, pv.Spec.NodeAffinity, want)
 	}

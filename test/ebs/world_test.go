@@ -3,13 +3,9 @@ package ebs_test
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/test/flagsets"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -20,7 +16,6 @@ const (
 	ebsDriver harness.Peer = "EBS_DRIVER"
 
 	driverName = "ebs.csi.aws.com"
-	leaseName  = "ebs-csi-aws-com"
 
 	zoneA, zoneB, zoneC = region + "a", region + "b", region + "c"
 )
@@ -76,8 +71,7 @@ func startWorld(t *testing.T, p provisioner) *world {
 			Topology(corev1.LabelTopologyZone, zone).Topology(corev1.LabelOSStable, "linux").Create()
 	}
 
-	sets := flagsets.All()
-	chart := sets[slices.IndexFunc(sets, func(set flagsets.Set) bool { return set.Driver == "aws-ebs" })]
+	chart := flagsets.Of("aws-ebs")
 	values := flagsets.Values{Socket: filepath.Join(w.Dir, "csi.sock"), Namespace: harness.SystemNamespace}
 	w.options.CSIAddress, w.options.StockTiming = values.Socket, true
 	w.options.Flags, w.options.Env = chart.Args(values), chart.Environ(values)
@@ -85,7 +79,7 @@ func startWorld(t *testing.T, p provisioner) *world {
 		w.options.Flags = append(w.options.Flags, "--orphan-grace-period=1s")
 	}
 	w.startDriver()
-	w.dropLease()
+	w.DeleteLease()
 	w.startSidecar()
 	return w
 }
@@ -106,15 +100,9 @@ func (w *world) startSidecar() {
 	w.t.Helper()
 	if w.provisioner == upstream {
 		// It would wait 15 seconds for its dead predecessor's term to end. Ours takes the Lease back at once.
-		w.dropLease()
+		w.DeleteLease()
 	}
 	w.sidecar = w.StartSidecarWith(w.options)
-}
-
-func (w *world) dropLease() {
-	w.t.Helper()
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: leaseName}}
-	must(w.t, client.IgnoreNotFound(w.Cluster.Client.Delete(w.t.Context(), lease)))
 }
 
 // killInMidCreate calls start, and kills the sidecar once EC2 has made that many volumes of which it has not heard.

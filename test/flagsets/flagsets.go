@@ -38,6 +38,12 @@ func (v Values) fill(text string) string {
 	).Replace(text)
 }
 
+// Of returns the set of one driver, which must be among All.
+func Of(driver string) Set {
+	sets := All()
+	return sets[slices.IndexFunc(sets, func(set Set) bool { return set.Driver == driver })]
+}
+
 // Args returns the sidecar's arguments.
 func (s Set) Args(v Values) []string {
 	args := strings.Fields(s.Flags)

@@ -54,6 +54,12 @@ func (b ClaimBuilder) On(node *corev1.Node) ClaimBuilder {
 	return b.Annotate(SelectedNodeAnnotation, node.Name)
 }
 
+// For asks for one PV, so that no provisioner serves the claim.
+func (b ClaimBuilder) For(pv *corev1.PersistentVolume) ClaimBuilder {
+	b.claim.Spec.VolumeName = pv.Name
+	return b
+}
+
 // Attributes names a VolumeAttributesClass.
 func (b ClaimBuilder) Attributes(class *storagev1.VolumeAttributesClass) ClaimBuilder {
 	b.claim.Spec.VolumeAttributesClassName = new(class.Name)
@@ -105,22 +111,3 @@ func (b ClaimBuilder) Bind() (*corev1.PersistentVolumeClaim, *corev1.PersistentV
 
 // VolumeName is what a sidecar with default flags calls a stored claim's volume, PV and intent.
 func VolumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
-
-// CreateStaticPV stores a PV for a volume of the world's driver, named Name(short), as an administrator or a
-// backup tool would. It has 1Gi, ReadWriteOnce, policy Retain and no class, unless an edit changes that.
-func (w *World) CreateStaticPV(short, handle string, edits ...func(*corev1.PersistentVolume)) *corev1.PersistentVolume {
-	w.t.Helper()
-	pv := &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: w.Name(short)},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
-			AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: w.DriverName, VolumeHandle: handle}},
-		},
-	}
-	for _, edit := range edits {
-		edit(pv)
-	}
-	w.Create(pv)
-	return pv
-}

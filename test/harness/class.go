@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,12 @@ func (w *World) Class(short string) ClassBuilder {
 // Parameter sets one parameter.
 func (b ClassBuilder) Parameter(key, value string) ClassBuilder {
 	b.class.Parameters[key] = value
+	return b
+}
+
+// Parameters sets several parameters.
+func (b ClassBuilder) Parameters(parameters map[string]string) ClassBuilder {
+	maps.Copy(b.class.Parameters, parameters)
 	return b
 }
 

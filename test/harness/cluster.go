@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,8 @@ type Cluster struct {
 	SidecarKubeconfig string
 
 	worlds atomic.Int32
+	// driverNames has a *sync.Mutex for each driver name that a test has chosen.
+	driverNames sync.Map
 }
 
 // StartCluster starts a cluster that ends with t.
@@ -65,23 +68,23 @@ func StartCluster(t T, options Options) *Cluster {
 		options.ControlPlane.BinderResync = quickBinderResync
 	}
 	cp, err := controlplane.Start(ctx, options.ControlPlane)
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(cp.Stop)
 	c := &Cluster{ControlPlane: cp}
 
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, ledgerv1.AddToScheme, snapshotv1.AddToScheme, gatewayv1beta1.Install)
-	must(t, kinds.AddToScheme(scheme))
+	Must(t, kinds.AddToScheme(scheme))
 	c.Client, err = client.NewWithWatch(cp.Config(), client.Options{Scheme: scheme})
-	must(t, err)
+	Must(t, err)
 
-	must(t, c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: SystemNamespace}}))
+	Must(t, c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: SystemNamespace}}))
 	c.SidecarKubeconfig = c.newAccount(t, SidecarAccount, referenceClusterRules(), referenceNamespaceRules())
 	if options.SnapshotCRDs {
-		must(t, cp.InstallSnapshotCRDs(ctx))
+		Must(t, cp.InstallSnapshotCRDs(ctx))
 	}
 	if options.ReferenceGrantCRD {
-		must(t, cp.InstallReferenceGrantCRD(ctx))
+		Must(t, cp.InstallReferenceGrantCRD(ctx))
 	}
 	if !options.NoChart {
 		c.InstallChart(t)
@@ -93,12 +96,12 @@ func StartCluster(t T, options Options) *Cluster {
 func (c *Cluster) InstallChart(t T, helmArgs ...string) {
 	t.Helper()
 	root, err := toolbox.Root()
-	must(t, err)
+	Must(t, err)
 	_, err = c.Helm(t.Context(), append([]string{
 		"upgrade", "--install", Release, filepath.Join(root, "charts", "volume-ledger"), "--namespace", SystemNamespace,
 		"--set", fmt.Sprintf("sidecars.serviceAccounts[0].namespace=%s,sidecars.serviceAccounts[0].name=%s", SystemNamespace, SidecarAccount),
 	}, helmArgs...)...)
-	must(t, err)
-	must(t, c.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural, ledgerv1.DeletionPlural, ledgerv1.PausePlural))
+	Must(t, err)
+	Must(t, c.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural, ledgerv1.DeletionPlural, ledgerv1.PausePlural))
 	c.waitGranted(t, SidecarAccount, rule(ledgerv1.GroupName, ledgerv1.Plural, "create"))
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -19,16 +21,20 @@ type Driver struct {
 
 // StartDriver runs a sample driver, whose name and topology key default to the world's.
 // The first becomes w.Driver; further ones serve as other nodes' drivers.
+// Tests that give the same name take turns, since intents and the Lease go by that name.
 func (w *World) StartDriver(config sampledriver.Config) *Driver {
 	w.t.Helper()
+	if config.Name != "" && w.Driver == nil {
+		w.reserveDriverName(config.Name)
+	}
 	config.Name = cmp.Or(config.Name, w.DriverName)
 	config.TopologyKey = cmp.Or(config.TopologyKey, w.ZoneKey())
-	started, err := sampledriver.Start(w.t.Context(), sampledriver.Options{Binary: w.program("sample-driver"), Config: config})
-	must(w.t, err)
+	started, err := sampledriver.Start(w.t.Context(), sampledriver.Options{Binary: Program(w.t, "sample-driver"), Config: config})
+	w.Must(err)
 
 	d := &Driver{Driver: started, world: w}
 	if w.Driver == nil {
-		w.Driver, w.DriverName = d, config.Name
+		w.Driver = d
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -36,23 +42,32 @@ func (w *World) StartDriver(config sampledriver.Config) *Driver {
 	return d
 }
 
+// reserveDriverName waits until no other world has the name, and deletes the Lease that the last one left.
+func (w *World) reserveDriverName(name string) {
+	w.t.Helper()
+	lock, _ := w.Cluster.driverNames.LoadOrStore(name, &sync.Mutex{})
+	w.DriverName, w.nameLock = name, lock.(*sync.Mutex)
+	w.nameLock.Lock()
+	w.DeleteLease()
+}
+
 // Restart kills the driver, if it runs, and starts it again with the same volumes.
 func (d *Driver) Restart() {
 	d.world.t.Helper()
-	must(d.world.t, d.Driver.Restart(d.world.t.Context()))
+	d.world.Must(d.Driver.Restart(d.world.t.Context()))
 }
 
 // SetModes replaces the driver's habits.
 func (d *Driver) SetModes(modes sampledriver.Modes) {
 	d.world.t.Helper()
-	must(d.world.t, d.Driver.SetModes(modes))
+	d.world.Must(d.Driver.SetModes(modes))
 }
 
 // Volumes are those that the backend holds, oldest first.
 func (d *Driver) Volumes() []sampledriver.Volume {
 	d.world.t.Helper()
 	volumes, err := d.Driver.Volumes()
-	must(d.world.t, err)
+	d.world.Must(err)
 	return volumes
 }
 
@@ -66,11 +81,41 @@ func (d *Driver) WaitVolumes(count int) (volumes []sampledriver.Volume) {
 	return volumes
 }
 
+// VolumeNamed returns the oldest volume that was made under a name.
+func (d *Driver) VolumeNamed(name string) (volume sampledriver.Volume, found bool) {
+	d.world.t.Helper()
+	for _, volume := range d.Volumes() {
+		if volume.Name == name {
+			return volume, true
+		}
+	}
+	return volume, false
+}
+
+// WaitVolumeOf waits until the backend has a volume with the claim's VolumeName, and returns its ID.
+func (d *Driver) WaitVolumeOf(claim *corev1.PersistentVolumeClaim) (id string) {
+	d.world.t.Helper()
+	d.world.Eventually("the backend has a volume for claim "+claim.Name, func() error {
+		volume, found := d.VolumeNamed(VolumeName(claim))
+		id = volume.ID
+		return Expect(found, "it has none")
+	})
+	return id
+}
+
+// AddVolume puts a volume on the backend with no CSI call. An empty ID, Name or Size is filled in.
+func (d *Driver) AddVolume(volume sampledriver.Volume) sampledriver.Volume {
+	d.world.t.Helper()
+	volume, err := d.PlantVolume(volume)
+	d.world.Must(err)
+	return volume
+}
+
 // Calls is the history of one method, and of one volume name unless that is empty.
 func (d *Driver) Calls(method, name string) []sampledriver.Call {
 	d.world.t.Helper()
 	calls, err := d.Driver.Calls(method, name)
-	must(d.world.t, err)
+	d.world.Must(err)
 	return calls
 }
 
@@ -97,15 +142,15 @@ func (d *Driver) CreateRequests(name string) []*csi.CreateVolumeRequest {
 // WriteData replaces what a volume holds.
 func (d *Driver) WriteData(volumeID, data string) {
 	d.world.t.Helper()
-	must(d.world.t, d.Driver.WriteData(volumeID, []byte(data)))
+	d.world.Must(d.Driver.WriteData(volumeID, []byte(data)))
 }
 
 // WantData fails unless the volume exists and holds the data.
 func (d *Driver) WantData(volumeID, want string) {
 	d.world.t.Helper()
 	got, err := d.ReadData(volumeID)
-	must(d.world.t, err)
-	must(d.world.t, Expect(string(got) == want, "volume %s holds %q, want %q", volumeID, got, want))
+	d.world.Must(err)
+	d.world.Want(string(got) == want, "volume %s holds %q, want %q", volumeID, got, want)
 }
 
 // Rule is a fault or a gate in force.
@@ -118,7 +163,7 @@ type Rule struct {
 func (d *Driver) Fail(fault sampledriver.Fault) Rule {
 	d.world.t.Helper()
 	rule, err := d.Driver.Fail(fault)
-	must(d.world.t, err)
+	d.world.Must(err)
 	return Rule{rule, d.world}
 }
 
@@ -126,7 +171,7 @@ func (d *Driver) Fail(fault sampledriver.Fault) Rule {
 func (d *Driver) Hold(gate sampledriver.Gate) Rule {
 	d.world.t.Helper()
 	rule, err := d.Driver.Hold(gate)
-	must(d.world.t, err)
+	d.world.Must(err)
 	return Rule{rule, d.world}
 }
 
@@ -144,5 +189,5 @@ func (r Rule) Wait(calls int) {
 // Release ends the rule, and lets held calls go on.
 func (r Rule) Release() {
 	r.world.t.Helper()
-	must(r.world.t, r.rule.Release())
+	r.world.Must(r.rule.Release())
 }

@@ -8,6 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
 // ZoneKey is the world's topology key. Nodes are visible to every world, but only its own bear this label.
@@ -62,6 +64,30 @@ func (b NodeBuilder) Create() *corev1.Node {
 		})
 	}
 	return node
+}
+
+// SelectNode selects a node for a stored claim, as the scheduler would.
+func (w *World) SelectNode(claim *corev1.PersistentVolumeClaim, node *corev1.Node) {
+	w.t.Helper()
+	w.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, SelectedNodeAnnotation, node.Name) })
+}
+
+// Host is a node with a driver and a sidecar of its own.
+type Host struct {
+	Node    *corev1.Node
+	Driver  *Driver
+	Sidecar *Sidecar
+}
+
+// StartHost makes a node that is a zone of its own, and runs a driver and a sidecar with --node-deployment for it.
+func (w *World) StartHost(zone string, config sampledriver.Config, flags ...string) Host {
+	w.t.Helper()
+	node := w.Node(zone).Zone(zone).Create()
+	config.NodeID, config.NodeTopology = node.Name, map[string]string{w.ZoneKey(): zone}
+	driver := w.StartDriver(config)
+	return Host{node, driver, w.StartSidecarWith(SidecarOptions{
+		CSIAddress: driver.Socket(), HTTP: true, Env: []string{"NODE_NAME=" + node.Name}, Flags: append([]string{"--node-deployment"}, flags...),
+	})}
 }
 
 // RemoveNode deletes a registered node and its CSINode.

@@ -1,55 +1,17 @@
 package harness
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
-
-// Intent is short for the ledger's record.
-type Intent = ledgerv1.VolumeProvisioningIntent
-
-// Intents are those of the world's driver.
-func (w *World) Intents() []Intent {
-	w.t.Helper()
-	intents, err := w.intents()
-	must(w.t, err)
-	return intents
-}
-
-func (w *World) intents() ([]Intent, error) {
-	var list ledgerv1.VolumeProvisioningIntentList
-	err := w.Cluster.Client.List(w.context(), &list, client.MatchingFields{ledgerv1.FieldDriver: w.DriverName})
-	return list.Items, err
-}
-
-// IntentsOf are those recorded for this claim, by UID.
-func (w *World) IntentsOf(claim *corev1.PersistentVolumeClaim) []Intent {
-	w.t.Helper()
-	intents, err := w.intentsOf(claim)
-	must(w.t, err)
-	return intents
-}
-
-func (w *World) intentsOf(claim *corev1.PersistentVolumeClaim) ([]Intent, error) {
-	intents, err := w.intents()
-	return slices.DeleteFunc(intents, func(intent Intent) bool {
-		return intent.Spec.Claim == nil || intent.Spec.Claim.UID != claim.UID
-	}), err
-}
 
 // PVs are those that the world's driver serves, or that a claim in its namespace had.
 func (w *World) PVs() []corev1.PersistentVolume {
 	w.t.Helper()
 	volumes, err := w.volumes()
-	must(w.t, err)
+	w.Must(err)
 	return volumes
 }
 
@@ -67,7 +29,7 @@ func (w *World) volumes() ([]corev1.PersistentVolume, error) {
 func (w *World) Events(object client.Object) []corev1.Event {
 	w.t.Helper()
 	events, err := w.eventsOf(object)
-	must(w.t, err)
+	w.Must(err)
 	return events
 }
 
@@ -76,97 +38,4 @@ func (w *World) eventsOf(object client.Object) ([]corev1.Event, error) {
 	err := w.Cluster.Client.List(w.context(), &list, client.InNamespace(object.GetNamespace()),
 		client.MatchingFields{"involvedObject.uid": string(object.GetUID())})
 	return list.Items, err
-}
-
-func summarize(intents []Intent) []string {
-	lines := []string{}
-	for _, intent := range intents {
-		lines = append(lines, fmt.Sprintf("%s:%s/%s", intent.Name, intent.Status.Phase, intent.Status.Reason))
-	}
-	return lines
-}
-
-const (
-	reportLines     = 40
-	reportLineBytes = 1500
-)
-
-// Report describes the world's objects, events and logs. A failed test prints it.
-func (w *World) Report() string {
-	var out strings.Builder
-	section := func(title string, lines []string, err error) {
-		fmt.Fprintf(&out, "\n--- %s\n", title)
-		if err != nil {
-			fmt.Fprintln(&out, "unreadable:", err)
-		}
-		for _, line := range lines[max(0, len(lines)-reportLines):] {
-			fmt.Fprintf(&out, "%.*s\n", reportLineBytes, line)
-		}
-	}
-
-	var claims corev1.PersistentVolumeClaimList
-	err := w.Cluster.Client.List(w.context(), &claims, client.InNamespace(w.Namespace))
-	section("claims", describe(claims.Items, func(c corev1.PersistentVolumeClaim) string {
-		return fmt.Sprintf("%s uid=%s %s terminating=%t finalizers=%v", c.Name, c.UID, c.Status.Phase, c.DeletionTimestamp != nil, c.Finalizers)
-	}), err)
-
-	volumes, err := w.volumes()
-	section("PVs", describe(volumes, func(pv corev1.PersistentVolume) string {
-		return fmt.Sprintf("%s %s %s terminating=%t finalizers=%v", pv.Name, pv.Status.Phase, pv.Spec.PersistentVolumeReclaimPolicy, pv.DeletionTimestamp != nil, pv.Finalizers)
-	}), err)
-
-	intents, err := w.intents()
-	section("intents", describe(intents, func(intent Intent) string {
-		status, _ := json.Marshal(intent.Status) // API types always encode.
-		spec, _ := json.Marshal(intent.Spec)
-		return fmt.Sprintf("%s status=%s spec=%s", intent.Name, status, spec)
-	}), err)
-
-	events, err := w.allEvents(volumes, intents)
-	section("events", describe(events, func(e corev1.Event) string {
-		return fmt.Sprintf("%s %s/%s %s x%d: %s", e.LastTimestamp.Format("15:04:05"), e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Count, e.Message)
-	}), err)
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, d := range w.drivers {
-		stored, err := d.Driver.Volumes()
-		section("backend volumes", describe(stored, func(v sampledriver.Volume) string { return v.ID + " " + v.Name }), err)
-		calls, err := d.History()
-		section("driver calls", describe(calls, func(c sampledriver.Call) string {
-			return fmt.Sprintf("%s %s %s ended=%t %s %s", c.Start.Time.Format("15:04:05.000"), c.Method, c.Name, c.Ended(), c.Code, c.Message)
-		}), err)
-	}
-	for _, p := range w.processes {
-		state := "running"
-		if ended := p.State(); ended != nil {
-			state = ended.String()
-		}
-		section(fmt.Sprintf("%s, process %d, %s", p.Name(), p.PID(), state), strings.Split(p.Tail(reportLines), "\n"), nil)
-	}
-	return out.String()
-}
-
-// allEvents are those in the world's namespace, and those about its cluster-scoped objects.
-func (w *World) allEvents(volumes []corev1.PersistentVolume, intents []Intent) ([]corev1.Event, error) {
-	names := map[string]bool{}
-	for _, pv := range volumes {
-		names[pv.Name] = true
-	}
-	for _, intent := range intents {
-		names[intent.Name] = true
-	}
-	var list corev1.EventList
-	err := w.Cluster.Client.List(w.context(), &list)
-	events := slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return e.Namespace != w.Namespace && !names[e.InvolvedObject.Name] })
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	return events, err
-}
-
-func describe[Object any](objects []Object, line func(Object) string) []string {
-	var lines []string
-	for _, object := range objects {
-		lines = append(lines, line(object))
-	}
-	return lines
 }

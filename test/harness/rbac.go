@@ -60,7 +60,7 @@ func (c *Cluster) newAccount(t T, name string, clusterRules, namespaceRules []rb
 		&rbacv1.Role{ObjectMeta: local, Rules: namespaceRules},
 		&rbacv1.RoleBinding{ObjectMeta: local, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name}},
 	} {
-		must(t, c.Client.Create(t.Context(), object))
+		Must(t, c.Client.Create(t.Context(), object))
 	}
 	for _, rules := range [][]rbacv1.PolicyRule{clusterRules, namespaceRules} {
 		if len(rules) > 0 {
@@ -68,7 +68,7 @@ func (c *Cluster) newAccount(t T, name string, clusterRules, namespaceRules []rb
 		}
 	}
 	path, err := c.ServiceAccountKubeconfig(t.Context(), SystemNamespace, name)
-	must(t, err)
+	Must(t, err)
 	return path
 }
 

@@ -88,7 +88,8 @@ func (s *scope) close() {
 	}
 }
 
-func must(t T, err error) {
+// Must fails on an error.
+func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)

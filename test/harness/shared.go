@@ -38,7 +38,7 @@ func SharedCluster(t T) *Cluster {
 		t.Fatalf("this package's TestMain must call harness.Main")
 	}
 	cluster, err := shared()
-	must(t, err)
+	Must(t, err)
 	return cluster
 }
 

@@ -2,14 +2,18 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/test/process"
 	"github.com/volume-ledger/volume-ledger/test/toolbox"
@@ -73,7 +77,7 @@ func (w *World) StartSidecarWith(options SidecarOptions) *Sidecar {
 	s := &Sidecar{world: w, options: options}
 	binary := options.Binary
 	if binary == "" {
-		binary = w.program("ledger-provisioner")
+		binary = Program(w.t, "ledger-provisioner")
 	}
 	if options.CSIAddress == "" && w.Driver == nil {
 		w.t.Fatalf("the sidecar has no driver: call StartDriver first, or give a CSIAddress")
@@ -93,7 +97,7 @@ func (w *World) StartSidecarWith(options SidecarOptions) *Sidecar {
 	if options.HTTP {
 		var err error
 		s.Address, err = process.FreeAddress()
-		must(w.t, err)
+		w.Must(err)
 		args = append(args, "--http-endpoint="+s.Address)
 	}
 	env := []string{"POD_NAMESPACE=" + SystemNamespace, "NAMESPACE=" + SystemNamespace}
@@ -112,7 +116,7 @@ func (w *World) StartProcess(spec process.Spec) *process.Process {
 	// To a provisioner the variable outranks the flag, and the user's may name a cluster that matters.
 	spec.Env = append([]string{"KUBECONFIG="}, spec.Env...)
 	p, err := process.Start(spec)
-	must(w.t, err)
+	w.Must(err)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -120,10 +124,11 @@ func (w *World) StartProcess(spec process.Spec) *process.Process {
 	return p
 }
 
-func (w *World) program(name string) string {
-	w.t.Helper()
+// Program is the path of a program in .bin.
+func Program(t T, name string) string {
+	t.Helper()
 	path, err := toolbox.Path(name)
-	must(w.t, err)
+	Must(t, err)
 	return path
 }
 
@@ -167,24 +172,32 @@ func (s *Sidecar) WaitLog(text string) {
 }
 
 // Get waits for a path of the HTTP endpoint, such as /metrics, to answer 200, and returns the body.
-func (s *Sidecar) Get(path string) string {
+func (s *Sidecar) Get(path string) (body string) {
 	s.world.t.Helper()
 	if s.Address == "" {
 		s.world.t.Fatalf("the sidecar was started without SidecarOptions.HTTP")
 	}
-	var body []byte
-	s.world.Eventually("the sidecar serves "+path, func() error {
-		response, err := (&http.Client{Timeout: Timeout}).Get("http://" + s.Address + path)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if body, err = io.ReadAll(response.Body); err != nil {
-			return err
-		}
-		return Expect(response.StatusCode == http.StatusOK, "it answers %s", response.Status)
+	s.world.Eventually("the sidecar serves "+path, func() (err error) {
+		body, err = Get("http://" + s.Address + path)
+		return err
 	})
-	return string(body)
+	return body
+}
+
+// Get returns the body of an HTTP answer whatever its status, and an error unless that is 200.
+func Get(url string) (string, error) {
+	return process.Get(context.Background(), &http.Client{Timeout: Timeout}, url)
+}
+
+// Lease names the Lease of the world's driver, which need not exist.
+func (w *World) Lease() *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: SystemNamespace, Name: strings.ReplaceAll(w.DriverName, ".", "-")}}
+}
+
+// DeleteLease spares the next sidecar the wait for a dead one's term to end.
+func (w *World) DeleteLease() {
+	w.t.Helper()
+	w.Must(client.IgnoreNotFound(w.Cluster.Client.Delete(w.context(), w.Lease())))
 }
 
 // crashed reports a sidecar that ended unasked.

@@ -16,7 +16,7 @@ func (w *World) CreateSnapshot(name string, source *corev1.PersistentVolumeClaim
 	w.t.Helper()
 	pv := w.WaitBound(source)
 	taken, err := w.Driver.PlantSnapshot(sampledriver.Snapshot{VolumeID: pv.Spec.CSI.VolumeHandle})
-	must(w.t, err)
+	w.Must(err)
 	size := pv.Spec.Capacity.Storage().Value()
 
 	snapshot := &snapshotv1.VolumeSnapshot{

@@ -12,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
 // Timeout bounds every wait. It allows for a loaded machine, and costs a passing test nothing.
@@ -76,7 +74,7 @@ func poll(t T, what string, check, hopeless func() error) {
 func (w *World) Consistently(what string, period time.Duration, check func() error) {
 	w.t.Helper()
 	for end := time.Now().Add(period); ; sleep(w.t, slowPoll) {
-		must(w.t, w.crashed())
+		w.Must(w.crashed())
 		if err := check(); err != nil {
 			w.t.Fatalf("expected that %s: %v", what, err)
 		}
@@ -120,6 +118,23 @@ func (w *World) WaitGone(objects ...client.Object) {
 	}
 }
 
+// WaitFinalizer waits until the object has the finalizer, or until it does not.
+func (w *World) WaitFinalizer(object client.Object, finalizer string, present bool) {
+	w.t.Helper()
+	w.WaitFor(object, fmt.Sprintf("has the finalizer %s: %t", finalizer, present), func() bool {
+		return slices.Contains(object.GetFinalizers(), finalizer) == present
+	})
+}
+
+// WantFinalizerKept fails if the object loses the finalizer in the time that a retry would take.
+func (w *World) WantFinalizerKept(object client.Object, finalizer string) {
+	w.t.Helper()
+	w.Consistently(object.GetName()+" keeps "+finalizer, PastGrace, func() error {
+		w.Refresh(object)
+		return Expect(slices.Contains(object.GetFinalizers(), finalizer), "it has %v", object.GetFinalizers())
+	})
+}
+
 // WaitBound waits until the claim is Bound, refreshes it, and returns its PV.
 func (w *World) WaitBound(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	w.t.Helper()
@@ -132,48 +147,6 @@ func (w *World) WaitBound(claim *corev1.PersistentVolumeClaim) *corev1.Persisten
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName}}
 	w.Refresh(pv)
 	return pv
-}
-
-// WaitIntent waits until some intent of the claim, which may be gone, is in the phase, and returns it.
-func (w *World) WaitIntent(claim *corev1.PersistentVolumeClaim, phase ledgerv1.Phase) *Intent {
-	w.t.Helper()
-	return w.WaitIntentWhere(claim, "is "+string(phase), func(intent *Intent) bool { return intent.Status.Phase == phase })
-}
-
-// WaitReason waits until some intent of the claim shows the reason, and returns it.
-func (w *World) WaitReason(claim *corev1.PersistentVolumeClaim, reason ledgerv1.Reason) *Intent {
-	w.t.Helper()
-	return w.WaitIntentWhere(claim, "has reason "+string(reason), func(intent *Intent) bool { return intent.Status.Reason == reason })
-}
-
-// WaitIntentWhere waits until some intent of the claim matches, and returns it.
-func (w *World) WaitIntentWhere(claim *corev1.PersistentVolumeClaim, what string, matches func(*Intent) bool) (found *Intent) {
-	w.t.Helper()
-	w.Eventually("an intent of claim "+claim.Name+" "+what, func() error {
-		intents, err := w.intentsOf(claim)
-		if err != nil {
-			return err
-		}
-		for i := range intents {
-			if found = &intents[i]; matches(found) {
-				return nil
-			}
-		}
-		return fmt.Errorf("its intents are %s", summarize(intents))
-	})
-	return found
-}
-
-// WaitNoIntent waits until the claim has no intent. That is true before the first is recorded, too.
-func (w *World) WaitNoIntent(claim *corev1.PersistentVolumeClaim) {
-	w.t.Helper()
-	w.Eventually("claim "+claim.Name+" has no intent", func() error {
-		intents, err := w.intentsOf(claim)
-		if err != nil {
-			return err
-		}
-		return Expect(len(intents) == 0, "it has %s", summarize(intents))
-	})
 }
 
 // WaitEvent waits for an event on the object, with the reason and every fragment in its message.

@@ -32,6 +32,8 @@ type World struct {
 	t      T
 	sweep  bool
 	serial atomic.Int32
+	// nameLock is set if the test has chosen its driver's name, and is locked until the world ends.
+	nameLock *sync.Mutex
 
 	mu        sync.Mutex
 	processes []*process.Process
@@ -50,10 +52,10 @@ func (c *Cluster) NewWorld(t T) *World {
 func (c *Cluster) NewNamedWorld(t T, id string) *World {
 	t.Helper()
 	dir, err := os.MkdirTemp("", id+"-")
-	must(t, err)
+	Must(t, err)
 	w := &World{Cluster: c, Namespace: id, DriverName: id + ".sample.volumeledger.io", Dir: dir, t: t}
 	t.Cleanup(w.end)
-	must(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: id}}))
+	Must(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: id}}))
 	return w
 }
 
@@ -65,6 +67,9 @@ func (w *World) context() context.Context { return context.WithoutCancel(w.t.Con
 
 func (w *World) end() {
 	defer os.RemoveAll(w.Dir)
+	if w.nameLock != nil {
+		defer w.nameLock.Unlock()
+	}
 	if w.t.Failed() {
 		w.t.Logf("%s", w.Report())
 	}
@@ -104,10 +109,22 @@ func (w *World) clear() {
 
 var withoutFinalizers = client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
 
+// Must fails on an error.
+func (w *World) Must(err error) {
+	w.t.Helper()
+	Must(w.t, err)
+}
+
+// Want fails with the message unless the condition is true.
+func (w *World) Want(condition bool, format string, args ...any) {
+	w.t.Helper()
+	w.Must(Expect(condition, format, args...))
+}
+
 // Create stores any object as the administrator, and fills in what the API server set.
 func (w *World) Create(object client.Object) {
 	w.t.Helper()
-	must(w.t, w.Cluster.Client.Create(w.context(), object))
+	w.Must(w.Cluster.Client.Create(w.context(), object))
 	if w.sweep {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -118,7 +135,7 @@ func (w *World) Create(object client.Object) {
 // Refresh reads an object anew, by its name.
 func (w *World) Refresh(object client.Object) {
 	w.t.Helper()
-	must(w.t, w.read(object))
+	w.Must(w.read(object))
 }
 
 // read leaves the object as it was if it fails. It decodes into an empty one, as otherwise removed fields would linger.
@@ -137,7 +154,7 @@ func (w *World) read(object client.Object) error {
 func (w *World) Exists(object client.Object) bool {
 	w.t.Helper()
 	exists, err := w.exists(object)
-	must(w.t, err)
+	w.Must(err)
 	return exists
 }
 
@@ -152,7 +169,7 @@ func (w *World) exists(object client.Object) (bool, error) {
 // List reads objects of any world.
 func (w *World) List(list client.ObjectList, options ...client.ListOption) {
 	w.t.Helper()
-	must(w.t, w.Cluster.Client.List(w.context(), list, options...))
+	w.Must(w.Cluster.Client.List(w.context(), list, options...))
 }
 
 // Update reads the object anew, calls edit, and stores it. It repeats that on a conflict.
@@ -178,14 +195,14 @@ func (w *World) rewrite(object client.Object, edit func(), store func() error) {
 		}
 		return nil
 	})
-	must(w.t, err)
+	w.Must(err)
 }
 
 // Delete asks for deletion, and does not wait for finalizers.
 func (w *World) Delete(objects ...client.Object) {
 	w.t.Helper()
 	for _, object := range objects {
-		must(w.t, w.Cluster.Client.Delete(w.context(), object))
+		w.Must(w.Cluster.Client.Delete(w.context(), object))
 	}
 }
 
@@ -207,13 +224,23 @@ func (w *World) DeleteNamespace() *corev1.Namespace {
 // StripFinalizers removes all of an object's finalizers, as an impatient user would. It may be gone already.
 func (w *World) StripFinalizers(object client.Object) {
 	w.t.Helper()
-	must(w.t, client.IgnoreNotFound(w.Cluster.Client.Patch(w.context(), object, withoutFinalizers)))
+	w.Must(client.IgnoreNotFound(w.Cluster.Client.Patch(w.context(), object, withoutFinalizers)))
+}
+
+// ForceDelete deletes objects, strips their finalizers, and waits until they are gone.
+func (w *World) ForceDelete(objects ...client.Object) {
+	w.t.Helper()
+	w.Delete(objects...)
+	for _, object := range objects {
+		w.StripFinalizers(object)
+	}
+	w.WaitGone(objects...)
 }
 
 // Kubectl runs kubectl as the administrator, in the world's namespace, and returns its output.
 func (w *World) Kubectl(args ...string) string {
 	w.t.Helper()
 	output, err := w.Cluster.Kubectl(w.context(), append([]string{"--namespace", w.Namespace}, args...)...)
-	must(w.t, err)
+	w.Must(err)
 	return output
 }

@@ -38,10 +38,3 @@ type world struct {
 	*harness.World
 	t *testing.T
 }
-
-func (w world) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
-}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +27,7 @@ func (w world) chartPods(helmArgs ...string) map[string]corev1.PodTemplateSpec {
 	w.t.Helper()
 	output, err := w.Cluster.Helm(w.t.Context(),
 		append([]string{"template", harness.Release, "../../charts/volume-ledger", "--namespace", harness.SystemNamespace}, helmArgs...)...)
-	w.must(err)
+	w.Must(err)
 	templates := map[string]corev1.PodTemplateSpec{}
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(output)); ; {
 		var workload struct {
@@ -39,12 +38,12 @@ func (w world) chartPods(helmArgs ...string) map[string]corev1.PodTemplateSpec {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if w.must(err); workload.Spec.Template != nil {
+		if w.Must(err); workload.Spec.Template != nil {
 			templates[workload.Metadata.Name] = *workload.Spec.Template
 		}
 	}
 	_, found := templates[exporterName]
-	w.must(harness.Expect(found, "the chart has no workload named %s", exporterName))
+	w.Want(found, "the chart has no workload named %s", exporterName)
 	return templates
 }
 
@@ -57,8 +56,7 @@ func (w world) exporterSpec() corev1.PodSpec {
 func (w world) sidecarSpec(driver string, moreArgs ...string) corev1.PodSpec {
 	w.t.Helper()
 	const port = "9809"
-	sets := flagsets.All()
-	set := sets[slices.IndexFunc(sets, func(s flagsets.Set) bool { return s.Driver == driver })]
+	set := flagsets.Of(driver)
 	values := flagsets.Values{
 		Socket: filepath.Join(socketPath, filepath.Base(w.Driver.Socket())), Listen: net.JoinHostPort(podIP, port), Namespace: harness.SystemNamespace,
 	}

@@ -2,9 +2,7 @@ package image_test
 
 import (
 	"errors"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/process"
 )
 
 // pod is one program of the image, running in a sandbox until its test ends.
@@ -36,20 +35,20 @@ type pod struct {
 func (w world) startPod(img image, name string, spec corev1.PodSpec) *pod {
 	w.t.Helper()
 	c, err := containerOf(spec, img.config)
-	w.must(err)
+	w.Must(err)
 	p := &pod{container: c, name: name, world: w, spec: spec, account: w.t.TempDir(), log: filepath.Join(w.Dir, name+".log"), ended: make(chan struct{})}
 	p.folders[accountPath] = p.account
 	p.project()
 
 	p.sandbox, err = newSandbox(name)
-	w.must(err)
+	w.Must(err)
 	w.t.Cleanup(p.sandbox.close)
-	w.must(p.sandbox.mountRoot(img.root, p.folders))
+	w.Must(p.sandbox.mountRoot(img.root, p.folders))
 	p.service, err = p.sandbox.serveAPI(strings.TrimPrefix(w.Cluster.Config().Host, "https://"))
-	w.must(err)
+	w.Must(err)
 	w.t.Cleanup(func() { p.service.listener.Close() })
 
-	w.must(p.exec(img.root))
+	w.Must(p.exec(img.root))
 	w.t.Cleanup(func() {
 		_ = p.cmd.Process.Kill() // It may have ended.
 		<-p.ended
@@ -57,7 +56,7 @@ func (w world) startPod(img image, name string, spec corev1.PodSpec) *pod {
 			w.t.Logf("--- pod %s (%s)\n%s", name, p.cmd.ProcessState, p.logs())
 		}
 	})
-	w.must(checkConfined(p.cmd.Process.Pid, p.user))
+	w.Must(checkConfined(p.cmd.Process.Pid, p.user))
 	return p
 }
 
@@ -103,7 +102,7 @@ func (p *pod) running() bool {
 func (p *pod) eventually(what string, check func() error) {
 	p.world.t.Helper()
 	p.world.Eventually(p.name+" "+what, func() error {
-		p.world.must(harness.Expect(p.running(), "%s ended unasked", p.name))
+		p.world.Want(p.running(), "%s ended unasked", p.name)
 		return check()
 	})
 }
@@ -112,9 +111,9 @@ func (p *pod) eventually(what string, check func() error) {
 func (p *pod) terminate() {
 	w := p.world
 	w.t.Helper()
-	w.must(p.cmd.Process.Signal(syscall.SIGTERM))
+	w.Must(p.cmd.Process.Signal(syscall.SIGTERM))
 	w.Eventually(p.name+" exits", func() error { return harness.Expect(!p.running(), "it still runs") })
-	w.must(harness.Expect(p.cmd.ProcessState.Success(), "%s ended with %s", p.name, p.cmd.ProcessState))
+	w.Want(p.cmd.ProcessState.Success(), "%s ended with %s", p.name, p.cmd.ProcessState)
 }
 
 // waitServes waits until a path answers 200 with the text in its body.
@@ -122,14 +121,8 @@ func (p *pod) waitServes(port intstr.IntOrString, path, text string) {
 	p.world.t.Helper()
 	url := "http://" + net.JoinHostPort(podIP, portOf(p.spec.Containers[0], port)) + path
 	p.eventually("serves "+url, func() error {
-		response, err := p.sandbox.httpClient().Get(url)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		return errors.Join(err, harness.Expect(response.StatusCode == http.StatusOK && strings.Contains(string(body), text),
-			"want %q, got %s: %s", text, response.Status, body))
+		body, err := process.Get(p.world.t.Context(), p.sandbox.httpClient(), url)
+		return errors.Join(err, harness.Expect(strings.Contains(body, text), "want %q, got: %s", text, body))
 	})
 }
 
@@ -143,5 +136,5 @@ func (p *pod) waitProbes() {
 			probed = true
 		}
 	}
-	p.world.must(harness.Expect(probed, "%s has no probe", p.name))
+	p.world.Want(probed, "%s has no probe", p.name)
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -106,7 +105,7 @@ func TestSIGTERMHandsTheLeaseOver(t *testing.T) {
 				return harness.Expect(strings.Contains(second.logs(), "to acquire leader lease"), "its log does not say so")
 			})
 
-			lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: election.LeaseName(w.DriverName)}}
+			lease := w.Lease()
 			w.Refresh(lease)
 			first.terminate()
 			// A Lease that expires goes straight from one holder to the next.
@@ -124,7 +123,7 @@ func (w world) holdersUntil(lease *coordinationv1.Lease, last string) []string {
 	ctx, cancel := context.WithTimeout(w.t.Context(), harness.Timeout)
 	defer cancel()
 	changes, err := w.Cluster.Clientset().CoordinationV1().Leases(lease.Namespace).Watch(ctx, metav1.SingleObject(lease.ObjectMeta))
-	w.must(err)
+	w.Must(err)
 	defer changes.Stop()
 	var holders []string
 	for {
@@ -134,6 +133,6 @@ func (w world) holdersUntil(lease *coordinationv1.Lease, last string) []string {
 		}
 		var watching bool
 		lease, watching = (<-changes.ResultChan()).Object.(*coordinationv1.Lease)
-		w.must(harness.Expect(watching, "%s never got the Lease; it was held by %q", last, holders))
+		w.Want(watching, "%s never got the Lease; it was held by %q", last, holders)
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-	"unsafe"
+
+	"github.com/volume-ledger/volume-ledger/test/process"
 )
 
 // The main thread cannot end, so it must never become a sandbox.
@@ -62,26 +63,7 @@ func isolate(hostname string) error {
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make the mounts private: %w", err)
 	}
-	return errors.Join(syscall.Sethostname([]byte(hostname)), raiseLoopback(), dropPrivileges())
-}
-
-func raiseLoopback() error {
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer syscall.Close(socket)
-	// This is the kernel's struct ifreq.
-	request := struct {
-		name  [syscall.IFNAMSIZ]byte
-		flags uint16
-		_     [22]byte
-	}{flags: syscall.IFF_UP}
-	copy(request.name[:], "lo")
-	if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(socket), syscall.SIOCSIFFLAGS, uintptr(unsafe.Pointer(&request))); errno != 0 {
-		return fmt.Errorf("bring up the loopback interface: %w", errno)
-	}
-	return nil
+	return errors.Join(syscall.Sethostname([]byte(hostname)), process.RaiseLoopback(), dropPrivileges())
 }
 
 // dropPrivileges leaves the thread's own, but no program that it starts gets a capability, even as root.

@@ -33,7 +33,7 @@ func (w world) newToken(account string) token {
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: anchor.Name, UID: anchor.UID},
 		}}, metav1.CreateOptions{})
-	w.must(err)
+	w.Must(err)
 	return token{request.Status.Token, anchor}
 }
 
@@ -46,7 +46,7 @@ func (w world) revoke(tokens ...token) {
 	for _, t := range tokens {
 		w.Eventually("the old token is refused", func() error {
 			review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: t.text}}
-			w.must(w.Cluster.Client.Create(w.t.Context(), review))
+			w.Must(w.Cluster.Client.Create(w.t.Context(), review))
 			return harness.Expect(!review.Status.Authenticated, "it is still good")
 		})
 	}
@@ -57,7 +57,7 @@ func (w world) waitRenewalWith(t token) {
 	w.t.Helper()
 	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(t.text, ".")[1])
 	var claims struct{ JTI string }
-	w.must(errors.Join(err, json.Unmarshal(payload, &claims)))
+	w.Must(errors.Join(err, json.Unmarshal(payload, &claims)))
 	w.Eventually("the Lease is renewed with the new token", func() error {
 		log, err := os.ReadFile(auditLog())
 		return errors.Join(err, harness.Expect(strings.Contains(string(log), `"JTI=`+claims.JTI+`"`), "the audit log does not name it"))
@@ -74,16 +74,16 @@ func (p *pod) project() {
 	previous, _ := os.Readlink(data) // At first there is none.
 
 	folder := filepath.Join(p.account, version)
-	w.must(errors.Join(os.Mkdir(folder, 0o700), os.Chmod(folder, 0o755), os.Chmod(p.account, 0o755)))
+	w.Must(errors.Join(os.Mkdir(folder, 0o700), os.Chmod(folder, 0o755), os.Chmod(p.account, 0o755)))
 	for name, content := range map[string]string{"token": p.token.text, "ca.crt": string(w.Cluster.Config().CAData), "namespace": harness.SystemNamespace} {
 		file := filepath.Join(folder, name)
-		w.must(errors.Join(os.WriteFile(file, []byte(content), 0o600), os.Chown(file, int(p.user.Uid), int(p.user.Gid))))
+		w.Must(errors.Join(os.WriteFile(file, []byte(content), 0o600), os.Chown(file, int(p.user.Uid), int(p.user.Gid))))
 		if previous == "" {
-			w.must(os.Symlink(filepath.Join("..data", name), filepath.Join(p.account, name)))
+			w.Must(os.Symlink(filepath.Join("..data", name), filepath.Join(p.account, name)))
 		}
 	}
-	w.must(errors.Join(os.Symlink(version, data+"_tmp"), os.Rename(data+"_tmp", data)))
+	w.Must(errors.Join(os.Symlink(version, data+"_tmp"), os.Rename(data+"_tmp", data)))
 	if previous != "" {
-		w.must(os.RemoveAll(filepath.Join(p.account, previous)))
+		w.Must(os.RemoveAll(filepath.Join(p.account, previous)))
 	}
 }

@@ -70,14 +70,8 @@ func TestCostOfAdoptingRetainingAndOrderingDeleted(t *testing.T) {
 	var pvs []*corev1.PersistentVolume
 	w.within(budget{writes: 3, reads: 6}, batch, func() {
 		for i := range batch {
-			volume, err := w.Driver.PlantVolume(sampledriver.Volume{Size: 1 << 30})
-			if err != nil {
-				t.Fatal(err)
-			}
-			pvs = append(pvs, w.CreateStaticPV(fmt.Sprint("older-", i), volume.ID, func(pv *corev1.PersistentVolume) {
-				pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": w.DriverName}
-				pv.Finalizers = []string{"external-provisioner.volume.kubernetes.io/finalizer"}
-			}))
+			volume := w.Driver.AddVolume(sampledriver.Volume{Size: 1 << 30})
+			pvs = append(pvs, w.CreateStaticPV(fmt.Sprint("older-", i), volume.ID, harness.ProvisionedBy(w.DriverName), harness.Finalized))
 		}
 		w.waitIntents(batch, ledgerv1.PhaseBound)
 	})
@@ -92,9 +86,7 @@ func TestCostOfAdoptingRetainingAndOrderingDeleted(t *testing.T) {
 	// Orders that come one by one share listings by the second, which no count can judge.
 	sidecar.Stop()
 	for _, intent := range w.Intents() {
-		w.Update(&intent, func() {
-			intent.Spec.Order = &ledgerv1.Order{Action: ledgerv1.ActionDelete, IntentUID: intent.UID, IssuedAt: metav1.NowMicro()}
-		})
+		w.Order(&intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	}
 	w.within(budget{writes: 7, reads: 8}, batch, func() {
 		w.start()
@@ -106,7 +98,7 @@ func TestCostOfCleaningUpOrphans(t *testing.T) {
 	const batch = 2 * batch // Two starts list too, and the first few orphans get a listing each.
 	w := newWorld(t)
 	sidecar := w.start("--retry-interval-start=1h", "--retry-interval-max=1h")
-	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claims := w.createClaims(batch, w.plain)
 	w.Driver.WaitVolumes(batch)
 	sidecar.Kill()

@@ -55,7 +55,7 @@ func TestWaitingClaimGoesBeforeItsNamespacesOrphans(t *testing.T) {
 	const orphans = 20
 	w := newWorld(t)
 	sidecar := w.start()
-	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Unavailable})
+	fault := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Unavailable)
 	w.createClaims(orphans, w.plain)
 	w.Driver.WaitVolumes(orphans)
 	w.deleteClaims()

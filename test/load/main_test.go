@@ -115,9 +115,7 @@ func (w *world) plain(name string) harness.ClaimBuilder { return w.Claim(name, w
 
 func (w *world) deleteClaims() {
 	w.t.Helper()
-	if err := w.Cluster.Client.DeleteAllOf(w.t.Context(), &corev1.PersistentVolumeClaim{}, client.InNamespace(w.Namespace)); err != nil {
-		w.t.Fatal(err)
-	}
+	w.Must(w.Cluster.Client.DeleteAllOf(w.t.Context(), &corev1.PersistentVolumeClaim{}, client.InNamespace(w.Namespace)))
 }
 
 // waitIntents waits until exactly that many intents are in a phase.

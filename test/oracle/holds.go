@@ -118,7 +118,7 @@ func (j *judge) pointedTo(intent *harness.Intent) bool {
 func (j *judge) vanished(life pvLife) bool {
 	letGo := slices.ContainsFunc(j.writesByName[life.last().Name], func(write proxy.Request) bool {
 		pv, ok := write.Result.(*corev1.PersistentVolume)
-		return ok && pv.UID == life.last().UID && !slices.Contains(pv.Finalizers, pvFinalizer)
+		return ok && pv.UID == life.last().UID && !slices.Contains(pv.Finalizers, harness.PVFinalizer)
 	})
 	return !letGo && life.ever(func(pv *corev1.PersistentVolume) bool { return !retains(pv) })
 }

@@ -172,7 +172,9 @@ func handleOf(pv *corev1.PersistentVolume) string {
 	return pv.Spec.CSI.VolumeHandle
 }
 
-func provisioned(pv *corev1.PersistentVolume) bool { return pv.Annotations[provisionedBy] != "" }
+func provisioned(pv *corev1.PersistentVolume) bool {
+	return pv.Annotations[harness.ProvisionedByAnnotation] != ""
+}
 
 func retains(pv *corev1.PersistentVolume) bool {
 	return pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete

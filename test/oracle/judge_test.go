@@ -77,7 +77,7 @@ func made() *story {
 func bound() *story {
 	s := made()
 	s.PVs = born(20, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "pv", Finalizers: []string{pvFinalizer}, Annotations: map[string]string{provisionedBy: "driver"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "pv", Finalizers: []string{harness.PVFinalizer}, Annotations: map[string]string{harness.ProvisionedByAnnotation: "driver"}},
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName:              "fast",
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,

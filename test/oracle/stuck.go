@@ -13,11 +13,6 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-const (
-	pvFinalizer   = "external-provisioner.volume.kubernetes.io/finalizer"
-	provisionedBy = "pv.kubernetes.io/provisioned-by"
-)
-
 // stuckClaims expects a run to leave no claim that cannot be served, except for want of its class.
 func (j *judge) stuckClaims() {
 	for _, claim := range present(j.Claims) {
@@ -43,7 +38,7 @@ func (j *judge) stuckPVs() {
 		intents := present(j.intentsByHandle[handleOf(pv)])
 		waits := deletable(pv) && (j.paused() || j.delayed(pv) || slices.ContainsFunc(intents, heldAfterWait))
 		held := waits || slices.ContainsFunc(intents, onHold)
-		finalized := slices.Contains(pv.Finalizers, pvFinalizer)
+		finalized := slices.Contains(pv.Finalizers, harness.PVFinalizer)
 		switch {
 		case !bound[pv.Name] && !held && (pv.DeletionTimestamp != nil || provisioned(pv) && !retains(pv)):
 			note(&j.Stuck, "PV %s has no claim, and is still %s, with %v", j.about(pv.Name), pv.Status.Phase, pv.Finalizers)

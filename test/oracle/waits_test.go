@@ -15,7 +15,7 @@ import (
 )
 
 func setDelay(object client.Object, delay string) {
-	annotations := map[string]string{provisionedBy: "driver"}
+	annotations := map[string]string{harness.ProvisionedByAnnotation: "driver"}
 	if delay != "" {
 		annotations[ledgerv1.DeletionDelayAnnotation] = delay
 	}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -72,7 +71,7 @@ func Watch(t harness.T, w *harness.World, terms Terms, proxies ...*proxy.API) *W
 	t.Cleanup(stop)
 	for _, s := range o.sources() {
 		from, err := s.list(ctx)
-		o.must(err)
+		o.world.Must(err)
 		go s.follow(ctx, from)
 	}
 	for _, p := range proxies {
@@ -126,7 +125,7 @@ func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 	o.t.Helper()
 	fewest, progress, calm := -1, time.Now(), time.Time{}
 	for ; ; time.Sleep(pollPeriod) {
-		o.must(o.t.Context().Err())
+		o.world.Must(o.t.Context().Err())
 		tend()
 		began := time.Now()
 		e := o.glance(patience)
@@ -150,14 +149,6 @@ func (o *Witness) Settle(patience time.Duration, tend func()) Verdict {
 	}
 }
 
-// Deletions are the driver's records of deletions, as they are now.
-func (o *Witness) Deletions() []ledgerv1.VolumeDeletion {
-	o.t.Helper()
-	var list ledgerv1.VolumeDeletionList
-	o.world.List(&list, client.MatchingFields{ledgerv1.FieldDriver: o.world.DriverName})
-	return list.Items
-}
-
 // glance is the evidence that is at hand.
 func (o *Witness) glance(patience time.Duration) Evidence {
 	o.t.Helper()
@@ -169,7 +160,7 @@ func (o *Witness) glance(patience time.Duration) Evidence {
 	}
 	var err error
 	e.Calls, err = o.world.Driver.History()
-	o.must(err)
+	o.world.Must(err)
 	for _, p := range o.proxies {
 		e.Writes = append(e.Writes, p.Writes()...)
 	}
@@ -184,14 +175,14 @@ func (o *Witness) evidence(patience time.Duration) Evidence {
 	o.t.Helper()
 	for _, s := range o.sources() {
 		_, err := s.list(o.t.Context())
-		o.must(err)
+		o.world.Must(err)
 	}
 	e := o.glance(patience)
-	e.Terms, e.Deletions = o.terms, o.Deletions()
+	e.Terms, e.Deletions = o.terms, o.world.Deletions()
 
 	var snapshots snapshotv1.VolumeSnapshotList
 	if err := o.world.Cluster.Client.List(o.t.Context(), &snapshots); !meta.IsNoMatchError(err) {
-		o.must(err)
+		o.world.Must(err)
 	}
 	for i, snapshot := range snapshots.Items {
 		if o.covers(snapshot.Namespace) {
@@ -199,10 +190,10 @@ func (o *Witness) evidence(patience time.Duration) Evidence {
 		}
 	}
 	logs, err := filepath.Glob(filepath.Join(o.world.Dir, "*.log"))
-	o.must(err)
+	o.world.Must(err)
 	for _, path := range logs {
 		log, err := os.ReadFile(path)
-		o.must(err)
+		o.world.Must(err)
 		e.Logs = append(e.Logs, string(log))
 	}
 
@@ -213,11 +204,4 @@ func (o *Witness) evidence(patience time.Duration) Evidence {
 		e.Data = append(e.Data, f.read())
 	}
 	return e
-}
-
-func (o *Witness) must(err error) {
-	o.t.Helper()
-	if err != nil {
-		o.t.Fatalf("gather evidence: %v", err)
-	}
 }

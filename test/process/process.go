@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 const (
@@ -105,6 +107,16 @@ func (p *Process) State() *os.ProcessState {
 		return nil
 	}
 	return p.cmd.ProcessState
+}
+
+// PeakMiB is the most memory that the process, which must still run, has had resident.
+func (p *Process) PeakMiB() (float64, error) {
+	proc, err := procfs.NewProc(p.PID())
+	if err != nil {
+		return 0, err
+	}
+	status, err := proc.NewStatus()
+	return float64(status.VmHWM) / (1 << 20), err
 }
 
 // Kill is kill -9. It returns once the process is gone.

@@ -39,11 +39,11 @@ type API struct {
 func StartAPI(t harness.T, kubeconfig string) *API {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	must(t, err)
+	harness.Must(t, err)
 	anonymous := rest.AnonymousClientConfig(config)
 	anonymous.DisableCompression = true
 	transport, err := rest.TransportFor(anonymous)
-	must(t, err)
+	harness.Must(t, err)
 	p := &API{tap: tap[Request]{t: t}, Kubeconfig: filepath.Join(scratch(t), "kubeconfig"), host: config.Host, transport: transport}
 
 	// A client sends its token over TLS only.
@@ -55,7 +55,7 @@ func StartAPI(t harness.T, kubeconfig string) *API {
 
 	config.Host = server.URL
 	config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	must(t, controlplane.WriteKubeconfig(p.Kubeconfig, config))
+	harness.Must(t, controlplane.WriteKubeconfig(p.Kubeconfig, config))
 	return p
 }
 
@@ -63,7 +63,7 @@ func StartAPI(t harness.T, kubeconfig string) *API {
 func scratch(t harness.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "proxy-")
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
 }

@@ -65,7 +65,7 @@ func StartCSI(t harness.T, driverSocket string) *CSI {
 	t.Helper()
 	p := &CSI{tap: tap[Call]{t: t}, Socket: filepath.Join(scratch(t), "csi.sock")}
 	listener, err := net.Listen("unix", p.Socket)
-	must(t, err)
+	harness.Must(t, err)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(p.serve), grpc.StatsHandler(dialer{driverSocket}))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

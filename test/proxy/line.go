@@ -38,11 +38,11 @@ type Line struct {
 func StartLine(t harness.T, kubeconfig string) *Line {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	must(t, err)
+	harness.Must(t, err)
 	server, err := url.Parse(config.Host)
-	must(t, err)
+	harness.Must(t, err)
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	harness.Must(t, err)
 	l := &Line{Kubeconfig: filepath.Join(scratch(t), "kubeconfig"), state: Working}
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -58,7 +58,7 @@ func StartLine(t harness.T, kubeconfig string) *Line {
 		}
 	}()
 	config.Host = "https://" + listener.Addr().String()
-	must(t, controlplane.WriteKubeconfig(l.Kubeconfig, config))
+	harness.Must(t, controlplane.WriteKubeconfig(l.Kubeconfig, config))
 	return l
 }
 

@@ -34,9 +34,7 @@ func TestSenderKeepsItsIdentityAndGetsTheChosenAnswers(t *testing.T) {
 	t.Parallel()
 	api := proxy.StartAPI(t, harness.SharedCluster(t).SidecarKubeconfig)
 	config, err := clientcmd.BuildConfigFromFlags("", api.Kubeconfig)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Must(t, err)
 	reviews := kubernetes.NewForConfigOrDie(config).AuthenticationV1().SelfSubjectReviews()
 	for status, is := range map[int]func(error) bool{
 		http.StatusConflict:            apierrors.IsConflict,

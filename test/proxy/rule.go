@@ -158,10 +158,3 @@ func (p *tap[E]) recorded() []E {
 	defer p.mu.Unlock()
 	return slices.Clip(p.record)
 }
-
-func must(t harness.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("start a proxy: %v", err)
-	}
-}

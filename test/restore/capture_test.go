@@ -29,12 +29,12 @@ func TestCaptureFixtures(t *testing.T) {
 	keepAny := func(name, resource, object string) {
 		t.Helper()
 		stored, err := json.MarshalIndent(untyped(t, []byte(w.Kubectl("get", resource, object, "--output=json"))), "", "  ")
-		check(t, err)
+		harness.Must(t, err)
 		file, err := os.OpenFile(filepath.Join(fixtureDir, *capture+"-"+name+".json"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		check(t, err)
+		harness.Must(t, err)
 		_, err = file.Write(append(stored, '\n'))
-		check(t, err)
-		check(t, file.Close())
+		harness.Must(t, err)
+		harness.Must(t, file.Close())
 	}
 	keep := func(name string, intent *harness.Intent) { keepAny(name, ledgerv1.Plural, intent.Name) }
 
@@ -60,7 +60,7 @@ func TestCaptureFixtures(t *testing.T) {
 	w.DeleteAndWait(bound)
 	bound = w.WaitIntent(data, ledgerv1.PhaseBound)
 	keep("adopted-bound", bound)
-	order(w, bound, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	w.Order(bound, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	w.WaitFor(bound, "has refused the order", func() bool { return bound.Status.RefusedOrder != nil && bound.Spec.Order == nil })
 	keep("adopted-bound-order-refused", bound)
 
@@ -71,26 +71,22 @@ func TestCaptureFixtures(t *testing.T) {
 			w.DeleteAndWait(w.WaitIntent(raw, ledgerv1.PhaseBound))
 			w.WaitIntent(raw, ledgerv1.PhaseBound)
 		}
-		w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-		w.DeleteAndWait(raw, pv)
-		retained = w.WaitIntent(raw, ledgerv1.PhaseRetained)
+		retained = w.DeleteRetained(raw, pv)
 		keep(origin+"-retained", retained)
 	}
 
 	reused, pv := claim("reused").Bind()
-	w.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	w.DeleteAndWait(reused, pv)
-	followed := w.WaitIntent(reused, ledgerv1.PhaseRetained)
+	followed := w.DeleteRetained(reused, pv)
 	pv = w.CreateStaticPV("by-hand", followed.Spec.VolumeHandle, func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName, pv.Spec.MountOptions, pv.Spec.CSI.VolumeAttributes = class.Name, []string{"ro"}, map[string]string{"pool": "slow"}
 	})
-	archive, _ := w.Claim("archive", class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
+	archive, _ := w.Claim("archive", class).For(pv).Bind()
 	w.WaitFor(followed, "follows the new PV", func() bool { return followed.Spec.Current != nil && followed.Status.Phase == ledgerv1.PhaseBound })
 	keep("provisioned-bound-by-hand", followed)
 	w.DeleteAndWait(archive, pv)
 	w.WaitIntent(reused, ledgerv1.PhaseRetained)
 	lift := w.Deny(admissionv1.Create, ledgerv1.DeletionPlural, "true")
-	order(w, followed, ledgerv1.Order{Action: ledgerv1.ActionDelete, IssuedBy: "alice", SecretRef: followed.Spec.SecretRef})
+	w.Order(followed, ledgerv1.Order{Action: ledgerv1.ActionDelete, IssuedBy: "alice", SecretRef: followed.Spec.SecretRef})
 	w.WaitFor(followed, "keeps its record", func() bool { return followed.Status.UnrecordedDeletion != nil })
 	keep("provisioned-deleted-unrecorded", followed)
 	lift()
@@ -109,7 +105,7 @@ func TestCaptureFixtures(t *testing.T) {
 	keep("provisioned-pending-clone-in-doubt", w.WaitReason(clone, ledgerv1.ReasonCreateFailed))
 	w.Delete(restore)
 	orphan := w.WaitReason(restore, ledgerv1.ReasonResolving)
-	order(w, orphan, ledgerv1.Order{Action: ledgerv1.ActionRetry})
+	w.Order(orphan, ledgerv1.Order{Action: ledgerv1.ActionRetry})
 	keep("provisioned-orphaned-order-retry", orphan)
 	w.DeleteAndWait(class)
 	class = standard.Parameter("subDir", "fixed").Create()
@@ -120,32 +116,21 @@ func TestCaptureFixtures(t *testing.T) {
 	keep("provisioned-orphaned-held", w.WaitReason(restore, ledgerv1.ReasonPolicyHold))
 	w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal, Message: "the pool is offline"})
 	w.Update(orphan, func() { orphan.Spec.Hold = false })
-	order(w, orphan, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	w.Order(orphan, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	keep("provisioned-orphaned-discarded", w.WaitReason(restore, ledgerv1.ReasonDeleteFailed))
 	w.WaitBound(clone)
 	keep("provisioned-bound-clone", w.WaitIntent(clone, ledgerv1.PhaseBound))
 
 	sidecar.Kill()
-	order(w, retained, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
+	w.Order(retained, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
 		Claim: &ledgerv1.ClaimReference{Namespace: w.Namespace, Name: "again"}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany},
 	}})
 	keep("adopted-retained-order-restore", retained)
-	w.Delete(vanished, vanishedPV)
-	w.StripFinalizers(vanishedPV)
-	w.WaitGone(vanished, vanishedPV)
-	planted, err := w.Driver.PlantVolume(sampledriver.Volume{})
-	check(t, err)
+	w.ForceDelete(vanished, vanishedPV)
+	planted := w.Driver.AddVolume(sampledriver.Volume{})
 	sidecar = w.StartSidecar(quickClient, "--audit-interval=300ms", "--orphan-grace-period=1s")
 	keep("provisioned-orphaned-probably-deleted", w.WaitReason(vanished, ledgerv1.ReasonPersistentVolumeLost))
-	w.Eventually("the audit holds the planted volume", func() error {
-		for _, intent := range w.Intents() {
-			if intent.Spec.VolumeHandle == planted.ID && intent.Status.Reason == ledgerv1.ReasonUntracked {
-				keep("audit-orphaned", &intent)
-				return nil
-			}
-		}
-		return harness.Expect(false, "it does not")
-	})
+	keep("audit-orphaned", w.WaitVolumeReason(planted.ID, ledgerv1.ReasonUntracked))
 
 	sidecar.Kill()
 
@@ -180,7 +165,7 @@ func TestCaptureFixtures(t *testing.T) {
 	w.Create(&ledgerv1.DeletionPause{ObjectMeta: metav1.ObjectMeta{Name: w.DriverName}, Spec: ledgerv1.PauseSpec{PausedBy: "alice"}})
 	keepAny("pause", ledgerv1.PausePlural, w.DriverName)
 	keep("provisioned-bound-held-after-pause", released("shared", w.Class("shared").Parameter("path", "/team"), ledgerv1.ReasonSharedData))
-	order(w, delayed, ledgerv1.Order{Action: ledgerv1.ActionDelete, ClaimUID: delayed.Spec.Claim.UID})
+	w.Order(delayed, ledgerv1.Order{Action: ledgerv1.ActionDelete, ClaimUID: delayed.Spec.Claim.UID})
 	w.WaitFor(delayed, "waits for the pause", func() bool { return delayed.Status.Reason == ledgerv1.ReasonDeletionPaused })
 	keep("provisioned-bound-order-paused", delayed)
 }

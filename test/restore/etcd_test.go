@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -31,9 +28,7 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	w.WaitIntent(regretted, ledgerv1.PhaseBound)
 	inFlight, inFlightVolume := sidecar.DieCreating(w.Claim("in-flight", class))
 	backup, err := w.Cluster.BackUp(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Must(t, err)
 
 	// All of this is about to be forgotten, except by the backend and the sidecar's cache.
 	sidecar = sidecar.Restart()
@@ -43,9 +38,7 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	outage := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Unavailable})
 	w.Delete(regretted)
 	outage.Wait(1)
-	if err := w.Cluster.Restore(t.Context(), backup); err != nil {
-		t.Fatal(err)
-	}
+	w.Must(w.Cluster.Restore(t.Context(), backup))
 	outage.Release()
 
 	intact := append([]string{inFlightVolume, unrecorded.Spec.CSI.VolumeHandle}, e.volumes...)
@@ -61,7 +54,7 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	w.WaitIntent(e.retained, ledgerv1.PhaseRetained)
 	w.WaitReason(e.held, ledgerv1.ReasonRetainPolicy)
 	w.Driver.WantKept(intact...)
-	w.Driver.WantData(regrettedPV.Spec.CSI.VolumeHandle, "data of "+regrettedPV.Spec.CSI.VolumeHandle)
+	w.Driver.WantFilled(regrettedPV.Spec.CSI.VolumeHandle)
 }
 
 func TestOrphanThatWasUsedAfterTheSnapshotSurvivesTheRestore(t *testing.T) {
@@ -78,16 +71,16 @@ func TestOrphanThatWasUsedAfterTheSnapshotSurvivesTheRestore(t *testing.T) {
 	recent, old := orphan("recent"), orphan("old")
 	sidecar.Kill()
 	backup, err := w.Cluster.BackUp(t.Context())
-	check(t, err)
+	harness.Must(t, err)
 
 	sidecar = sidecar.Restart()
 	for _, intent := range []*harness.Intent{recent, old} {
-		order(w, intent, ledgerv1.Order{Action: ledgerv1.ActionRestore})
+		w.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore})
 		w.WaitFor(intent, "is restored", func() bool { return intent.Status.Phase == ledgerv1.PhaseBound })
 		w.Driver.Fill(intent.Spec.VolumeHandle)
 	}
 	sidecar.Kill()
-	check(t, w.Cluster.Restore(t.Context(), backup))
+	w.Must(w.Cluster.Restore(t.Context(), backup))
 
 	// One snapshot stands for two, of which both are older than the grace period.
 	backdate(t, w, recent, 10*time.Minute)
@@ -107,9 +100,7 @@ func TestIntentUnattendedForFifteenMinutesIsStale(t *testing.T) {
 	w, sidecar := harness.Start(t)
 	class := w.Class("standard").Create()
 	leak := func(name string, age time.Duration) (*corev1.PersistentVolumeClaim, string) {
-		claim, volume := sidecar.DieCreating(w.Claim(name, class))
-		w.Driver.Fill(volume)
-		w.DeleteAndWait(claim)
+		claim, volume := sidecar.LeakVolume(w.Claim(name, class))
 		backdate(t, w, &w.IntentsOf(claim)[0], age)
 		sidecar = sidecar.Restart()
 		return claim, volume
@@ -135,35 +126,20 @@ func backdate(t *testing.T, w *harness.World, intent *harness.Intent, by time.Du
 	older := intent.DeepCopy()
 	older.APIVersion, older.Kind, older.ResourceVersion = ledgerv1.SchemeGroupVersion.String(), "VolumeProvisioningIntent", ""
 	value, err := json.Marshal(older)
-	check(t, err)
+	harness.Must(t, err)
 	value = timestamp.ReplaceAllFunc(value, func(text []byte) []byte {
 		const layout = "2006-01-02T15:04:05"
 		at, err := time.Parse(layout, string(text))
-		check(t, err)
+		harness.Must(t, err)
 		return at.Add(-by).AppendFormat(nil, layout)
 	})
 	put, err := json.Marshal(map[string][]byte{"key": fmt.Appendf(nil, "/registry/%s/%s/%s", ledgerv1.GroupName, ledgerv1.Plural, intent.Name), "value": value})
-	if err != nil {
-		t.Fatal(err)
-	}
-	response, err := http.Post(etcdURL(t, w.Cluster)+"/v3/kv/put", "application/json", bytes.NewReader(put))
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Must(t, err)
+	response, err := http.Post(w.Cluster.EtcdURL()+"/v3/kv/put", "application/json", bytes.NewReader(put))
+	harness.Must(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("etcd answers %s", response.Status)
 	}
 	w.WaitFor(intent, "is older", func() bool { return intent.Spec.RecordedAt.Before(&older.Spec.RecordedAt) })
-}
-
-func etcdURL(t *testing.T, cluster *harness.Cluster) string {
-	t.Helper()
-	args, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", cluster.Process(controlplane.Etcd).PID()))
-	if err != nil {
-		t.Skipf("etcd's address cannot be read on this system: %v", err)
-	}
-	_, rest, _ := strings.Cut(string(args), "--listen-client-urls=")
-	url, _, _ := strings.Cut(rest, "\x00")
-	return url
 }

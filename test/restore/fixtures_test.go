@@ -25,21 +25,14 @@ import (
 // so a file here is never changed or removed: if one fails, it is the API that has broken.
 const fixtureDir = "testdata/v1alpha1"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func readFixtures(t *testing.T) map[string][]byte {
 	t.Helper()
 	entries, err := os.ReadDir(fixtureDir)
-	check(t, err)
+	harness.Must(t, err)
 	fixtures := map[string][]byte{}
 	for _, entry := range entries {
 		fixtures[strings.TrimSuffix(entry.Name(), ".json")], err = os.ReadFile(filepath.Join(fixtureDir, entry.Name()))
-		check(t, err)
+		harness.Must(t, err)
 	}
 	return fixtures
 }
@@ -47,21 +40,21 @@ func readFixtures(t *testing.T) map[string][]byte {
 func untyped(t *testing.T, document []byte) *unstructured.Unstructured {
 	t.Helper()
 	object := &unstructured.Unstructured{}
-	check(t, object.UnmarshalJSON(document))
+	harness.Must(t, object.UnmarshalJSON(document))
 	return object
 }
 
 func TestFixturesDecodeStrictlyAndSurviveARoundTrip(t *testing.T) {
 	t.Parallel()
 	scheme := runtime.NewScheme()
-	check(t, ledgerv1.AddToScheme(scheme))
+	harness.Must(t, ledgerv1.AddToScheme(scheme))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 	for name, stored := range readFixtures(t) {
 		t.Run(name, func(t *testing.T) {
 			object, _, err := decoder.Decode(stored, nil, nil)
-			check(t, err)
+			harness.Must(t, err)
 			again, err := json.Marshal(object.DeepCopyObject())
-			check(t, err)
+			harness.Must(t, err)
 			if diff := cmp.Diff(untyped(t, stored), untyped(t, again)); diff != "" {
 				t.Errorf("the round trip changes it (-stored +again):\n%s", diff)
 			}
@@ -93,19 +86,19 @@ func TestFixturesAreAcceptedByTheCurrentCRD(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			want, object := untyped(t, stored), untyped(t, stored)
 			object.Object["metadata"] = map[string]any{"name": "fixture-" + name}
-			check(t, api.Create(t.Context(), object))
+			harness.Must(t, api.Create(t.Context(), object))
 			if object.GetKind() == ledgerv1.Kind {
 				object.Object["status"] = want.DeepCopy().Object["status"]
-				check(t, api.Status().Update(t.Context(), object))
+				harness.Must(t, api.Status().Update(t.Context(), object))
 				// A write of the spec is what meets the rules that compare it with the old one.
-				check(t, api.Patch(t.Context(), object.DeepCopy(), merge(`{"spec":{"hold":true}}`), client.DryRunAll))
+				harness.Must(t, api.Patch(t.Context(), object.DeepCopy(), merge(`{"spec":{"hold":true}}`), client.DryRunAll))
 			}
 			for _, part := range []string{"spec", "status"} {
 				if diff := cmp.Diff(want.Object[part], object.Object[part]); diff != "" {
 					t.Errorf("the API server changes the %s (-fixture +stored):\n%s", part, diff)
 				}
 			}
-			check(t, api.Delete(t.Context(), object))
+			harness.Must(t, api.Delete(t.Context(), object))
 		})
 	}
 }

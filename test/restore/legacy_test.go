@@ -74,28 +74,13 @@ func (l *legacy) objectsOf(intent *harness.Intent) (*corev1.PersistentVolumeClai
 
 func (l *legacy) retained(name string) *harness.Intent {
 	l.t.Helper()
-	claim, pv := l.objectsOf(l.use(name))
-	l.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	l.DeleteAndWait(claim, pv)
-	return l.WaitIntent(claim, ledgerv1.PhaseRetained)
-}
-
-// stick stores a claim whose volume the driver makes, and then answers Internal until the outage is released.
-func (l *legacy) stick(b harness.ClaimBuilder) (claim *corev1.PersistentVolumeClaim, volume string, outage harness.Rule) {
-	l.t.Helper()
-	reply := l.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
-	claim = b.Create()
-	volume = l.Driver.WaitVolumeOf(claim)
-	outage = l.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Name: harness.VolumeName(claim), Stage: sampledriver.AfterEffect, Code: codes.Internal})
-	reply.Release()
-	l.WaitReason(claim, ledgerv1.ReasonCreateFailed)
-	return claim, volume, outage
+	return l.DeleteRetained(l.objectsOf(l.use(name)))
 }
 
 // orphan loses a stuck claim, lets the driver recover, and waits for the reason and the handle.
 func (l *legacy) orphan(name string, class *storagev1.StorageClass, reason ledgerv1.Reason) *harness.Intent {
 	l.t.Helper()
-	claim, volume, outage := l.stick(l.Claim(name, class))
+	claim, volume, outage := l.Claim(name, class).CreateStuck()
 	l.DeleteAndWait(claim)
 	l.WaitIntent(claim, ledgerv1.PhaseOrphaned)
 	outage.Release()
@@ -108,7 +93,7 @@ func (l *legacy) orphan(name string, class *storagev1.StorageClass, reason ledge
 // unanswered loses a stuck claim whose driver never recovers.
 func (l *legacy) unanswered(name string) *harness.Intent {
 	l.t.Helper()
-	claim, volume, _ := l.stick(l.Claim(name, l.class))
+	claim, volume, _ := l.Claim(name, l.class).CreateStuck()
 	l.DeleteAndWait(claim)
 	l.keepVolume(volume)
 	return l.WaitReason(claim, ledgerv1.ReasonResolving)
@@ -144,7 +129,7 @@ func (l *legacy) leaveEveryState() {
 	l.leaveOrphans()
 	l.leaveFailedDeletions()
 
-	claim, volume, _ := l.stick(l.Claim("stuck", l.class))
+	claim, volume, _ := l.Claim("stuck", l.class).CreateStuck()
 	l.keepVolume(volume)
 	l.waiting[claim] = volume
 	claim = l.Claim("no-secret", l.Class("secret").Secret("provisioner", "login").Create()).Create()
@@ -156,15 +141,7 @@ func (l *legacy) leaveEveryState() {
 func (l *legacy) leaveUntracked() {
 	untracked := l.plant()
 	l.start("--audit-interval=300ms", "--orphan-grace-period=1s")
-	l.Eventually("the audit holds the planted volume", func() error {
-		for _, intent := range l.Intents() {
-			if intent.Spec.VolumeHandle == untracked {
-				l.hold(&intent, ledgerv1.ReasonUntracked)
-				return nil
-			}
-		}
-		return harness.Expect(false, "it does not")
-	})
+	l.held[l.WaitVolumeReason(untracked, ledgerv1.ReasonUntracked)] = ledgerv1.ReasonUntracked
 	l.sidecar.Kill()
 }
 
@@ -178,9 +155,7 @@ func (l *legacy) leaveHoldsOfAnOutage() {
 	l.keepVolume(volume)
 
 	claim, pv := l.objectsOf(lost)
-	l.Delete(claim, pv, stale)
-	l.StripFinalizers(pv)
-	l.WaitGone(claim, pv, stale)
+	l.ForceDelete(claim, pv, stale)
 	l.DeleteAndWait(imported)
 	restoreIntents(l.World, []harness.Intent{*imported}, func(intent *harness.Intent) { intent.Labels["velero.io/restore-name"] = "nightly" })
 
@@ -190,7 +165,7 @@ func (l *legacy) leaveHoldsOfAnOutage() {
 	})
 	l.CreateStaticPV("theirs", l.plant(), func(pv *corev1.PersistentVolume) {
 		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: l.Namespace, Name: "theirs"}
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": l.DriverName}
+		pv.Annotations = map[string]string{harness.ProvisionedByAnnotation: l.DriverName}
 	})
 
 	// The new sidecar must take this one's term for that of a predecessor, and not of another provisioner.
@@ -202,8 +177,7 @@ func (l *legacy) leaveHoldsOfAnOutage() {
 
 func (l *legacy) plant() string {
 	l.t.Helper()
-	volume, err := l.Driver.PlantVolume(sampledriver.Volume{})
-	check(l.t, err)
+	volume := l.Driver.AddVolume(sampledriver.Volume{})
 	l.keepVolume(volume.ID)
 	return volume.ID
 }
@@ -259,7 +233,7 @@ func (l *legacy) leaveFailedDeletions() {
 	l.held[marked] = ledgerv1.ReasonSharedData
 
 	ordered := l.retained("marked-by-order")
-	order(l.World, ordered, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	l.Order(ordered, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	l.waitReason(ordered, ledgerv1.ReasonDeleteFailed)
 
 	released := l.use("undeletable")
@@ -273,7 +247,7 @@ func (l *legacy) leaveFailedDeletions() {
 func (l *legacy) stopAndLeaveOpenWork() {
 	ordered, released := l.retained("ordered"), l.use("released-between")
 	l.sidecar.Stop()
-	order(l.World, ordered, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+	l.Order(ordered, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 	claim, _ := l.objectsOf(released)
 	l.DeleteAndWait(claim)
 	l.due = append(l.due, ordered, released)

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -86,10 +85,4 @@ func deleteAllIntents(w *harness.World) {
 	for _, intent := range w.Intents() {
 		w.DeleteAndWait(&intent)
 	}
-}
-
-// order gives an order as the plugin would.
-func order(w *harness.World, intent *harness.Intent, order ledgerv1.Order) {
-	order.IntentUID, order.IssuedAt = intent.UID, metav1.NowMicro()
-	w.Update(intent, func() { intent.Spec.Order = &order })
 }

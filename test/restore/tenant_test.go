@@ -33,20 +33,11 @@ func newTenant(t *testing.T, w *harness.World) tenant {
 	config := w.Cluster.Config()
 	config.Impersonate.UserName = w.Name("tenant")
 	api, err := client.New(config, client.Options{Scheme: w.Cluster.Client.Scheme(), Mapper: w.Cluster.Client.RESTMapper()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Must(t, err)
 	w.Eventually("the tenant has their rights", func() error {
 		return api.List(t.Context(), &corev1.PersistentVolumeClaimList{}, client.InNamespace(w.Namespace))
 	})
 	return tenant{api, t, w, w.Class("standard").Create()}
-}
-
-func (u tenant) must(err error) {
-	u.t.Helper()
-	if err != nil {
-		u.t.Fatal(err)
-	}
 }
 
 func (u tenant) claim(name string, edits ...func(*corev1.PersistentVolumeClaim)) *corev1.PersistentVolumeClaim {
@@ -55,7 +46,7 @@ func (u tenant) claim(name string, edits ...func(*corev1.PersistentVolumeClaim))
 	for _, edit := range edits {
 		edit(claim)
 	}
-	u.must(u.Create(u.t.Context(), claim))
+	u.w.Must(u.Create(u.t.Context(), claim))
 	return claim
 }
 
@@ -63,14 +54,14 @@ func merge(patch string) client.Patch { return client.RawPatch(types.MergePatchT
 
 func (u tenant) patch(claim *corev1.PersistentVolumeClaim, patch string) {
 	u.t.Helper()
-	u.must(u.Patch(u.t.Context(), claim, merge(patch)))
+	u.w.Must(u.Patch(u.t.Context(), claim, merge(patch)))
 }
 
 // remove deletes a claim and waits for no finalizer.
 func (u tenant) remove(claim *corev1.PersistentVolumeClaim) {
 	u.t.Helper()
-	u.must(u.Delete(u.t.Context(), claim))
-	u.must(client.IgnoreNotFound(u.Patch(u.t.Context(), claim, merge(`{"metadata":{"finalizers":null}}`))))
+	u.w.Must(u.Delete(u.t.Context(), claim))
+	u.w.Must(client.IgnoreNotFound(u.Patch(u.t.Context(), claim, merge(`{"metadata":{"finalizers":null}}`))))
 	u.w.WaitGone(claim)
 }
 
@@ -99,7 +90,7 @@ func TestTenantCannotCauseALeak(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t, quickClient)
 			u := newTenant(t, w)
-			doubt := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.DeadlineExceeded})
+			doubt := w.Driver.FailCreates(sampledriver.AfterEffect, codes.DeadlineExceeded)
 			var claims []*corev1.PersistentVolumeClaim
 			for name, edit := range edits {
 				claim := u.claim(name)
@@ -180,7 +171,7 @@ func TestTenantCannotGetAnothersVolumeDeleted(t *testing.T) {
 		}))
 
 		// And once a volume of the tenant's own is under way.
-		gate := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+		gate := w.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 		claim := u.claim(theirs.Name)
 		w.Driver.WaitVolumeOf(claim)
 		u.patch(claim, `{"metadata":{"annotations":{"pv.kubernetes.io/bind-completed":"yes"}},"spec":{"volumeName":"`+volumeName+`"}}`)

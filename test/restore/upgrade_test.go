@@ -56,8 +56,8 @@ func installChartOf(t *testing.T, cluster *harness.Cluster, checkout string) {
 	t.Helper()
 	_, err := cluster.Helm(t.Context(), "install", harness.Release, filepath.Join(checkout, "charts", "volume-ledger"), "--namespace", harness.SystemNamespace,
 		"--set", fmt.Sprintf("sidecars.serviceAccounts[0].namespace=%s,sidecars.serviceAccounts[0].name=%s", harness.SystemNamespace, harness.SidecarAccount))
-	check(t, err)
-	check(t, cluster.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural))
+	harness.Must(t, err)
+	harness.Must(t, cluster.WaitServed(t.Context(), ledgerv1.SchemeGroupVersion, ledgerv1.Plural))
 	harness.Eventually(t, "the sidecar may list intents", func() error {
 		_, err := cluster.Kubectl(t.Context(), "--kubeconfig", cluster.SidecarKubeconfig, "get", ledgerv1.Plural)
 		return err
@@ -80,7 +80,7 @@ func wantStopAtOldChart(t *testing.T, w *harness.World) {
 func (l *legacy) specs() map[string]map[string]any {
 	l.t.Helper()
 	var list unstructured.UnstructuredList
-	check(l.t, list.UnmarshalJSON([]byte(l.Kubectl("get", ledgerv1.Plural, "--output=json", "--field-selector", ledgerv1.FieldDriver+"="+l.DriverName))))
+	l.Must(list.UnmarshalJSON([]byte(l.Kubectl("get", ledgerv1.Plural, "--output=json", "--field-selector", ledgerv1.FieldDriver+"="+l.DriverName))))
 	specs := map[string]map[string]any{}
 	for _, item := range list.Items {
 		specs[item.GetName()] = item.Object["spec"].(map[string]any)
@@ -106,9 +106,7 @@ func (l *legacy) upgrade() {
 		if _, err := l.Driver.Volume(intent.Spec.VolumeHandle); err == nil {
 			t.Errorf("the intent of claim %s is gone, and its volume is not", intent.Spec.Claim.Name)
 		}
-		var records ledgerv1.VolumeDeletionList
-		l.List(&records)
-		if !slices.ContainsFunc(records.Items, func(record ledgerv1.VolumeDeletion) bool { return record.Name == string(intent.UID) }) {
+		if !slices.ContainsFunc(l.Deletions(), func(record ledgerv1.VolumeDeletion) bool { return record.Name == string(intent.UID) }) {
 			t.Errorf("the deletion of claim %s's volume has no record", intent.Spec.Claim.Name)
 		}
 		delete(before, intent.Name)
@@ -119,16 +117,14 @@ func (l *legacy) upgrade() {
 
 	// An orphan of the new sidecar's own shows that it has had the time to delete the old ones.
 	class := l.Class("fresh").Create()
-	fresh, volume, _ := l.stick(l.Claim("fresh", class))
+	fresh, volume, _ := l.Claim("fresh", class).CreateStuck()
 	l.DeleteAndWait(fresh)
 	l.Driver.Restart()
 	l.WaitNoIntent(fresh)
 	if _, err := l.Driver.Volume(volume); err == nil {
 		t.Error("a new orphan is not deleted")
 	}
-	for _, volume := range l.kept {
-		l.Driver.WantData(volume, "data of "+volume)
-	}
+	l.Driver.WantFilled(l.kept...)
 	for intent, reason := range l.held {
 		if l.Refresh(intent); intent.Status.Reason != reason {
 			t.Errorf("%s has the reason %s, want %s", intent.Name, intent.Status.Reason, reason)

@@ -12,17 +12,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/rpc"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/volume-ledger/volume-ledger/test/process"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/server"
 )
@@ -63,9 +61,6 @@ type Options struct {
 	Dir string
 	// Socket is where CSI is served. If empty, a short enough path is chosen.
 	Socket string
-	// Log receives the process's output, which is empty unless it fails. If
-	// nil, that goes to standard error.
-	Log io.Writer
 	// Config gets a random Backend.Seed if it has none, so that two drivers
 	// do not hand out the same IDs.
 	Config Config
@@ -74,21 +69,20 @@ type Options struct {
 // Driver is a sample driver, running or killed.
 type Driver struct {
 	binary, dir, socket, name string
-	log                       io.Writer
 	// scratch is short, since the path of a Unix socket is limited to about 100 bytes.
 	scratch string
 	ruleIDs atomic.Int64
 
 	mu      sync.Mutex
 	config  Config
-	process atomic.Pointer[process]
+	running atomic.Pointer[instance]
 
 	replica *replica
 }
 
-type process struct {
-	pid     *os.Process
-	exited  chan struct{}
+// instance is one run of the driver's program.
+type instance struct {
+	*process.Process
 	control *rpc.Client
 }
 
@@ -103,13 +97,9 @@ func Start(ctx context.Context, o Options) (*Driver, error) {
 		binary:  o.Binary,
 		dir:     cmp.Or(o.Dir, filepath.Join(scratch, "state")),
 		socket:  cmp.Or(o.Socket, filepath.Join(scratch, "csi.sock")),
-		log:     o.Log,
 		scratch: scratch,
 		replica: newReplica(),
 		config:  o.Config.WithDefaults(),
-	}
-	if d.log == nil {
-		d.log = os.Stderr
 	}
 	d.name = d.config.Name
 	d.config.Backend.Seed = cmp.Or(d.config.Backend.Seed, rand.Uint64())
@@ -125,6 +115,9 @@ func (d *Driver) Name() string { return d.name }
 // Socket is the path of the CSI socket. It stays the same across restarts.
 func (d *Driver) Socket() string { return d.socket }
 
+// LogFile has the output of every run, which is empty unless one has failed.
+func (d *Driver) LogFile() string { return filepath.Join(d.scratch, "driver.log") }
+
 // VolumesDir is the folder that holds the folders of the volumes.
 func (d *Driver) VolumesDir() string { return server.VolumesDir(d.dir) }
 
@@ -132,7 +125,7 @@ func (d *Driver) VolumesDir() string { return server.VolumesDir(d.dir) }
 func (d *Driver) Kill() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.process.Swap(nil).kill()
+	d.running.Swap(nil).kill()
 }
 
 // Restart kills the process, if it runs, and starts another. Volumes, history
@@ -140,7 +133,7 @@ func (d *Driver) Kill() {
 func (d *Driver) Restart(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.process.Swap(nil).kill()
+	d.running.Swap(nil).kill()
 
 	configFile, controlSocket := filepath.Join(d.scratch, "config.json"), filepath.Join(d.scratch, "control.sock")
 	config, err := json.Marshal(d.config)
@@ -150,27 +143,24 @@ func (d *Driver) Restart(ctx context.Context) error {
 	if err := os.WriteFile(configFile, config, 0o600); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), d.binary,
-		"--dir", d.dir, "--socket", d.socket, "--control-socket", controlSocket, "--config", configFile)
-	cmd.Stdout, cmd.Stderr = d.log, d.log
-	p, err := spawn(cmd)
+	p, err := process.Start(process.Spec{
+		Path: d.binary, Log: d.LogFile(),
+		Args: []string{"--dir", d.dir, "--socket", d.socket, "--control-socket", controlSocket, "--config", configFile},
+	})
 	if err != nil {
-		return fmt.Errorf("start the sample driver: %w", err)
+		return err
 	}
-	for {
-		if p.control, err = rpc.Dial("unix", controlSocket); err == nil {
-			d.process.Store(p)
-			return nil
-		}
-		select {
-		case <-time.After(2 * time.Millisecond):
-		case <-p.exited:
-			return fmt.Errorf("the sample driver ended at once (%s); its log says why", cmd.ProcessState)
-		case <-ctx.Done():
-			p.kill()
-			return fmt.Errorf("wait for the sample driver: %w", ctx.Err())
-		}
+	started := &instance{Process: p}
+	err = p.WaitReady(ctx, func(context.Context) (err error) {
+		started.control, err = rpc.Dial("unix", controlSocket)
+		return err
+	})
+	if err != nil {
+		p.Kill()
+		return err
 	}
+	d.running.Store(started)
+	return nil
 }
 
 // Close kills the process and removes its sockets, and its state unless Options.Dir was given.
@@ -179,34 +169,9 @@ func (d *Driver) Close() error {
 	return os.RemoveAll(d.scratch)
 }
 
-func spawn(cmd *exec.Cmd) (*process, error) {
-	cmd.SysProcAttr = dieWithParent()
-	started, exited := make(chan error), make(chan struct{})
-	go func() {
-		// The parent-death signal comes when the starting thread ends, so that
-		// thread is kept for as long as the child lives.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(exited)
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // Being killed is the usual end.
-		}
-	}()
-	if err := <-started; err != nil {
-		return nil, err
-	}
-	return &process{pid: cmd.Process, exited: exited}, nil
-}
-
-func (p *process) kill() {
-	if p == nil {
-		return
-	}
-	_ = p.pid.Kill() // It fails only if the process has ended.
-	<-p.exited
-	if p.control != nil {
-		_ = p.control.Close()
+func (i *instance) kill() {
+	if i != nil {
+		i.Kill()
+		_ = i.control.Close()
 	}
 }

@@ -14,16 +14,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// parentOf names a driver that is already built, for this program to be the parent of.
-const parentOf = "SAMPLEDRIVER_TEST_PARENT_OF"
-
-var binary = os.Getenv(parentOf)
+var binary string
 
 func TestMain(m *testing.M) {
-	if binary != "" {
-		m.Run()
-		return
-	}
 	dir, err := os.MkdirTemp("", "sample-driver")
 	if err != nil {
 		log.Fatal(err)

@@ -181,7 +181,7 @@ func order[Argument any](d *Driver, method string, argument Argument) error {
 func ask[Result, Argument any](ctx context.Context, d *Driver, method string, argument Argument) (Result, error) {
 	var result, none Result
 	err := ErrNotRunning
-	if p := d.process.Load(); p != nil {
+	if p := d.running.Load(); p != nil {
 		select {
 		case call := <-p.control.Go("Control."+method, argument, &result, nil).Done:
 			err = call.Error

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
@@ -34,27 +33,21 @@ func TestOrphanIsDeletedAFullGracePeriodAfterARestart(t *testing.T) {
 func TestVolumeThatWasUsedDuringAShortRollbackIsHeld(t *testing.T) {
 	s := start(t)
 	class := s.Class("standard").Create()
-	ordinary, unused, outage := s.stick(s.Claim("ordinary", class))
+	ordinary, unused, outage := s.Claim("ordinary", class).CreateStuck()
 	claim, volume := s.sidecar.DieCreating(s.Claim("data", class))
 	outage.Release()
 
 	// What csi-provisioner does when it runs without --leader-election.
-	s.CreateStaticPV("", volume, s.reserve(claim.Name), func(pv *corev1.PersistentVolume) {
-		pv.Name, pv.Spec.StorageClassName, pv.Annotations = harness.VolumeName(claim), class.Name, map[string]string{provisionedBy: s.DriverName}
-	})
-	s.Create(&corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, GenerateName: claim.Name},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-		Type:           corev1.EventTypeNormal, Reason: "ProvisioningSucceeded", Message: "Successfully provisioned volume " + harness.VolumeName(claim),
-		Source:         corev1.EventSource{Component: s.DriverName + "_csi-provisioner-0"},
-		FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
-	})
+	other := s.OtherProvisioner()
+	other.Serve(claim)
 	pv := s.WaitBound(claim)
-	s.Driver.WriteData(volume, precious)
-	s.DeleteAndWait(claim, pv, ordinary)
+	s.Driver.Fill(volume)
+	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
+	s.DeleteAndWait(claim, ordinary)
+	other.Remove(pv)
 
 	s.restart()
-	s.waitHeld(claim, ledgerv1.ReasonStale, volume)
+	s.WaitHeld(claim, ledgerv1.ReasonStale, volume)
 	s.waitRecord(unused, ledgerv1.DeletionOrphaned)
 	s.wantLeftAlone(volume)
 }
@@ -64,16 +57,16 @@ func TestPendingIntentThatIsCreatedAgainFromAFileIsHeld(t *testing.T) {
 	for _, verb := range []string{"create", "apply"} {
 		t.Run(verb, func(t *testing.T) {
 			s := start(t)
-			claim, volume, outage := s.stick(s.standard("data"))
+			claim, volume, outage := s.standard("data").CreateStuck()
 			saved := filepath.Join(s.Dir, "intent.yaml")
-			s.check(os.WriteFile(saved, []byte(s.Kubectl("get", "volumeintent", harness.VolumeName(claim), "--output=yaml")), 0o600))
+			s.Must(os.WriteFile(saved, []byte(s.Kubectl("get", "volumeintent", harness.VolumeName(claim), "--output=yaml")), 0o600))
 			outage.Release()
 			pv := s.WaitBound(claim)
-			s.Driver.WriteData(volume, precious)
-			s.DeleteAndWait(s.retire(claim, pv))
+			s.Driver.Fill(volume)
+			s.DeleteAndWait(s.DeleteRetained(claim, pv))
 
 			s.Kubectl(verb, "--filename", saved)
-			s.waitHeld(claim, ledgerv1.ReasonImported, volume)
+			s.WaitHeld(claim, ledgerv1.ReasonImported, volume)
 			s.wantLeftAlone(volume)
 		})
 	}

@@ -37,11 +37,11 @@ func (s *story) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
 	s.t.Helper()
 	pv := s.WaitBound(claim)
 	volume, err := s.Driver.Volume(pv.Spec.CSI.VolumeHandle)
-	s.check(err)
+	s.Must(err)
 	if spec := pv.Spec; volume.Parameters["encrypted"] != "true" || spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain || !slices.Equal(spec.MountOptions, []string{"noatime"}) {
 		s.t.Fatalf("the volume has %v, the policy %s and the options %v, want the new class's", volume.Parameters, spec.PersistentVolumeReclaimPolicy, spec.MountOptions)
 	}
-	s.Driver.WriteData(volume.ID, precious)
+	s.Driver.Fill(volume.ID)
 	return volume.ID
 }
 
@@ -59,7 +59,7 @@ func TestClassThatIsRecreatedWhileTheDriverIsDownDecides(t *testing.T) {
 
 	volume := s.wantSafeVolume(claim)
 	s.Delete(claim)
-	s.wantKept(volume)
+	s.Driver.WantKept(volume)
 	if volumes, intents := s.Driver.Volumes(), s.Intents(); len(volumes) != 1 || len(intents) != 1 {
 		t.Errorf("there are %d volumes and %d intents, want one of each: the old request reached no driver", len(volumes), len(intents))
 	}
@@ -85,7 +85,7 @@ func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
 			fail()
 
 			volume := s.wantSafeVolume(claim)
-			if old := s.waitHeld(claim, ledgerv1.ReasonPossibleDuplicate); old.Spec.Request.Parameters["encrypted"] != "false" {
+			if old := s.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate); old.Spec.Request.Parameters["encrypted"] != "false" {
 				t.Errorf("the held intent has %v, want the old request", old.Spec.Request.Parameters)
 			}
 			s.Delete(claim)
@@ -101,7 +101,7 @@ func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
 	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.BeforeEffect, codes.Unavailable)
 	s.DeleteAndWait(class)
 	fail()
-	s.Consistently("the backend has no volume", pastGrace, func() error { return harness.Expect(len(s.Driver.Volumes()) == 0, "it has one") })
+	s.Consistently("the backend has no volume", harness.PastGrace, func() error { return harness.Expect(len(s.Driver.Volumes()) == 0, "it has one") })
 	s.WaitReason(claim, ledgerv1.ReasonClassMissing)
 
 	s.createSafeClass()
@@ -118,9 +118,9 @@ func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
 	fail()
 
 	volume := s.WaitBound(claim).Spec.CSI.VolumeHandle
-	s.Driver.WriteData(volume, precious)
+	s.Driver.Fill(volume)
 	s.DeleteAndWait(claim)
-	s.wantKept(volume)
+	s.Driver.WantKept(volume)
 	s.Driver.WaitVolumes(1)
 }
 

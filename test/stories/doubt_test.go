@@ -81,7 +81,7 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 
 			mend()
 			s.Claim("later", class).Bind()
-			s.Consistently("only the later claim has a volume", pastGrace, func() error {
+			s.Consistently("only the later claim has a volume", harness.PastGrace, func() error {
 				return harness.Expect(len(s.Driver.Volumes()) == 1, "there are %d", len(s.Driver.Volumes()))
 			})
 			if intents := s.Intents(); len(intents) != 1 {
@@ -118,7 +118,7 @@ func TestDriverThatMakesAVolumeOnEachFailedCallGetsSixReplays(t *testing.T) {
 	s.restart(backoff)
 	s.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
 	wantBounded()
-	s.waitHeld(claim, ledgerv1.ReasonUnresolved)
+	s.WaitHeld(claim, ledgerv1.ReasonUnresolved)
 }
 
 // To the EBS driver a name that it has answered AlreadyExists for is a new one.
@@ -126,7 +126,7 @@ func TestFirstVolumeIsShownWhenTheDriverMakesASecondAfterAlreadyExists(t *testin
 	s := startWith(t, sampledriver.Config{Name: "ebs.csi.aws.com"})
 	claim, fail := s.holdCreate(s.standard("data"), sampledriver.AfterEffect, codes.AlreadyExists)
 	first := s.Driver.WaitVolumeOf(claim)
-	s.check(s.Driver.ForgetNames())
+	s.Must(s.Driver.ForgetNames())
 	fail()
 
 	second := s.WaitBound(claim).Spec.CSI.VolumeHandle

@@ -18,7 +18,7 @@ func TestRetainedVolumeIsFollowedThroughAPVMadeByHand(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := start(t)
 			first, firstPV, volume := s.use(s.standard("data"))
-			intent := s.retire(first, firstPV)
+			intent := s.DeleteRetained(first, firstPV)
 			claim, pv := s.bindByHand("reused", volume, func(pv *corev1.PersistentVolume) {
 				if sameName {
 					pv.Name = firstPV.Name
@@ -28,13 +28,13 @@ func TestRetainedVolumeIsFollowedThroughAPVMadeByHand(t *testing.T) {
 				t.Errorf("the volume has a new intent %s, want the old one", got.Name)
 			}
 
-			s.retire(claim, pv)
+			s.DeleteRetained(claim, pv)
 			if row := strings.Fields(s.Kubectl("get", "volumeintent", intent.Name, "--no-headers")); !slices.Contains(row, claim.Name) {
 				t.Errorf("kubectl shows %q, want the last claim %s", row, claim.Name)
 			}
-			s.wantKept(volume)
+			s.Driver.WantKept(volume)
 
-			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 			if record := s.waitRecord(volume, ledgerv1.DeletionOrdered).Spec; record.Claim.UID != claim.UID || record.PersistentVolumeName != pv.Name {
 				t.Errorf("the record is %+v, want the last claim and PV", record)
 			}
@@ -47,21 +47,20 @@ func TestPVFromABackupWithAStaleClaimDoesNotDeleteARetainedVolume(t *testing.T) 
 	s := start(t)
 	claim, pv, volume := s.use(s.standard("data"))
 	backup := pv.DeepCopy()
-	s.retire(claim, pv)
+	s.DeleteRetained(claim, pv)
 
 	backup.ResourceVersion, backup.UID = "", ""
 	s.Create(backup)
-	s.waitReleased(backup)
-	s.wantKept(volume)
-	s.waitPhase(volume, ledgerv1.PhaseRetained)
+	s.WaitReleased(backup)
+	s.Driver.WantKept(volume)
+	s.WaitVolumePhase(volume, ledgerv1.PhaseRetained)
 }
 
 // retainAndDelete uses a volume, and asks for its PV to go under Retain. It waits for no intent.
 func (s *story) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
 	s.t.Helper()
-	claim, pv := s.standard("data").Bind()
+	claim, pv := s.standard("data").BindAndFill()
 	volume := pv.Spec.CSI.VolumeHandle
-	s.Driver.WriteData(volume, precious)
 	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	s.DeleteAndWait(claim)
 	s.Delete(pv)
@@ -70,7 +69,7 @@ func (s *story) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.Persis
 
 func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
 	s := start(t)
-	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+	lift := s.DenyOwn(admissionv1.Update, ledgerv1.Plural)
 	_, pv, volume := s.retainAndDelete()
 	event := s.WaitEvent(pv, "IntentUpdateFailed", harness.Denial, "finalizer")
 	if event.Type != corev1.EventTypeWarning || !strings.Contains(strings.ToLower(event.Message), "do not remove") || !s.Exists(pv) {
@@ -79,13 +78,13 @@ func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
 
 	lift()
 	s.WaitGone(pv)
-	s.waitPhase(volume, ledgerv1.PhaseRetained)
-	s.wantKept(volume)
+	s.WaitVolumePhase(volume, ledgerv1.PhaseRetained)
+	s.Driver.WantKept(volume)
 }
 
 func TestFinalizerThatIsStrippedWhileIntentUpdatesAreDeniedLosesNoData(t *testing.T) {
 	s := start(t)
-	lift := s.denyOwn(admissionv1.Update, ledgerv1.Plural)
+	lift := s.DenyOwn(admissionv1.Update, ledgerv1.Plural)
 	claim, pv, volume := s.retainAndDelete()
 	s.StripFinalizers(pv)
 	s.WaitGone(pv)
@@ -93,6 +92,6 @@ func TestFinalizerThatIsStrippedWhileIntentUpdatesAreDeniedLosesNoData(t *testin
 	s.sidecar.Kill()
 	lift()
 	s.restart()
-	s.waitHeld(claim, ledgerv1.ReasonStale, volume)
+	s.WaitHeld(claim, ledgerv1.ReasonStale, volume)
 	s.wantLeftAlone(volume)
 }

@@ -18,9 +18,8 @@ const (
 // plantImport has the driver answer every create with an old volume that has data.
 func (s *story) plantImport() string {
 	s.t.Helper()
-	old, err := s.Driver.PlantVolume(sampledriver.Volume{})
-	s.check(err)
-	s.Driver.WriteData(old.ID, precious)
+	old := s.Driver.AddVolume(sampledriver.Volume{})
+	s.Driver.Fill(old.ID)
 	s.Driver.SetModes(sampledriver.Modes{ImportID: old.ID})
 	return old.ID
 }
@@ -50,7 +49,7 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 			fail()
 			s.DeleteAndWait(claim)
 			s.restart(metadata)
-			s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+			s.WaitHeld(claim, ledgerv1.ReasonSharedData, old)
 			s.wantLeftAlone(old)
 		})
 	}
@@ -61,26 +60,26 @@ func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T)
 	claim, fail := s.holdCreate(s.standard("data"), sampledriver.BeforeEffect, codes.Internal)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
 	old := s.plantImport()
-	outage := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	outage := s.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	fail()
 	outage.Wait(1)
 
 	s.DeleteAndWait(claim)
 	s.waitNonePending()
 	outage.Release()
-	s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+	s.WaitHeld(claim, ledgerv1.ReasonSharedData, old)
 	s.wantLeftAlone(old)
 }
 
 func TestImportAnnotationThatComesAndGoesDuringACallKeepsTheOldVolume(t *testing.T) {
 	s := startWith(t, sampledriver.Config{Name: trident})
-	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Count: 1})
+	call := s.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	claim := s.standard("data").Create()
 	call.Wait(1)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
 	old := s.plantImport()
 	s.DeleteAndWait(claim)
 	call.Release()
-	s.waitHeld(claim, ledgerv1.ReasonSharedData, old)
+	s.WaitHeld(claim, ledgerv1.ReasonSharedData, old)
 	s.wantLeftAlone(old)
 }

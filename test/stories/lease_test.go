@@ -17,7 +17,7 @@ var longLease = []string{"--leader-election-lease-duration=1h", "--leader-electi
 
 func (s *story) leader() string {
 	s.t.Helper()
-	lease := s.lease()
+	lease := s.Lease()
 	s.Refresh(lease)
 	return ptr.Deref(lease.Spec.HolderIdentity, "")
 }
@@ -55,7 +55,7 @@ func TestTwoSidecarsOnOneHostAndSocketNeverBothLead(t *testing.T) {
 		s.sidecar.Pause()
 		s.StartSidecar(flags...).WaitLog("to acquire leader lease")
 		claim := s.standard("second").Create()
-		s.Consistently("the Lease keeps its holder", pastGrace, func() error { return harness.Expect(s.leader() == leader, "it has another") })
+		s.Consistently("the Lease keeps its holder", harness.PastGrace, func() error { return harness.Expect(s.leader() == leader, "it has another") })
 		s.sidecar.Resume()
 		s.WaitBound(claim)
 

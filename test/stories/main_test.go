@@ -6,13 +6,8 @@
 package stories_test
 
 import (
-	"sync"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
@@ -48,23 +43,12 @@ func startWith(t *testing.T, config sampledriver.Config, flags ...string) *story
 	return s
 }
 
-// driverNames has a *sync.Mutex for each real driver's name, since intents and the Lease go by that name.
-var driverNames sync.Map
-
 // prepare is startWith, less the sidecar.
 func prepare(t *testing.T, config sampledriver.Config) *story {
 	t.Helper()
 	t.Parallel()
-	if config.Name != "" {
-		turn, _ := driverNames.LoadOrStore(config.Name, &sync.Mutex{})
-		turn.(*sync.Mutex).Lock()
-		t.Cleanup(turn.(*sync.Mutex).Unlock)
-	}
 	s := &story{World: harness.New(t), t: t}
 	s.StartDriver(config)
-	if s.Exists(s.lease()) {
-		s.Delete(s.lease())
-	}
 	return s
 }
 
@@ -75,15 +59,4 @@ func (s *story) restart(flags ...string) {
 		s.sidecar.Kill()
 	}
 	s.sidecar = s.StartSidecar(append([]string{quickClient}, flags...)...)
-}
-
-func (s *story) lease() *coordinationv1.Lease {
-	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: election.LeaseName(s.DriverName)}}
-}
-
-func (s *story) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
 }

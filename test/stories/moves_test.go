@@ -14,11 +14,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-const (
-	precious      = "the only copy"
-	provisionedBy = "pv.kubernetes.io/provisioned-by"
-	operator      = "alice"
-)
+const operator = "alice"
 
 // standard begins a claim of a new class whose orphans are deleted.
 func (s *story) standard(name string) harness.ClaimBuilder {
@@ -37,34 +33,16 @@ func (s *story) waitServing() {
 // use binds a claim and writes to its volume. It returns the volume's ID last.
 func (s *story) use(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
 	s.t.Helper()
-	claim, pv := b.Bind()
-	s.Driver.WriteData(pv.Spec.CSI.VolumeHandle, precious)
+	claim, pv := b.BindAndFill()
 	s.WaitIntent(claim, ledgerv1.PhaseBound)
 	return claim, pv, pv.Spec.CSI.VolumeHandle
-}
-
-// retire deletes a claim and its PV under the policy Retain, and returns the intent that is left.
-func (s *story) retire(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) *harness.Intent {
-	s.t.Helper()
-	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	s.DeleteAndWait(claim, pv)
-	return s.waitPhase(pv.Spec.CSI.VolumeHandle, ledgerv1.PhaseRetained)
-}
-
-// stick stores a claim whose volume the driver makes, and then answers Internal until the outage is released.
-func (s *story) stick(b harness.ClaimBuilder) (claim *corev1.PersistentVolumeClaim, volume string, outage harness.Rule) {
-	s.t.Helper()
-	outage = s.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
-	claim = b.Create()
-	s.WaitReason(claim, ledgerv1.ReasonCreateFailed)
-	return claim, s.Driver.WaitVolumeOf(claim), outage
 }
 
 // holdCreate stores a claim whose first call stops in the driver. The returned function makes that call
 // fail, so any later one was decided on after whatever the test has done meanwhile.
 func (s *story) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, code codes.Code) (claim *corev1.PersistentVolumeClaim, fail func()) {
 	s.t.Helper()
-	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: stage, Count: 1})
+	call := s.Driver.HoldNextCreate(stage)
 	claim = b.Create()
 	call.Wait(1)
 	return claim, func() {
@@ -129,20 +107,7 @@ func (s *story) bindByHand(claimName, handle string, edits ...pvEdit) (*corev1.P
 // claimOf begins a claim that asks for one PV, so that no provisioner serves it.
 func (s *story) claimOf(pv *corev1.PersistentVolume, name string) harness.ClaimBuilder {
 	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: pv.Spec.StorageClassName}}
-	return s.Claim(name, class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name })
-}
-
-// order gives an order as the plugin would.
-func (s *story) order(intent *harness.Intent, order ledgerv1.Order) {
-	s.t.Helper()
-	order.IntentUID, order.IssuedAt, order.IssuedBy = intent.UID, metav1.NowMicro(), operator
-	s.Update(intent, func() { intent.Spec.Order = &order })
-}
-
-// denyOwn has admission refuse an operation on the driver's intents or deletion records.
-func (s *story) denyOwn(operation admissionv1.OperationType, resource string) (lift func()) {
-	s.t.Helper()
-	return s.Deny(operation, resource, fmt.Sprintf("object.spec.driver == %q", s.DriverName))
+	return s.Claim(name, class).For(pv)
 }
 
 // denySidecarsPVs has admission refuse each PV of the driver that the sidecar creates.

@@ -28,7 +28,7 @@ var deletions = map[ledgerv1.DeletionReason]func(*story, harness.ClaimBuilder) (
 	},
 	ledgerv1.DeletionOrdered: func(s *story, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 		claim, pv, volume := s.use(b)
-		s.order(s.retire(claim, pv), ledgerv1.Order{Action: ledgerv1.ActionDelete})
+		s.Order(s.DeleteRetained(claim, pv), ledgerv1.Order{Action: ledgerv1.ActionDelete, IssuedBy: operator})
 		return claim, volume
 	},
 }
@@ -101,7 +101,7 @@ func TestIntentWaitsForADeniedRecordAndThePVDoesNot(t *testing.T) {
 	for reason, cause := range deletions {
 		t.Run(string(reason), func(t *testing.T) {
 			s := start(t)
-			lift := s.denyOwn(admissionv1.Create, ledgerv1.DeletionPlural)
+			lift := s.DenyOwn(admissionv1.Create, ledgerv1.DeletionPlural)
 			claim, volume := cause(s, s.standard("data"))
 			s.waitDeleted(volume)
 			s.Eventually("no PV is left", func() error { return harness.Expect(len(s.PVs()) == 0, "one is") })

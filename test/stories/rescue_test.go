@@ -17,7 +17,7 @@ func (s *story) rescue(claim *corev1.PersistentVolumeClaim, volume string, sourc
 	s.CreateStaticPV("rescue", "", source, s.reserve(claim.Name), func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName = *claim.Spec.StorageClassName
 	})
-	s.Driver.WriteData(volume, precious)
+	s.Driver.Fill(volume)
 	return s.WaitBound(claim)
 }
 
@@ -33,17 +33,17 @@ func TestStuckClaimThatIsBoundByHandKeepsItsData(t *testing.T) {
 	for name, source := range map[string]pvEdit{"hostPath": hostPath("/mnt/rescued"), "nfs": nfsPath("/exports/rescued")} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t)
-			claim, volume, outage := s.stick(s.standard("data"))
+			claim, volume, outage := s.standard("data").CreateStuck()
 			pv := s.rescue(claim, volume, source)
 			s.WaitIntent(claim, ledgerv1.PhaseOrphaned)
 			outage.Release()
-			s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+			s.WaitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
 
 			// The hold outlasts all that showed the rescue.
 			s.DeleteAndWait(claim, pv)
 			s.restart()
 			s.wantLeftAlone(volume)
-			s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+			s.WaitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
 		})
 	}
 }
@@ -54,7 +54,7 @@ func TestClaimThatIsBoundByHandWhileTheSidecarIsDownKeepsItsData(t *testing.T) {
 	s.rescue(claim, volume, hostPath("/mnt/rescued"))
 	s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 	s.restart()
-	s.waitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
+	s.WaitHeld(claim, ledgerv1.ReasonClaimBoundElsewhere, volume)
 	s.wantLeftAlone(volume)
 }
 
@@ -81,11 +81,11 @@ func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t)
-			claim, volume, outage := s.stick(s.standard("data"))
-			s.Driver.WriteData(volume, precious)
+			claim, volume, outage := s.standard("data").CreateStuck()
+			s.Driver.Fill(volume)
 			rescue(s, claim, volume)
 			outage.Release()
-			s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+			s.WaitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
 			s.wantLeftAlone(volume)
 		})
 	}
@@ -93,16 +93,15 @@ func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
 
 func TestUnrelatedStaticPVsDoNotHoldAnOrphan(t *testing.T) {
 	s := start(t)
-	planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
-	s.check(err)
-	s.Driver.WriteData(planted.ID, precious)
-	claim, volume, outage := s.stick(s.standard("data"))
+	planted := s.Driver.AddVolume(sampledriver.Volume{})
+	s.Driver.Fill(planted.ID)
+	claim, volume, outage := s.standard("data").CreateStuck()
 	s.bindByHand("logs", "", hostPath("/var/log"))
 	s.bindByHand("archive", planted.ID)
 	s.DeleteAndWait(claim)
 	outage.Release()
 	s.waitRecord(volume, ledgerv1.DeletionOrphaned)
-	s.wantData(planted.ID)
+	s.Driver.WantFilled(planted.ID)
 }
 
 func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
@@ -114,7 +113,7 @@ func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
 			claim := s.standard("data").Create()
 			volume := s.WaitReason(claim, ledgerv1.ReasonPublishFailed).Spec.VolumeHandle
 			pv := s.CreateStaticPV("by-hand", volume, s.reserve("other"))
-			s.Driver.WriteData(volume, precious)
+			s.Driver.Fill(volume)
 			if bound {
 				other, _ := s.claimOf(pv, "other").Bind()
 				s.DeleteAndWait(other)
@@ -122,7 +121,7 @@ func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
 			s.waitStoredHold(claim)
 			s.DeleteAndWait(pv)
 			s.DeleteAndWait(claim)
-			s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+			s.WaitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
 			s.wantLeftAlone(volume)
 		})
 	}
@@ -130,37 +129,37 @@ func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
 
 func TestStaticPVThatCameAndWentBeforeTheHandleWasKnownKeepsTheData(t *testing.T) {
 	s := start(t)
-	claim, volume, outage := s.stick(s.standard("data"))
+	claim, volume, outage := s.standard("data").CreateStuck()
 	other, pv := s.bindByHand("other", volume)
-	s.Driver.WriteData(volume, precious)
+	s.Driver.Fill(volume)
 	s.waitFollows(pv, volume)
 	s.DeleteAndWait(other, pv)
-	s.waitPhase(volume, ledgerv1.PhaseRetained)
+	s.WaitVolumePhase(volume, ledgerv1.PhaseRetained)
 
 	s.DeleteAndWait(claim)
 	outage.Release()
 	s.restart()
 	s.Eventually("the first claim's request is settled", func() error {
-		s.wantData(volume)
+		s.Driver.WantFilled(volume)
 		intents := s.IntentsOf(claim)
 		return harness.Expect(len(intents) == 0 || intents[0].Status.Reason.Held(), "its intents are %+v", intents)
 	})
-	s.wantKept(volume)
-	s.waitPhase(volume, ledgerv1.PhaseRetained)
+	s.Driver.WantKept(volume)
+	s.WaitVolumePhase(volume, ledgerv1.PhaseRetained)
 }
 
 func TestFolderThatWasUsedAndDroppedBeforeTheHandleWasKnownKeepsItsData(t *testing.T) {
 	s := start(t)
-	claim, volume, outage := s.stick(s.standard("data"))
+	claim, volume, outage := s.standard("data").CreateStuck()
 	other, pv := s.bindByHand("other", "", hostPath("/mnt/"+volume))
-	s.Driver.WriteData(volume, precious)
+	s.Driver.Fill(volume)
 	s.WaitIntentWhere(claim, "has stored the path's ID", func(intent *harness.Intent) bool { return slices.Contains(intent.Spec.StaticIDs, volume) })
 	s.DeleteAndWait(other, pv)
 	s.restart()
 	s.DeleteAndWait(claim)
 	outage.Release()
-	s.waitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
-	s.wantKept(volume)
+	s.WaitHeld(claim, ledgerv1.ReasonStaticPersistentVolume, volume)
+	s.Driver.WantKept(volume)
 }
 
 func TestPVThatIsMadeBeforeADeletionIsRetriedKeepsTheVolume(t *testing.T) {
@@ -175,19 +174,19 @@ func TestPVThatIsMadeBeforeADeletionIsRetriedKeepsTheVolume(t *testing.T) {
 			_, volume := s.abandon(s.standard("data"))
 			call.Wait(1)
 			claim, pv := s.bindByHand("other", volume, source(volume)...)
-			s.Driver.WriteData(volume, precious)
+			s.Driver.Fill(volume)
 			fail()
-			s.wantKept(volume)
-			s.waitIntentOf(volume, "has taken note of the PV", func(intent *harness.Intent) bool {
+			s.wantDataKept(volume)
+			s.WaitVolumeIntent(volume, "has taken note of the PV", func(intent *harness.Intent) bool {
 				return intent.Spec.HeldAs != "" || intent.Spec.Published != nil
 			})
 
 			s.DeleteAndWait(claim, pv)
 			s.restart()
-			s.waitIntentOf(volume, "waits for an operator", func(intent *harness.Intent) bool {
+			s.WaitVolumeIntent(volume, "waits for an operator", func(intent *harness.Intent) bool {
 				return intent.Status.Reason.Held() || intent.Status.Phase == ledgerv1.PhaseRetained
 			})
-			s.wantKept(volume)
+			s.wantDataKept(volume)
 			s.wantNoRecord(volume)
 		})
 	}

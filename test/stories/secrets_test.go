@@ -30,12 +30,12 @@ func TestOKWithoutTheSecretProvesNoDeletion(t *testing.T) {
 	s.DeleteAndWait(secret)
 	s.DeleteNamespace()
 	s.WaitGone(pv)
-	intent := s.waitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed, volume)
+	intent := s.WaitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed, volume)
 	s.restart()
 	s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 	s.wantNoRecord(volume)
 
-	s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
+	s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
 	s.waitRecord(volume, ledgerv1.DeletionOrdered)
 	s.WaitEmpty()
 }
@@ -45,10 +45,9 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 	origins := map[string]func(*story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume){
 		"adopted, with the secret only in its class": func(s *story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 			class := s.Class("standard").Secret("provisioner", s.CreateSecret("login", login).Name).Create()
-			planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
-			s.check(err)
-			claim, pv := s.bindByHand("data", planted.ID, func(pv *corev1.PersistentVolume) {
-				pv.Spec.StorageClassName, pv.Annotations = class.Name, map[string]string{provisionedBy: s.DriverName}
+			planted := s.Driver.AddVolume(sampledriver.Volume{})
+			claim, pv := s.bindByHand("data", planted.ID, harness.ProvisionedBy(s.DriverName), func(pv *corev1.PersistentVolume) {
+				pv.Spec.StorageClassName = class.Name
 			})
 			s.waitFollows(pv, planted.ID)
 			return claim, pv
@@ -64,10 +63,10 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 	}
 	ends := map[string]func(*story, *harness.Intent){
 		"deleted": func(s *story, intent *harness.Intent) {
-			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 		},
 		"restored and released": func(s *story, intent *harness.Intent) {
-			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
+			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
 				Claim: &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: "again"},
 			}})
 			s.WaitFor(intent, "is restored", func() bool { return intent.Status.Phase == ledgerv1.PhaseBound })
@@ -80,7 +79,7 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 		for end, finish := range ends {
 			t.Run(origin+", then "+end, func(t *testing.T) {
 				s := startWith(t, sampledriver.Config{Backend: sampledriver.Backend{Secret: login}})
-				finish(s, s.retire(bind(s)))
+				finish(s, s.DeleteRetained(bind(s)))
 				s.WaitEmpty()
 			})
 		}
@@ -91,9 +90,8 @@ func TestUntrackedVolumeIsDeletedWithTheOrdersSecret(t *testing.T) {
 	s := startWith(t, sampledriver.Config{
 		Capabilities: sampledriver.Capabilities{List: true}, Backend: sampledriver.Backend{Secret: login},
 	}, "--audit-interval=300ms")
-	planted, err := s.Driver.PlantVolume(sampledriver.Volume{})
-	s.check(err)
-	intent := s.waitIntentOf(planted.ID, "is Untracked", func(intent *harness.Intent) bool { return intent.Status.Reason == ledgerv1.ReasonUntracked })
-	s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
+	planted := s.Driver.AddVolume(sampledriver.Volume{})
+	intent := s.WaitVolumeReason(planted.ID, ledgerv1.ReasonUntracked)
+	s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
 	s.waitRecord(planted.ID, ledgerv1.DeletionOrdered)
 }

@@ -28,10 +28,7 @@ type parameters map[string]string
 
 func (s *story) createClass(name string, with parameters) *storagev1.StorageClass {
 	s.t.Helper()
-	class := s.Class(name)
-	for key, value := range with {
-		class.Parameter(key, value)
-	}
+	class := s.Class(name).Parameters(with)
 	if with[secretName] != "" {
 		class.Parameter(secretNamespace, s.Namespace)
 	}
@@ -118,12 +115,12 @@ func TestOrphanBesideALiveClaimIsDeletedOnlyIfItsClassGivesItDataOfItsOwn(t *tes
 				s.waitDeleted(orphan)
 			}
 			for _, claim := range lost[:len(c.shared)] {
-				if held := s.waitHeld(claim, ledgerv1.ReasonSharedData, live...); held.Spec.DataSharingCause == "" {
+				if held := s.WaitHeld(claim, ledgerv1.ReasonSharedData, live...); held.Spec.DataSharingCause == "" {
 					t.Errorf("the intent of %s does not say what may be shared", claim.Name)
 				}
 			}
 			// A held orphan has no time of deletion, so there is nothing more to wait for.
-			s.wantData(live...)
+			s.Driver.WantFilled(live...)
 			s.Driver.WaitVolumes(len(live) + len(c.shared))
 		})
 	}
@@ -141,8 +138,8 @@ func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testi
 
 	_, _, volume := s.use(data)
 	outage.Release()
-	s.wantKept(volume)
-	s.waitHeld(first, ledgerv1.ReasonSharedData, volume)
+	s.Driver.WantKept(volume)
+	s.WaitHeld(first, ledgerv1.ReasonSharedData, volume)
 	if calls := s.Driver.Calls(sampledriver.DeleteVolume, ""); len(calls) > 0 {
 		t.Errorf("there were %d DeleteVolume calls, want none", len(calls))
 	}

@@ -23,24 +23,24 @@ func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
 			claim, _, released := s.use(s.standard("released"))
 			s.bindByHand("beside-released", respelt(released))
 			s.DeleteAndWait(claim)
-			claim, orphan, outage := s.stick(s.standard("orphan"))
+			claim, orphan, outage := s.standard("orphan").CreateStuck()
 			s.bindByHand("beside-orphan", respelt(orphan))
-			s.Driver.WriteData(orphan, precious)
+			s.Driver.Fill(orphan)
 			s.DeleteAndWait(claim)
 			s.waitNonePending()
 			outage.Release()
 
 			claim, pv, retained := s.use(s.standard("retained"))
-			intent := s.retire(claim, pv)
+			intent := s.DeleteRetained(claim, pv)
 			_, pv = s.bindByHand("reused", respelt(retained))
-			s.wantKept(released, orphan, retained)
+			s.Driver.WantKept(released, orphan, retained)
 			if got := s.waitFollows(pv, retained); got.UID != intent.UID {
 				t.Errorf("the reused volume has a new intent %s, want the old one", got.Name)
 			}
 
-			s.order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
+			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 			s.WaitFor(intent, "has refused the order", func() bool { return intent.Status.RefusedOrder != nil })
-			s.wantData(released, orphan, retained)
+			s.Driver.WantFilled(released, orphan, retained)
 		})
 	}
 }

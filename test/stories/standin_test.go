@@ -98,10 +98,7 @@ func TestStandInKeepsTheFinalizersOfOthers(t *testing.T) {
 	call.Release()
 	s.waitRecord(standIn.Name, ledgerv1.DeletionOrphaned)
 	s.WaitFor(standIn, "is being deleted", func() bool { return standIn.DeletionTimestamp != nil })
-	s.Consistently("the stand-in keeps the finalizer", pastGrace, func() error {
-		s.Refresh(standIn)
-		return harness.Expect(slices.Contains(standIn.Finalizers, theirs), "it has %v", standIn.Finalizers)
-	})
+	s.WantFinalizerKept(standIn, theirs)
 
 	s.StripFinalizers(standIn)
 	s.WaitEmpty()
@@ -132,7 +129,7 @@ func TestOKWithoutTheStandInProvesNoDeletion(t *testing.T) {
 	s := startReadingPVs(t, backend.SkipsWithoutPV)
 	s.denySidecarsPVs()
 	claim, volume := s.abandon(s.standard("data"))
-	s.waitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed)
+	s.WaitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed)
 	s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 	s.Driver.WaitVolumes(1)
 	s.wantNoRecord(volume)

@@ -2,97 +2,75 @@ package harness
 
 import (
 	"fmt"
-	"slices"
-	"time"
 
+	"google.golang.org/grpc/codes"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// DieCreating stores the claim, and kills the sidecar after the backend has made the volume
+// DieCreating stores the claim, and kills the sidecar after its driver has made the volume
 // and before the reply. It returns the claim and the volume's ID.
 func (s *Sidecar) DieCreating(b ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
-	w := s.world
-	w.t.Helper()
-	gate := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
+	s.world.t.Helper()
+	driver := s.driver()
+	gate := driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
 	claim := b.Create()
-	volume := w.Driver.WaitVolumeOf(claim)
+	volume := driver.WaitVolumeOf(claim)
 	s.Kill()
 	gate.Release()
 	return claim, volume
 }
 
-// WaitVolumeOf waits until the backend holds a volume with the claim's VolumeName, and returns its ID.
-func (d *Driver) WaitVolumeOf(claim *corev1.PersistentVolumeClaim) (id string) {
-	d.world.t.Helper()
-	d.world.Eventually("the backend holds a volume for claim "+claim.Name, func() error {
-		for _, volume := range d.Volumes() {
-			if id = volume.ID; volume.Name == VolumeName(claim) {
-				return nil
-			}
+// driver is the one whose socket the sidecar was given. Behind a proxy, it is the world's first.
+func (s *Sidecar) driver() *Driver {
+	s.world.mu.Lock()
+	defer s.world.mu.Unlock()
+	for _, d := range s.world.drivers {
+		if d.Socket() == s.options.CSIAddress {
+			return d
 		}
-		return fmt.Errorf("it holds none")
-	})
-	return id
-}
-
-// Fill writes data that is the volume's own, for WantIntact to find.
-func (d *Driver) Fill(volumeID string) {
-	d.world.t.Helper()
-	d.WriteData(volumeID, "data of "+volumeID)
-}
-
-// BindAndFill is Bind, then Fill.
-func (b ClaimBuilder) BindAndFill() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
-	b.world.t.Helper()
-	claim, pv := b.Bind()
-	b.world.Driver.Fill(pv.Spec.CSI.VolumeHandle)
-	return claim, pv
-}
-
-// WantIntact fails unless the volumes have what Fill wrote, and no DeleteVolume ever named one of them.
-func (d *Driver) WantIntact(volumeIDs ...string) {
-	d.world.t.Helper()
-	for _, id := range volumeIDs {
-		d.WantData(id, "data of "+id)
 	}
-	for _, call := range d.Calls(sampledriver.DeleteVolume, "") {
-		id := call.Request.(interface{ GetVolumeId() string }).GetVolumeId()
-		must(d.world.t, Expect(!slices.Contains(volumeIDs, id), "DeleteVolume was called for %s", id))
-	}
+	return s.world.Driver
 }
 
-// pastGrace outlasts the grace period and the longest backoff of a sidecar with the default options.
-const pastGrace = 2500 * time.Millisecond
+// LeakVolume leaves a filled volume whose claim is gone, and the sidecar dead. It returns the claim and the volume's ID.
+func (s *Sidecar) LeakVolume(b ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+	s.world.t.Helper()
+	claim, volume := s.DieCreating(b)
+	s.driver().Fill(volume)
+	s.world.DeleteAndWait(claim)
+	return claim, volume
+}
 
-// WantKept is WantIntact for as long as it would take a sidecar to delete an orphan.
-func (d *Driver) WantKept(volumeIDs ...string) {
+// FailCreates answers every CreateVolume with the code at a stage, until the rule is released.
+func (d *Driver) FailCreates(stage sampledriver.Stage, code codes.Code) Rule {
 	d.world.t.Helper()
-	d.world.Consistently("the volumes are kept", pastGrace, func() error {
-		d.WantIntact(volumeIDs...)
-		return nil
-	})
+	return d.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: stage, Code: code})
 }
 
-// WantNoMoreCalls fails if the method is called in the time that a retry would take.
-func (d *Driver) WantNoMoreCalls(method string) {
+// HoldNextCreate stops the next CreateVolume at a stage. If it is yet to take effect, its repeats are answered Aborted meanwhile.
+func (d *Driver) HoldNextCreate(stage sampledriver.Stage) Rule {
 	d.world.t.Helper()
-	before := len(d.Calls(method, ""))
-	d.world.Consistently(method+" is not called again", pastGrace, func() error {
-		now := len(d.Calls(method, ""))
-		return Expect(now == before, "there were %d calls, and are %d now", before, now)
-	})
+	return d.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: stage, Count: 1})
 }
 
-// SetReclaimPolicy changes a PV's policy.
-func (w *World) SetReclaimPolicy(pv *corev1.PersistentVolume, policy corev1.PersistentVolumeReclaimPolicy) {
+// CreateStuck stores the claim. The driver makes its volume, and then answers Internal for it until the fault is released.
+func (b ClaimBuilder) CreateStuck() (claim *corev1.PersistentVolumeClaim, volumeID string, fault Rule) {
+	w := b.world
 	w.t.Helper()
-	w.Update(pv, func() { pv.Spec.PersistentVolumeReclaimPolicy = policy })
+	reply := w.Driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
+	claim = b.Create()
+	volumeID = w.Driver.WaitVolumeOf(claim)
+	fault = w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Name: VolumeName(claim), Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	reply.Release()
+	w.WaitReason(claim, ledgerv1.ReasonCreateFailed)
+	return claim, volumeID, fault
 }
 
 // Denial is the message with which the API server refuses what Deny names.
@@ -128,4 +106,10 @@ func (w *World) Deny(operation admissionv1.OperationType, resource, expression s
 		return Expect(apierrors.IsInvalid(err), "a probe gets: %v", err)
 	})
 	return func() { w.Delete(binding) }
+}
+
+// DenyOwn has admission refuse an operation on the driver's intents or deletion records.
+func (w *World) DenyOwn(operation admissionv1.OperationType, resource string) (lift func()) {
+	w.t.Helper()
+	return w.Deny(operation, resource, fmt.Sprintf("object.spec.driver == %q", w.DriverName))
 }
