@@ -31,7 +31,7 @@ func (b bench) within(body func(bench)) {
 }
 
 func (b bench) startCluster(options harness.Options) *harness.Cluster {
-	options.StockBinder = true
+	options.ControlPlane.Stock = true
 	return harness.StartCluster(b.t, options)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/test/controlplane"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 	"github.com/volume-ledger/volume-ledger/test/oracle"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -104,7 +105,7 @@ func TestChaos(t *testing.T) {
 
 func newStorm(t *testing.T) *storm {
 	// The binder's quick resync would have it do little else with thousands of claims.
-	cluster := harness.StartCluster(t, harness.Options{StockBinder: *claims > 1000})
+	cluster := harness.StartCluster(t, harness.Options{ControlPlane: controlplane.Options{Stock: *claims > 1000}})
 	s := &storm{World: cluster.NewWorld(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), tally: map[string]int{}}
 	credentials := map[string]string{"password": password}
 	// Calls that take a while are likelier to be cut short.

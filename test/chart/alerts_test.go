@@ -51,6 +51,7 @@ func promtool(t *testing.T, testFile string) {
 }
 
 func TestAlertsWithPromtool(t *testing.T) {
+	t.Parallel()
 	promtool(t, alertTests)
 }
 
@@ -96,6 +97,7 @@ func scrapedTwice(input []inputSeries, cluster string) []inputSeries {
 
 // Each case happens in two clusters at once, beside a healthy one with the same driver, which must neither hide nor share the alerts.
 func TestAlertsTellClustersApart(t *testing.T) {
+	t.Parallel()
 	var file ruleTests
 	// Unquoted, values such as 0x15 would be read as hexadecimal numbers.
 	quoted := regexp.MustCompile(`(?m)values: (.+)$`).ReplaceAllString(read(t, alertTests), `values: "$1"`)
@@ -126,6 +128,7 @@ func TestAlertsTellClustersApart(t *testing.T) {
 }
 
 func TestOnlyStalledProvisioningPages(t *testing.T) {
+	t.Parallel()
 	for _, r := range rulesOf(t, read(t, alertsFile)) {
 		if (r.Labels["severity"] == "critical") != (r.Alert == "VolumeProvisioningStalled") {
 			t.Errorf("%s has the severity %q", r.Alert, r.Labels["severity"])
@@ -134,6 +137,7 @@ func TestOnlyStalledProvisioningPages(t *testing.T) {
 }
 
 func TestEveryAlertHasARunbookAndATest(t *testing.T) {
+	t.Parallel()
 	runbooks, tests := read(t, "../../docs/runbooks.md"), read(t, alertTests)
 	for _, r := range rulesOf(t, read(t, alertsFile)) {
 		link := r.Annotations["runbook_url"]
@@ -154,6 +158,7 @@ func TestEveryAlertHasARunbookAndATest(t *testing.T) {
 }
 
 func TestEveryHeldReasonHasARunbookEntry(t *testing.T) {
+	t.Parallel()
 	runbooks := read(t, "../../docs/runbooks.md")
 	for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(read(t, "../../apis/ledger/v1alpha1/status_types.go"), -1) {
 		if ledgerv1.Reason(match[1]).Held() && !strings.Contains(runbooks, "`"+match[1]+"`") {
@@ -163,6 +168,7 @@ func TestEveryHeldReasonHasARunbookEntry(t *testing.T) {
 }
 
 func TestAlertsAndDashboardUseOnlyDocumentedMetrics(t *testing.T) {
+	t.Parallel()
 	reference := read(t, "../../docs/reference/metrics.md")
 	for _, name := range regexp.MustCompile(`volume_ledger_\w+`).FindAllString(read(t, alertsFile)+read(t, dashboardFile), -1) {
 		if !strings.Contains(reference, "| `"+name+"` |") {
@@ -172,12 +178,14 @@ func TestAlertsAndDashboardUseOnlyDocumentedMetrics(t *testing.T) {
 }
 
 func TestPrometheusRuleIsThePlainFile(t *testing.T) {
+	t.Parallel()
 	if diff := cmp.Diff(rulesOf(t, read(t, alertsFile)), rulesOf(t, renderRuleFile(t, "prometheusRule: {enabled: true}"))); diff != "" {
 		t.Errorf("(-file +rendered):\n%s", diff)
 	}
 }
 
 func TestAnOverrideChangesOnlyItsAlert(t *testing.T) {
+	t.Parallel()
 	got := rulesOf(t, renderRuleFile(t, `
 prometheusRule:
   enabled: true

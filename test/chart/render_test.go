@@ -22,12 +22,14 @@ var kept = []string{
 }
 
 func TestLint(t *testing.T) {
+	t.Parallel()
 	if output, err := exec.CommandContext(t.Context(), harness.Program(t, "helm"), "lint", "--strict", chart).CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
 }
 
 func TestExactlyWhatSidecarsNeedIsSparedFromPruning(t *testing.T) {
+	t.Parallel()
 	objects := render(t, "{sidecars: {serviceAccounts: [{namespace: csi, name: controller}]}, operators: {subjects: [{kind: Group, name: sre}]}}")
 	want := append(slices.Clone(kept), "RoleBinding/volume-ledger-lease")
 	for annotation, value := range map[string]string{
@@ -49,6 +51,7 @@ func TestExactlyWhatSidecarsNeedIsSparedFromPruning(t *testing.T) {
 }
 
 func TestWithoutTheExporterNothingIsLeftThatNeedsIt(t *testing.T) {
+	t.Parallel()
 	objects := render(t, "{exporter: {enabled: false}, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}")
 	want := append([]string{"ClusterRole/volume-ledger-operator", "ClusterRole/volume-ledger-viewer"}, kept...)
 	slices.Sort(want)
@@ -65,6 +68,7 @@ func deployment(t *testing.T, values string) *appsv1.Deployment {
 }
 
 func TestPodValuesReachThePod(t *testing.T) {
+	t.Parallel()
 	digest := "sha256:" + strings.Repeat("0", 64)
 	pod := deployment(t, `
 image: {repository: "host:5000/ledger", tag: outranked, digest: "`+digest+`", pullSecrets: [{name: pull}]}
@@ -94,6 +98,7 @@ exporter:
 }
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
+	t.Parallel()
 	for values, want := range map[string]string{
 		"sidecar: {}": "sidecar",
 		"sidecars: {serviceAccounts: [{name: csi}]}":                    "namespace",

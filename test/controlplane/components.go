@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -41,6 +40,14 @@ func (cp *ControlPlane) argsAndReadiness(component Component) ([]string, func(co
 		// Pods wait in the API until the scheduler is up, so nothing needs to wait here.
 		return cp.controllerArgs(), func(context.Context) error { return nil }
 	}
+}
+
+// env trades memory for the time spent collecting garbage, since the API server uses most of a test's processor time.
+func (cp *ControlPlane) env() []string {
+	if cp.options.Stock {
+		return nil
+	}
+	return []string{"GOGC=400", "GOMEMLIMIT=1GiB"}
 }
 
 func (cp *ControlPlane) etcdData() string { return filepath.Join(cp.dir, "etcd") }
@@ -111,11 +118,15 @@ func (cp *ControlPlane) controllerManagerArgs() []string {
 	if len(controllers) == 0 {
 		controllers = DefaultControllers
 	}
+	binderResync := 2 * time.Second
+	if cp.options.Stock {
+		binderResync = 15 * time.Second
+	}
 	return append(cp.controllerArgs(),
 		"--controllers="+strings.Join(controllers, ","),
 		// At the stock limit of 20, tests would wait for the controller manager.
 		"--kube-api-qps=2000", "--kube-api-burst=3000",
-		"--pvclaimbinder-sync-period="+cmp.Or(cp.options.BinderResync, 15*time.Second).String(),
+		"--pvclaimbinder-sync-period="+binderResync.String(),
 		// The default folder is created at start-up, and only root may do that.
 		"--flex-volume-plugin-dir="+filepath.Join(cp.dir, "flexvolume"),
 	)

@@ -43,8 +43,10 @@ type Options struct {
 	Scheduler bool
 	// Controllers replaces DefaultControllers.
 	Controllers []string
-	// BinderResync is how often the volume binder revisits every claim and PV. It defaults to the stock 15 seconds.
-	BinderResync time.Duration
+	// Stock keeps the settings of a real cluster that tests change for speed, as benchmarks should. Otherwise the
+	// components collect garbage less often, and the volume binder revisits each claim after 2 seconds instead of 15,
+	// so that a claim which it saw before its class is not left waiting.
+	Stock bool
 	// Args are extra flags for a component. They win over ours.
 	Args map[Component][]string
 }
@@ -129,6 +131,7 @@ func (cp *ControlPlane) start(ctx context.Context, components ...Component) erro
 		args, ready := cp.argsAndReadiness(component)
 		p, err := process.Start(process.Spec{
 			Path: path,
+			Env:  cp.env(),
 			Args: append(args, cp.options.Args[component]...),
 			Log:  filepath.Join(cp.LogDir(), string(component)+".log"),
 		})

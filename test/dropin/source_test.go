@@ -244,6 +244,7 @@ func TestSnapshotCRDsMayComeLater(t *testing.T) {
 }
 
 func TestClaimWhoseSourceIsMadeAgainGetsTheNewOne(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]func(sourced) (claim *corev1.PersistentVolumeClaim, again func()){
 		"clone": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
 			w.Must(w.Driver.RemoveVolume(w.volume))

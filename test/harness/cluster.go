@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-logr/logr"
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
@@ -30,8 +29,6 @@ const (
 	Release         = "volume-ledger"
 )
 
-const quickBinderResync = 2 * time.Second
-
 // Options configures a cluster.
 type Options struct {
 	ControlPlane controlplane.Options
@@ -39,9 +36,6 @@ type Options struct {
 	SnapshotCRDs, ReferenceGrantCRD bool
 	// NoChart leaves our CRD and role out, until InstallChart.
 	NoChart bool
-	// StockBinder keeps the volume binder's resync at 15 seconds, as benchmarks should. Otherwise it
-	// is 2 seconds, so a claim that the binder saw before its class is not left waiting.
-	StockBinder bool
 }
 
 // Cluster is a control plane that is ready for a sidecar.
@@ -64,9 +58,6 @@ func StartCluster(t T, options Options) *Cluster {
 	// Without a logger, controller-runtime prints a stack trace to say that it has none.
 	ctrllog.SetLogger(logr.Discard())
 
-	if !options.StockBinder {
-		options.ControlPlane.BinderResync = quickBinderResync
-	}
 	cp, err := controlplane.Start(ctx, options.ControlPlane)
 	Must(t, err)
 	t.Cleanup(cp.Stop)

@@ -10,9 +10,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// sideBySide is how many tests run at once unless -parallel is given. They wait more than they compute.
+// parallelTests is how many tests run at once unless -parallel is given. They wait more than they compute.
 // The flag cannot be given for all packages, since the CSI sanity suite refuses it.
-const sideBySide = "6"
+const parallelTests = "12"
 
 var shared func() (*Cluster, error)
 
@@ -20,7 +20,7 @@ var shared func() (*Cluster, error)
 func Main(m *testing.M, options Options) {
 	s := &scope{ctx: context.Background(), log: os.Stderr}
 	defer s.close()
-	if err := flag.Set("test.parallel", sideBySide); err != nil {
+	if err := flag.Set("test.parallel", parallelTests); err != nil {
 		panic(err)
 	}
 	shared = sync.OnceValues(func() (cluster *Cluster, _ error) {

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"testing"
@@ -16,7 +16,7 @@ const (
 )
 
 // plantImport has the driver answer every create with an old volume that has data.
-func (s *story) plantImport() string {
+func (s *scenario) plantImport() string {
 	s.t.Helper()
 	old := s.Driver.AddVolume(sampledriver.Volume{})
 	s.Driver.Fill(old.ID)
@@ -35,7 +35,7 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 		"diskplugin.csi.alibabacloud.com": {parameters{"type": "cloud_essd"}, parameters{"volume.alibabacloud.com/disk-id": "d-1"}, ""},
 	} {
 		t.Run(driver, func(t *testing.T) {
-			s := startWith(t, sampledriver.Config{Name: driver}, metadata)
+			s := startScenarioWith(t, sampledriver.Config{Name: driver}, metadataFlag)
 			_, unused := s.abandon(s.Claim("everyday", s.createClass("everyday", c.everyday)))
 			s.waitDeleted(unused)
 
@@ -48,7 +48,7 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 			s.sidecar.Kill()
 			fail()
 			s.DeleteAndWait(claim)
-			s.restart(metadata)
+			s.restart(metadataFlag)
 			s.WaitHeld(claim, ledgerv1.ReasonSharedData, old)
 			s.wantLeftAlone(old)
 		})
@@ -56,8 +56,8 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 }
 
 func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T) {
-	s := startWith(t, sampledriver.Config{Name: trident}, slowRetry)
-	claim, fail := s.holdCreate(s.standard("data"), sampledriver.BeforeEffect, codes.Internal)
+	s := startScenarioWith(t, sampledriver.Config{Name: trident}, slowRetry)
+	claim, fail := s.holdCreate(s.standardClaim("data"), sampledriver.BeforeEffect, codes.Internal)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
 	old := s.plantImport()
 	outage := s.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
@@ -72,9 +72,9 @@ func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T)
 }
 
 func TestImportAnnotationThatComesAndGoesDuringACallKeepsTheOldVolume(t *testing.T) {
-	s := startWith(t, sampledriver.Config{Name: trident})
+	s := startScenarioWith(t, sampledriver.Config{Name: trident})
 	call := s.Driver.HoldNextCreate(sampledriver.BeforeEffect)
-	claim := s.standard("data").Create()
+	claim := s.standardClaim("data").Create()
 	call.Wait(1)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
 	old := s.plantImport()

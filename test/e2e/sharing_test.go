@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"fmt"
@@ -23,10 +23,10 @@ const (
 	secretNamespace = "csi.storage.k8s.io/provisioner-secret-namespace"
 )
 
-// parameters are those of a class. A secret that they name is in the story's namespace.
+// parameters are those of a class. A secret that they name is in the world's namespace.
 type parameters map[string]string
 
-func (s *story) createClass(name string, with parameters) *storagev1.StorageClass {
+func (s *scenario) createClass(name string, with parameters) *storagev1.StorageClass {
 	s.t.Helper()
 	class := s.Class(name).Parameters(with)
 	if with[secretName] != "" {
@@ -94,9 +94,9 @@ func TestOrphanBesideALiveClaimIsDeletedOnlyIfItsClassGivesItDataOfItsOwn(t *tes
 			own:    []parameters{{"type": "ssd", "iops": "3000", "encrypted": "true", "csi.storage.k8s.io/fstype": "xfs"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := startWith(t, sampledriver.Config{Name: c.driver}, fmt.Sprintf("%s=%t", metadata, !c.noMetadata))
+			s := startScenarioWith(t, sampledriver.Config{Name: c.driver}, fmt.Sprintf("%s=%t", metadataFlag, !c.noMetadata))
 			s.Driver.SetModes(sampledriver.Modes{SharedFolders: true, FolderParameter: c.folder})
-			s.CreateSecret("login", login)
+			s.CreateSecret("login", backendLogin)
 
 			// No deletion takes effect until each orphan has a successor with data.
 			deletions := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume})
@@ -106,7 +106,7 @@ func TestOrphanBesideALiveClaimIsDeletedOnlyIfItsClassGivesItDataOfItsOwn(t *tes
 				name := fmt.Sprint("data-", i)
 				b := s.Claim(name, s.createClass(name, with))
 				claim, orphan := s.abandon(b)
-				_, _, volume := s.use(b)
+				_, _, volume := s.bindAndWrite(b)
 				lost, orphans, live = append(lost, claim), append(orphans, orphan), append(live, volume)
 			}
 			deletions.Release()
@@ -127,7 +127,7 @@ func TestOrphanBesideALiveClaimIsDeletedOnlyIfItsClassGivesItDataOfItsOwn(t *tes
 }
 
 func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testing.T) {
-	s := start(t, metadata)
+	s := startScenario(t, metadataFlag)
 	s.Driver.SetModes(sampledriver.Modes{SharedFolders: true, FolderParameter: "path"})
 	outage := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
 	data := s.Claim("data", s.createClass("standard", parameters{"path": "${.PVC.name}"}))
@@ -136,7 +136,7 @@ func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testi
 		return intent.Status.Reason.Held() || intent.Status.Reason == ledgerv1.ReasonDeleteFailed
 	})
 
-	_, _, volume := s.use(data)
+	_, _, volume := s.bindAndWrite(data)
 	outage.Release()
 	s.Driver.WantKept(volume)
 	s.WaitHeld(first, ledgerv1.ReasonSharedData, volume)
@@ -146,7 +146,7 @@ func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testi
 }
 
 func TestAdminCanVouchForAClassOfAnUnknownDriver(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	class := s.Class("standard").Parameter("pool", "fast").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
 	_, volume := s.abandon(s.Claim("data", class))
 	s.waitRecord(volume, ledgerv1.DeletionOrphaned)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"slices"
@@ -18,16 +18,16 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 )
 
-// deletions are the ways in which a claim's volume comes to be deleted. Each returns once DeleteVolume is due.
-var deletions = map[ledgerv1.DeletionReason]func(*story, harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string){
-	ledgerv1.DeletionOrphaned: (*story).abandon,
-	ledgerv1.DeletionReleased: func(s *story, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
-		claim, _, volume := s.use(b)
+// deletionCauses are the ways in which a claim's volume comes to be deleted. Each returns once DeleteVolume is due.
+var deletionCauses = map[ledgerv1.DeletionReason]func(*scenario, harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string){
+	ledgerv1.DeletionOrphaned: (*scenario).abandon,
+	ledgerv1.DeletionReleased: func(s *scenario, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+		claim, _, volume := s.bindAndWrite(b)
 		s.Delete(claim)
 		return claim, volume
 	},
-	ledgerv1.DeletionOrdered: func(s *story, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
-		claim, pv, volume := s.use(b)
+	ledgerv1.DeletionOrdered: func(s *scenario, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+		claim, pv, volume := s.bindAndWrite(b)
 		s.Order(s.DeleteRetained(claim, pv), ledgerv1.Order{Action: ledgerv1.ActionDelete, IssuedBy: operator})
 		return claim, volume
 	},
@@ -35,11 +35,11 @@ var deletions = map[ledgerv1.DeletionReason]func(*story, harness.ClaimBuilder) (
 
 func TestEachDeletionIsMarkedBeforeTheCallAndRecordedAfterIt(t *testing.T) {
 	t.Parallel()
-	for reason, cause := range deletions {
+	for reason, cause := range deletionCauses {
 		t.Run(string(reason), func(t *testing.T) {
-			s := start(t)
+			s := startScenario(t)
 			call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume})
-			claim, volume := cause(s, s.standard("data").Size("3Gi"))
+			claim, volume := cause(s, s.standardClaim("data").Size("3Gi"))
 			call.Wait(1)
 			intent := s.IntentsOf(claim)[0]
 			if !intent.Spec.Discarded {
@@ -84,10 +84,10 @@ func TestEachDeletionIsMarkedBeforeTheCallAndRecordedAfterIt(t *testing.T) {
 }
 
 func TestDeletionOfAnUnusableVolumeIsRecorded(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	s.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyTooSmall})
 	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume})
-	claim := s.standard("data").Create()
+	claim := s.standardClaim("data").Create()
 	small := s.Driver.WaitVolumeOf(claim)
 	s.Driver.SetModes(sampledriver.Modes{})
 	call.Release()
@@ -98,18 +98,18 @@ func TestDeletionOfAnUnusableVolumeIsRecorded(t *testing.T) {
 
 func TestIntentWaitsForADeniedRecordAndThePVDoesNot(t *testing.T) {
 	t.Parallel()
-	for reason, cause := range deletions {
+	for reason, cause := range deletionCauses {
 		t.Run(string(reason), func(t *testing.T) {
-			s := start(t)
+			s := startScenario(t)
 			lift := s.DenyOwn(admissionv1.Create, ledgerv1.DeletionPlural)
-			claim, volume := cause(s, s.standard("data"))
+			claim, volume := cause(s, s.standardClaim("data"))
 			s.waitDeleted(volume)
 			s.Eventually("no PV is left", func() error { return harness.Expect(len(s.PVs()) == 0, "one is") })
 			intent := s.WaitIntentWhere(claim, "keeps the record", func(intent *harness.Intent) bool { return intent.Status.UnrecordedDeletion != nil })
 			kept := *intent.Status.UnrecordedDeletion
 
 			s.restart()
-			s.standard("later").Bind()
+			s.standardClaim("later").Bind()
 			if !s.Exists(intent) {
 				t.Fatal("the intent went with no record")
 			}
@@ -125,8 +125,8 @@ func TestIntentWaitsForADeniedRecordAndThePVDoesNot(t *testing.T) {
 }
 
 func TestPVThatIsSetToRetainAfterAnUnansweredDeletionSaysThatItsVolumeMayBeGone(t *testing.T) {
-	s := start(t)
-	claim, pv, volume := s.use(s.standard("data"))
+	s := startScenario(t)
+	claim, pv, volume := s.bindAndWrite(s.standardClaim("data"))
 	answer := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Stage: sampledriver.AfterEffect})
 	s.Delete(claim)
 	answer.Wait(1)
@@ -144,7 +144,7 @@ func TestPVThatIsSetToRetainAfterAnUnansweredDeletionSaysThatItsVolumeMayBeGone(
 }
 
 func TestRecordsArePrunedAfterThirtyDays(t *testing.T) {
-	s := prepare(t, sampledriver.Config{})
+	s := newScenario(t, sampledriver.Config{})
 	record := func(name, driver string, days int) *ledgerv1.VolumeDeletion {
 		record := &ledgerv1.VolumeDeletion{
 			ObjectMeta: metav1.ObjectMeta{Name: s.Name(name), Labels: ledgerv1.Labels(driver)},
@@ -158,7 +158,7 @@ func TestRecordsArePrunedAfterThirtyDays(t *testing.T) {
 	recent, foreign, old := record("recent", s.DriverName, 29), record("foreign", "other."+s.DriverName, 31), record("old", s.DriverName, 31)
 	s.restart()
 	s.WaitGone(old)
-	s.standard("data").Bind()
+	s.standardClaim("data").Bind()
 	for _, kept := range []*ledgerv1.VolumeDeletion{recent, foreign} {
 		if !s.Exists(kept) {
 			t.Errorf("the record %s was pruned", kept.Name)

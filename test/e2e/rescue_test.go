@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ import (
 )
 
 // rescue binds a stuck claim to a PV that is made by hand, and writes to the volume.
-func (s *story) rescue(claim *corev1.PersistentVolumeClaim, volume string, source pvEdit) *corev1.PersistentVolume {
+func (s *scenario) rescue(claim *corev1.PersistentVolumeClaim, volume string, source pvEdit) *corev1.PersistentVolume {
 	s.t.Helper()
 	s.CreateStaticPV("rescue", "", source, s.reserve(claim.Name), func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName = *claim.Spec.StorageClassName
@@ -22,7 +22,7 @@ func (s *story) rescue(claim *corev1.PersistentVolumeClaim, volume string, sourc
 }
 
 // waitStoredHold gives the sidecar the moment that a person would: nobody drops a PV as soon as it is made.
-func (s *story) waitStoredHold(claim *corev1.PersistentVolumeClaim) {
+func (s *scenario) waitStoredHold(claim *corev1.PersistentVolumeClaim) {
 	s.t.Helper()
 	s.WaitIntentWhere(claim, "has stored a hold", func(intent *harness.Intent) bool { return intent.Spec.HeldAs != "" })
 }
@@ -32,8 +32,8 @@ func TestStuckClaimThatIsBoundByHandKeepsItsData(t *testing.T) {
 	// The paths say nothing of the volume, as when the backend picks the folder.
 	for name, source := range map[string]pvEdit{"hostPath": hostPath("/mnt/rescued"), "nfs": nfsPath("/exports/rescued")} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
-			claim, volume, outage := s.standard("data").CreateStuck()
+			s := startScenario(t)
+			claim, volume, outage := s.standardClaim("data").CreateStuck()
 			pv := s.rescue(claim, volume, source)
 			s.WaitIntent(claim, ledgerv1.PhaseOrphaned)
 			outage.Release()
@@ -49,8 +49,8 @@ func TestStuckClaimThatIsBoundByHandKeepsItsData(t *testing.T) {
 }
 
 func TestClaimThatIsBoundByHandWhileTheSidecarIsDownKeepsItsData(t *testing.T) {
-	s := start(t)
-	claim, volume := s.sidecar.DieCreating(s.standard("data"))
+	s := startScenario(t)
+	claim, volume := s.sidecar.DieCreating(s.standardClaim("data"))
 	s.rescue(claim, volume, hostPath("/mnt/rescued"))
 	s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 	s.restart()
@@ -60,28 +60,28 @@ func TestClaimThatIsBoundByHandWhileTheSidecarIsDownKeepsItsData(t *testing.T) {
 
 func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
 	t.Parallel()
-	for name, rescue := range map[string]func(s *story, stuck *corev1.PersistentVolumeClaim, volume string){
-		"the claim is recreated": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+	for name, rescue := range map[string]func(s *scenario, stuck *corev1.PersistentVolumeClaim, volume string){
+		"the claim is recreated": func(s *scenario, stuck *corev1.PersistentVolumeClaim, _ string) {
 			s.DeleteAndWait(stuck)
 			s.bindByHand(stuck.Name, "", hostPath("/mnt/rescued"))
 		},
-		"the path has the volume's name": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+		"the path has the volume's name": func(s *scenario, stuck *corev1.PersistentVolumeClaim, _ string) {
 			s.bindByHand("other", "", nfsPath("/exports/"+harness.VolumeName(stuck)))
 			s.DeleteAndWait(stuck)
 		},
-		"the path has the volume's name and is dropped again": func(s *story, stuck *corev1.PersistentVolumeClaim, _ string) {
+		"the path has the volume's name and is dropped again": func(s *scenario, stuck *corev1.PersistentVolumeClaim, _ string) {
 			claim, pv := s.bindByHand("other", "", hostPath("/mnt/"+harness.VolumeName(stuck)+"/files"))
 			s.waitStoredHold(stuck)
 			s.DeleteAndWait(claim, pv, stuck)
 		},
-		"the path has the handle, which is not known yet": func(s *story, stuck *corev1.PersistentVolumeClaim, volume string) {
+		"the path has the handle, which is not known yet": func(s *scenario, stuck *corev1.PersistentVolumeClaim, volume string) {
 			s.bindByHand("other", "", hostPath("/mnt/"+volume))
 			s.DeleteAndWait(stuck)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
-			claim, volume, outage := s.standard("data").CreateStuck()
+			s := startScenario(t)
+			claim, volume, outage := s.standardClaim("data").CreateStuck()
 			s.Driver.Fill(volume)
 			rescue(s, claim, volume)
 			outage.Release()
@@ -92,10 +92,10 @@ func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
 }
 
 func TestUnrelatedStaticPVsDoNotHoldAnOrphan(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	planted := s.Driver.AddVolume(sampledriver.Volume{})
 	s.Driver.Fill(planted.ID)
-	claim, volume, outage := s.standard("data").CreateStuck()
+	claim, volume, outage := s.standardClaim("data").CreateStuck()
 	s.bindByHand("logs", "", hostPath("/var/log"))
 	s.bindByHand("archive", planted.ID)
 	s.DeleteAndWait(claim)
@@ -108,9 +108,9 @@ func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
 	t.Parallel()
 	for name, bound := range map[string]bool{"bound": true, "never bound": false} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
+			s := startScenario(t)
 			s.denySidecarsPVs()
-			claim := s.standard("data").Create()
+			claim := s.standardClaim("data").Create()
 			volume := s.WaitReason(claim, ledgerv1.ReasonPublishFailed).Spec.VolumeHandle
 			pv := s.CreateStaticPV("by-hand", volume, s.reserve("other"))
 			s.Driver.Fill(volume)
@@ -128,8 +128,8 @@ func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
 }
 
 func TestStaticPVThatCameAndWentBeforeTheHandleWasKnownKeepsTheData(t *testing.T) {
-	s := start(t)
-	claim, volume, outage := s.standard("data").CreateStuck()
+	s := startScenario(t)
+	claim, volume, outage := s.standardClaim("data").CreateStuck()
 	other, pv := s.bindByHand("other", volume)
 	s.Driver.Fill(volume)
 	s.waitFollows(pv, volume)
@@ -149,8 +149,8 @@ func TestStaticPVThatCameAndWentBeforeTheHandleWasKnownKeepsTheData(t *testing.T
 }
 
 func TestFolderThatWasUsedAndDroppedBeforeTheHandleWasKnownKeepsItsData(t *testing.T) {
-	s := start(t)
-	claim, volume, outage := s.standard("data").CreateStuck()
+	s := startScenario(t)
+	claim, volume, outage := s.standardClaim("data").CreateStuck()
 	other, pv := s.bindByHand("other", "", hostPath("/mnt/"+volume))
 	s.Driver.Fill(volume)
 	s.WaitIntentWhere(claim, "has stored the path's ID", func(intent *harness.Intent) bool { return slices.Contains(intent.Spec.StaticIDs, volume) })
@@ -169,9 +169,9 @@ func TestPVThatIsMadeBeforeADeletionIsRetriedKeepsTheVolume(t *testing.T) {
 		"hostPath": func(volume string) []pvEdit { return []pvEdit{hostPath("/mnt/" + volume)} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
+			s := startScenario(t)
 			call, fail := s.holdDeletion()
-			_, volume := s.abandon(s.standard("data"))
+			_, volume := s.abandon(s.standardClaim("data"))
 			call.Wait(1)
 			claim, pv := s.bindByHand("other", volume, source(volume)...)
 			s.Driver.Fill(volume)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 )
 
 // wantDataKept is Driver.WantKept for volumes that have had a DeleteVolume call which failed.
-func (s *story) wantDataKept(volumes ...string) {
+func (s *scenario) wantDataKept(volumes ...string) {
 	s.t.Helper()
 	s.Consistently("the data is kept", harness.PastGrace, func() error {
 		s.Driver.WantFilled(volumes...)
@@ -22,7 +22,7 @@ func (s *story) wantDataKept(volumes ...string) {
 }
 
 // wantLeftAlone is wantDataKept, and also fails on a CreateVolume call: on some drivers a replay destroys the volume.
-func (s *story) wantLeftAlone(volumes ...string) {
+func (s *scenario) wantLeftAlone(volumes ...string) {
 	s.t.Helper()
 	before := len(s.Driver.Calls(sampledriver.CreateVolume, ""))
 	s.wantDataKept(volumes...)
@@ -32,7 +32,7 @@ func (s *story) wantLeftAlone(volumes ...string) {
 }
 
 // waitFollows waits until an intent has stored that the PV has its volume.
-func (s *story) waitFollows(pv *corev1.PersistentVolume, handle string) *harness.Intent {
+func (s *scenario) waitFollows(pv *corev1.PersistentVolume, handle string) *harness.Intent {
 	s.t.Helper()
 	return s.WaitVolumeIntent(handle, "follows "+pv.Name, func(intent *harness.Intent) bool {
 		return intent.Spec.Published != nil && intent.Spec.Published.UID == pv.UID && intent.Status.Phase == ledgerv1.PhaseBound
@@ -40,7 +40,7 @@ func (s *story) waitFollows(pv *corev1.PersistentVolume, handle string) *harness
 }
 
 // waitNonePending waits until the sidecar has seen that no claim waits any more.
-func (s *story) waitNonePending() {
+func (s *scenario) waitNonePending() {
 	s.t.Helper()
 	s.Eventually("no intent is pending", func() error {
 		return harness.Expect(!slices.ContainsFunc(s.Intents(), func(intent harness.Intent) bool { return intent.Status.Phase == ledgerv1.PhasePending }), "one is")
@@ -48,7 +48,7 @@ func (s *story) waitNonePending() {
 }
 
 // waitDeleted waits until the backend has none of the volumes.
-func (s *story) waitDeleted(volumes ...string) {
+func (s *scenario) waitDeleted(volumes ...string) {
 	s.t.Helper()
 	s.Eventually(fmt.Sprintf("the backend has none of %q", volumes), func() error {
 		return harness.Expect(!slices.ContainsFunc(s.Driver.Volumes(), func(v sampledriver.Volume) bool { return slices.Contains(volumes, v.ID) }), "it has")
@@ -56,7 +56,7 @@ func (s *story) waitDeleted(volumes ...string) {
 }
 
 // records are the VolumeDeletions of one volume.
-func (s *story) records(handle string) []ledgerv1.VolumeDeletion {
+func (s *scenario) records(handle string) []ledgerv1.VolumeDeletion {
 	s.t.Helper()
 	var list ledgerv1.VolumeDeletionList
 	s.List(&list, client.MatchingFields{ledgerv1.FieldDriver: s.DriverName, ledgerv1.FieldVolumeHandle: handle})
@@ -64,7 +64,7 @@ func (s *story) records(handle string) []ledgerv1.VolumeDeletion {
 }
 
 // waitRecord waits for the one VolumeDeletion of a volume, which the backend must then have lost.
-func (s *story) waitRecord(handle string, reason ledgerv1.DeletionReason) *ledgerv1.VolumeDeletion {
+func (s *scenario) waitRecord(handle string, reason ledgerv1.DeletionReason) *ledgerv1.VolumeDeletion {
 	s.t.Helper()
 	s.Eventually("the deletion of "+handle+" is recorded", func() error { return harness.Expect(len(s.records(handle)) > 0, "it is not") })
 	records := s.records(handle)
@@ -77,7 +77,7 @@ func (s *story) waitRecord(handle string, reason ledgerv1.DeletionReason) *ledge
 	return &records[0]
 }
 
-func (s *story) wantNoRecord(handle string) {
+func (s *scenario) wantNoRecord(handle string) {
 	s.t.Helper()
 	if records := s.records(handle); len(records) > 0 {
 		s.t.Errorf("want no record of a deletion, got %+v", records)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"testing"
@@ -13,14 +13,14 @@ import (
 const holdFlag = "--orphan-policy=Hold"
 
 func TestHoldByFlagOutlastsTheFlag(t *testing.T) {
-	s := start(t, holdFlag)
-	claim, volume := s.abandon(s.standard("data"))
+	s := startScenario(t, holdFlag)
+	claim, volume := s.abandon(s.standardClaim("data"))
 	s.Driver.Fill(volume)
 	intent := s.WaitVolumeReason(volume, ledgerv1.ReasonPolicyHold)
 
 	// The orphan that comes later shows that the new sidecar is at work, and deletes.
 	s.restart()
-	_, later := s.abandon(s.standard("later"))
+	_, later := s.abandon(s.standardClaim("later"))
 	s.waitDeleted(later)
 	s.WaitHeld(claim, ledgerv1.ReasonPolicyHold, volume)
 	s.wantLeftAlone(volume)
@@ -30,7 +30,7 @@ func TestHoldByFlagOutlastsTheFlag(t *testing.T) {
 }
 
 func TestHoldByClassOutlastsTheAnnotation(t *testing.T) {
-	s := start(t, longGrace)
+	s := startScenario(t, longGrace)
 	class := s.Class("standard").Create()
 	claim, volume := s.abandon(s.Claim("data", class))
 	s.Driver.Fill(volume)
@@ -48,8 +48,8 @@ func TestHoldByClassOutlastsTheAnnotation(t *testing.T) {
 }
 
 func TestOperatorsHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
-	s := start(t)
-	claim, pv, volume := s.use(s.standard("data"))
+	s := startScenario(t)
+	claim, pv, volume := s.bindAndWrite(s.standardClaim("data"))
 	intent := s.waitFollows(pv, volume)
 	s.Update(intent, func() { intent.Spec.Hold = true })
 	s.DeleteAndWait(claim)
@@ -66,10 +66,10 @@ func TestOperatorsHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
 }
 
 func TestHeldVolumeThatIsUnusableDoesNotBlockItsClaim(t *testing.T) {
-	s := start(t, holdFlag)
+	s := startScenario(t, holdFlag)
 	s.Driver.SetModes(sampledriver.Modes{Reply: backend.ReplyTooSmall})
 	reply := s.Driver.HoldNextCreate(sampledriver.AfterEffect)
-	claim := s.standard("data").Create()
+	claim := s.standardClaim("data").Create()
 	small := s.Driver.WaitVolumeOf(claim)
 	s.Driver.Fill(small)
 	// The driver is mended, and makes a new volume on the next call.
@@ -87,8 +87,8 @@ func TestHeldVolumeThatIsUnusableDoesNotBlockItsClaim(t *testing.T) {
 }
 
 func TestReleasedPVThatIsSetToRetainAfterAFailedDeletionKeepsItsData(t *testing.T) {
-	s := start(t)
-	claim, pv, volume := s.use(s.standard("data"))
+	s := startScenario(t)
+	claim, pv, volume := s.bindAndWrite(s.standardClaim("data"))
 	call, fail := s.holdDeletion()
 	s.Delete(claim)
 	call.Wait(1)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"os"
@@ -15,8 +15,8 @@ import (
 
 func TestOrphanIsDeletedAFullGracePeriodAfterARestart(t *testing.T) {
 	const grace = 3 * time.Second
-	s := start(t, longGrace)
-	claim, volume := s.abandon(s.standard("data"))
+	s := startScenario(t, longGrace)
+	claim, volume := s.abandon(s.standardClaim("data"))
 	orphan := s.WaitReason(claim, ledgerv1.ReasonGracePeriod)
 	s.sidecar.Kill()
 	s.UpdateStatus(orphan, func() { orphan.Status.ClaimLostAt.Time = orphan.Status.ClaimLostAt.Add(-5 * time.Minute) })
@@ -31,7 +31,7 @@ func TestOrphanIsDeletedAFullGracePeriodAfterARestart(t *testing.T) {
 }
 
 func TestVolumeThatWasUsedDuringAShortRollbackIsHeld(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	class := s.Class("standard").Create()
 	ordinary, unused, outage := s.Claim("ordinary", class).CreateStuck()
 	claim, volume := s.sidecar.DieCreating(s.Claim("data", class))
@@ -56,8 +56,8 @@ func TestPendingIntentThatIsCreatedAgainFromAFileIsHeld(t *testing.T) {
 	t.Parallel()
 	for _, verb := range []string{"create", "apply"} {
 		t.Run(verb, func(t *testing.T) {
-			s := start(t)
-			claim, volume, outage := s.standard("data").CreateStuck()
+			s := startScenario(t)
+			claim, volume, outage := s.standardClaim("data").CreateStuck()
 			saved := filepath.Join(s.Dir, "intent.yaml")
 			s.Must(os.WriteFile(saved, []byte(s.Kubectl("get", "volumeintent", harness.VolumeName(claim), "--output=yaml")), 0o600))
 			outage.Release()

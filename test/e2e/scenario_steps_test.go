@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"fmt"
@@ -16,22 +16,22 @@ import (
 
 const operator = "alice"
 
-// standard begins a claim of a new class whose orphans are deleted.
-func (s *story) standard(name string) harness.ClaimBuilder {
+// standardClaim begins a claim of a new class whose orphans are deleted.
+func (s *scenario) standardClaim(name string) harness.ClaimBuilder {
 	s.t.Helper()
 	return s.Claim(name, s.Class(name).Create())
 }
 
 // waitServing returns once the sidecar is past start-up, for which it needs the driver.
-func (s *story) waitServing() {
+func (s *scenario) waitServing() {
 	s.t.Helper()
-	claim, _ := s.standard("first").Bind()
+	claim, _ := s.standardClaim("first").Bind()
 	s.Delete(claim)
 	s.WaitEmpty()
 }
 
-// use binds a claim and writes to its volume. It returns the volume's ID last.
-func (s *story) use(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
+// bindAndWrite binds a claim and writes to its volume. It returns the volume's ID last.
+func (s *scenario) bindAndWrite(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
 	s.t.Helper()
 	claim, pv := b.BindAndFill()
 	s.WaitIntent(claim, ledgerv1.PhaseBound)
@@ -40,7 +40,7 @@ func (s *story) use(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, *cor
 
 // holdCreate stores a claim whose first call stops in the driver. The returned function makes that call
 // fail, so any later one was decided on after whatever the test has done meanwhile.
-func (s *story) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, code codes.Code) (claim *corev1.PersistentVolumeClaim, fail func()) {
+func (s *scenario) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, code codes.Code) (claim *corev1.PersistentVolumeClaim, fail func()) {
 	s.t.Helper()
 	call := s.Driver.HoldNextCreate(stage)
 	claim = b.Create()
@@ -53,7 +53,7 @@ func (s *story) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, cod
 }
 
 // abandon deletes a claim while the driver makes its volume, and has that call answered Internal.
-func (s *story) abandon(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+func (s *scenario) abandon(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 	s.t.Helper()
 	claim, fail := s.holdCreate(b, sampledriver.AfterEffect, codes.Internal)
 	volume := s.Driver.WaitVolumeOf(claim)
@@ -64,7 +64,7 @@ func (s *story) abandon(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, 
 
 // holdDeletion stops the next DeleteVolume in the driver. The returned function makes that call
 // fail, so any later one was decided on after whatever the test has done meanwhile.
-func (s *story) holdDeletion() (call harness.Rule, fail func()) {
+func (s *scenario) holdDeletion() (call harness.Rule, fail func()) {
 	s.t.Helper()
 	call = s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Count: 1})
 	return call, func() {
@@ -91,27 +91,27 @@ func nfsPath(path string) pvEdit {
 }
 
 // reserve keeps the claims of other tests from taking a PV.
-func (s *story) reserve(claimName string) pvEdit {
+func (s *scenario) reserve(claimName string) pvEdit {
 	return func(pv *corev1.PersistentVolume) {
 		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: s.Namespace, Name: claimName}
 	}
 }
 
 // bindByHand makes a Retain PV and a new claim for it, and waits until they are bound.
-func (s *story) bindByHand(claimName, handle string, edits ...pvEdit) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+func (s *scenario) bindByHand(claimName, handle string, edits ...pvEdit) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	s.t.Helper()
 	pv := s.CreateStaticPV(claimName+"-by-hand", handle, append(edits, s.reserve(claimName))...)
 	return s.claimOf(pv, claimName).Bind()
 }
 
 // claimOf begins a claim that asks for one PV, so that no provisioner serves it.
-func (s *story) claimOf(pv *corev1.PersistentVolume, name string) harness.ClaimBuilder {
+func (s *scenario) claimOf(pv *corev1.PersistentVolume, name string) harness.ClaimBuilder {
 	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: pv.Spec.StorageClassName}}
 	return s.Claim(name, class).For(pv)
 }
 
 // denySidecarsPVs has admission refuse each PV of the driver that the sidecar creates.
-func (s *story) denySidecarsPVs() (lift func()) {
+func (s *scenario) denySidecarsPVs() (lift func()) {
 	s.t.Helper()
 	return s.Deny(admissionv1.Create, "persistentvolumes",
 		fmt.Sprintf("object.spec.csi.driver == %q && request.userInfo.username.endsWith(%q)", s.DriverName, harness.SidecarAccount))

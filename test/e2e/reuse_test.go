@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"slices"
@@ -16,8 +16,8 @@ func TestRetainedVolumeIsFollowedThroughAPVMadeByHand(t *testing.T) {
 	t.Parallel()
 	for name, sameName := range map[string]bool{"under a new name": false, "under its old name": true} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
-			first, firstPV, volume := s.use(s.standard("data"))
+			s := startScenario(t)
+			first, firstPV, volume := s.bindAndWrite(s.standardClaim("data"))
 			intent := s.DeleteRetained(first, firstPV)
 			claim, pv := s.bindByHand("reused", volume, func(pv *corev1.PersistentVolume) {
 				if sameName {
@@ -44,8 +44,8 @@ func TestRetainedVolumeIsFollowedThroughAPVMadeByHand(t *testing.T) {
 }
 
 func TestPVFromABackupWithAStaleClaimDoesNotDeleteARetainedVolume(t *testing.T) {
-	s := start(t)
-	claim, pv, volume := s.use(s.standard("data"))
+	s := startScenario(t)
+	claim, pv, volume := s.bindAndWrite(s.standardClaim("data"))
 	backup := pv.DeepCopy()
 	s.DeleteRetained(claim, pv)
 
@@ -57,9 +57,9 @@ func TestPVFromABackupWithAStaleClaimDoesNotDeleteARetainedVolume(t *testing.T) 
 }
 
 // retainAndDelete uses a volume, and asks for its PV to go under Retain. It waits for no intent.
-func (s *story) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
+func (s *scenario) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, string) {
 	s.t.Helper()
-	claim, pv := s.standard("data").BindAndFill()
+	claim, pv := s.standardClaim("data").BindAndFill()
 	volume := pv.Spec.CSI.VolumeHandle
 	s.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	s.DeleteAndWait(claim)
@@ -68,7 +68,7 @@ func (s *story) retainAndDelete() (*corev1.PersistentVolumeClaim, *corev1.Persis
 }
 
 func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	lift := s.DenyOwn(admissionv1.Update, ledgerv1.Plural)
 	_, pv, volume := s.retainAndDelete()
 	event := s.WaitEvent(pv, "IntentUpdateFailed", harness.Denial, "finalizer")
@@ -83,7 +83,7 @@ func TestPVThatWaitsForADeniedIntentUpdateSaysWhy(t *testing.T) {
 }
 
 func TestFinalizerThatIsStrippedWhileIntentUpdatesAreDeniedLosesNoData(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	lift := s.DenyOwn(admissionv1.Update, ledgerv1.Plural)
 	claim, pv, volume := s.retainAndDelete()
 	s.StripFinalizers(pv)

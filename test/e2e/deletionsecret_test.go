@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"testing"
@@ -11,21 +11,19 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-var login = map[string]string{"password": "sesame"}
-
-// createAdminsSecret stores the login outside the story's namespace.
-func (s *story) createAdminsSecret() *ledgerv1.SecretReference {
+// createAdminsSecret stores the login outside the world's namespace.
+func (s *scenario) createAdminsSecret() *ledgerv1.SecretReference {
 	s.t.Helper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: s.Name("login")}, StringData: login}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: s.Name("login")}, StringData: backendLogin}
 	s.Create(secret)
 	return &ledgerv1.SecretReference{Namespace: secret.Namespace, Name: secret.Name}
 }
 
 func TestOKWithoutTheSecretProvesNoDeletion(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	s.Driver.SetModes(sampledriver.Modes{DeleteSkippedWithoutSecret: true})
-	secret := s.CreateSecret("login", login)
-	claim, pv, volume := s.use(s.Claim("data", s.Class("standard").Secret("provisioner", secret.Name).Create()))
+	secret := s.CreateSecret("login", backendLogin)
+	claim, pv, volume := s.bindAndWrite(s.Claim("data", s.Class("standard").Secret("provisioner", secret.Name).Create()))
 	// A namespace loses its objects in no set order, and this is the bad one.
 	s.DeleteAndWait(secret)
 	s.DeleteNamespace()
@@ -42,9 +40,9 @@ func TestOKWithoutTheSecretProvesNoDeletion(t *testing.T) {
 
 func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 	t.Parallel()
-	origins := map[string]func(*story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume){
-		"adopted, with the secret only in its class": func(s *story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
-			class := s.Class("standard").Secret("provisioner", s.CreateSecret("login", login).Name).Create()
+	origins := map[string]func(*scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume){
+		"adopted, with the secret only in its class": func(s *scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+			class := s.Class("standard").Secret("provisioner", s.CreateSecret("login", backendLogin).Name).Create()
 			planted := s.Driver.AddVolume(sampledriver.Volume{})
 			claim, pv := s.bindByHand("data", planted.ID, harness.ProvisionedBy(s.DriverName), func(pv *corev1.PersistentVolume) {
 				pv.Spec.StorageClassName = class.Name
@@ -52,20 +50,20 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 			s.waitFollows(pv, planted.ID)
 			return claim, pv
 		},
-		"corrected on its PV": func(s *story) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
-			old := s.CreateSecret("old", login)
-			claim, pv, _ := s.use(s.Claim("data", s.Class("standard").Secret("provisioner", old.Name).Create()))
+		"corrected on its PV": func(s *scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+			old := s.CreateSecret("old", backendLogin)
+			claim, pv, _ := s.bindAndWrite(s.Claim("data", s.Class("standard").Secret("provisioner", old.Name).Create()))
 			s.Update(old, func() { old.StringData = map[string]string{"password": "expired"} })
-			current := s.CreateSecret("current", login)
+			current := s.CreateSecret("current", backendLogin)
 			s.Update(pv, func() { pv.Annotations["volume.kubernetes.io/provisioner-deletion-secret-name"] = current.Name })
 			return claim, pv
 		},
 	}
-	ends := map[string]func(*story, *harness.Intent){
-		"deleted": func(s *story, intent *harness.Intent) {
+	ends := map[string]func(*scenario, *harness.Intent){
+		"deleted": func(s *scenario, intent *harness.Intent) {
 			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})
 		},
-		"restored and released": func(s *story, intent *harness.Intent) {
+		"restored and released": func(s *scenario, intent *harness.Intent) {
 			s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionRestore, Restore: &ledgerv1.Restore{
 				Claim: &ledgerv1.ClaimReference{Namespace: s.Namespace, Name: "again"},
 			}})
@@ -78,7 +76,7 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 	for origin, bind := range origins {
 		for end, finish := range ends {
 			t.Run(origin+", then "+end, func(t *testing.T) {
-				s := startWith(t, sampledriver.Config{Backend: sampledriver.Backend{Secret: login}})
+				s := startScenarioWith(t, sampledriver.Config{Backend: sampledriver.Backend{Secret: backendLogin}})
 				finish(s, s.DeleteRetained(bind(s)))
 				s.WaitEmpty()
 			})
@@ -87,8 +85,8 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 }
 
 func TestUntrackedVolumeIsDeletedWithTheOrdersSecret(t *testing.T) {
-	s := startWith(t, sampledriver.Config{
-		Capabilities: sampledriver.Capabilities{List: true}, Backend: sampledriver.Backend{Secret: login},
+	s := startScenarioWith(t, sampledriver.Config{
+		Capabilities: sampledriver.Capabilities{List: true}, Backend: sampledriver.Backend{Secret: backendLogin},
 	}, "--audit-interval=300ms")
 	planted := s.Driver.AddVolume(sampledriver.Volume{})
 	intent := s.WaitVolumeReason(planted.ID, ledgerv1.ReasonUntracked)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"maps"
@@ -17,20 +17,20 @@ import (
 
 var volumeContext = map[string]string{"subPath": "volumes"}
 
-// startReadingPVs begins a story whose driver reads a volume's PV to delete it.
-func startReadingPVs(t *testing.T, withoutPV backend.WithoutPV) *story {
+// startReadingPVs begins a scenario whose driver reads a volume's PV to delete it.
+func startReadingPVs(t *testing.T, withoutPV backend.WithoutPV) *scenario {
 	t.Helper()
-	return startWith(t, sampledriver.Config{
+	return startScenarioWith(t, sampledriver.Config{
 		Kubeconfig: harness.SharedCluster(t).SidecarKubeconfig, VolumeContext: volumeContext,
 		Backend: sampledriver.Backend{Modes: sampledriver.Modes{NameIsID: true, DeleteReadsPV: withoutPV}},
 	})
 }
 
 // holdWithStandIn stops an orphan's DeleteVolume on its way to the driver, and returns the PV that is there meanwhile.
-func (s *story) holdWithStandIn() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, harness.Rule) {
+func (s *scenario) holdWithStandIn() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, harness.Rule) {
 	s.t.Helper()
 	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Stage: sampledriver.OnArrival})
-	claim, volume := s.abandon(s.standard("data"))
+	claim, volume := s.abandon(s.standardClaim("data"))
 	call.Wait(1)
 	standIn := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: volume}}
 	s.Refresh(standIn)
@@ -43,8 +43,8 @@ func TestDriverThatReadsThePVDeletesVolumesThatHaveNone(t *testing.T) {
 		t.Run(string(withoutPV), func(t *testing.T) {
 			s := startReadingPVs(t, withoutPV)
 			volumes := map[ledgerv1.DeletionReason]string{}
-			for reason, cause := range deletions {
-				_, volumes[reason] = cause(s, s.standard(strings.ToLower(string(reason))))
+			for reason, cause := range deletionCauses {
+				_, volumes[reason] = cause(s, s.standardClaim(strings.ToLower(string(reason))))
 			}
 			s.WaitEmpty()
 			for reason, volume := range volumes {
@@ -117,7 +117,7 @@ func TestStandInThatACrashLeftIsUsedAndRemoved(t *testing.T) {
 func TestDeletionThatFailsForADeniedStandInIsRetried(t *testing.T) {
 	s := startReadingPVs(t, backend.FailsWithoutPV)
 	lift := s.denySidecarsPVs()
-	claim, volume := s.abandon(s.standard("data"))
+	claim, volume := s.abandon(s.standardClaim("data"))
 	s.WaitReason(claim, ledgerv1.ReasonDeleteFailed)
 	s.wantNoRecord(volume)
 	lift()
@@ -128,7 +128,7 @@ func TestDeletionThatFailsForADeniedStandInIsRetried(t *testing.T) {
 func TestOKWithoutTheStandInProvesNoDeletion(t *testing.T) {
 	s := startReadingPVs(t, backend.SkipsWithoutPV)
 	s.denySidecarsPVs()
-	claim, volume := s.abandon(s.standard("data"))
+	claim, volume := s.abandon(s.standardClaim("data"))
 	s.WaitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed)
 	s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 	s.Driver.WaitVolumes(1)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"strings"
@@ -15,22 +15,22 @@ func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
 		gcePD: {"projects/shop/zones/multi-zone/disks/{name}", "multi-zone", "europe-west1-b"},
 	} {
 		t.Run(driver, func(t *testing.T) {
-			s := startWith(t, sampledriver.Config{Name: driver})
+			s := startScenarioWith(t, sampledriver.Config{Name: driver})
 			s.Driver.SetModes(sampledriver.Modes{IDFormat: c.format})
 			respelt := func(handle string) string { return strings.Replace(handle, c.theirs, c.byHand, 1) }
 
 			// A Released PV, and an orphan, whose volumes are in use under the other spelling.
-			claim, _, released := s.use(s.standard("released"))
+			claim, _, released := s.bindAndWrite(s.standardClaim("released"))
 			s.bindByHand("beside-released", respelt(released))
 			s.DeleteAndWait(claim)
-			claim, orphan, outage := s.standard("orphan").CreateStuck()
+			claim, orphan, outage := s.standardClaim("orphan").CreateStuck()
 			s.bindByHand("beside-orphan", respelt(orphan))
 			s.Driver.Fill(orphan)
 			s.DeleteAndWait(claim)
 			s.waitNonePending()
 			outage.Release()
 
-			claim, pv, retained := s.use(s.standard("retained"))
+			claim, pv, retained := s.bindAndWrite(s.standardClaim("retained"))
 			intent := s.DeleteRetained(claim, pv)
 			_, pv = s.bindByHand("reused", respelt(retained))
 			s.Driver.WantKept(released, orphan, retained)

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"slices"
@@ -13,19 +13,19 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-func (s *story) createPlainClass() *storagev1.StorageClass {
+func (s *scenario) createPlainClass() *storagev1.StorageClass {
 	s.t.Helper()
 	return s.Class("standard").Parameter("encrypted", "false").Create()
 }
 
-func (s *story) createSafeClass() {
+func (s *scenario) createSafeClass() {
 	s.t.Helper()
 	s.Class("standard").Parameter("encrypted", "true").Retain().MountOptions("noatime").Create()
 }
 
 // waitClassesSeen waits until the sidecar has seen every change to a class so far. Its watch
 // is ordered, so its refusal of a later class shows that.
-func (s *story) waitClassesSeen() {
+func (s *scenario) waitClassesSeen() {
 	s.t.Helper()
 	claim := s.Claim("refused", s.Class("refused").Parameter("csi.storage.k8s.io/typo", "x").Create()).Create()
 	s.WaitEvent(claim, "ProvisioningFailed")
@@ -33,7 +33,7 @@ func (s *story) waitClassesSeen() {
 }
 
 // wantSafeVolume waits until the claim is bound on the safe class's terms, and returns its volume, filled.
-func (s *story) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
+func (s *scenario) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
 	s.t.Helper()
 	pv := s.WaitBound(claim)
 	volume, err := s.Driver.Volume(pv.Spec.CSI.VolumeHandle)
@@ -46,7 +46,7 @@ func (s *story) wantSafeVolume(claim *corev1.PersistentVolumeClaim) string {
 }
 
 func TestClassThatIsRecreatedWhileTheDriverIsDownDecides(t *testing.T) {
-	s := start(t)
+	s := startScenario(t)
 	s.waitServing()
 	s.Driver.Kill()
 	class := s.createPlainClass()
@@ -76,7 +76,7 @@ func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
 		"Internal after creating": {sampledriver.AfterEffect, codes.Internal, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t, slowRetry)
+			s := startScenario(t, slowRetry)
 			s.Driver.SetModes(sampledriver.Modes{ForgetOnConflict: true})
 			class := s.createPlainClass()
 			claim, fail := s.holdCreate(s.Claim("data", class), c.stage, c.code)
@@ -96,7 +96,7 @@ func TestClassThatIsRecreatedWhileTheDriverFailsDecides(t *testing.T) {
 }
 
 func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
-	s := start(t, slowRetry)
+	s := startScenario(t, slowRetry)
 	class := s.createPlainClass()
 	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.BeforeEffect, codes.Unavailable)
 	s.DeleteAndWait(class)
@@ -110,7 +110,7 @@ func TestClaimGetsNoVolumeWhileItsClassIsMissing(t *testing.T) {
 }
 
 func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
-	s := start(t, slowRetry)
+	s := startScenario(t, slowRetry)
 	class := s.Class("standard").Create()
 	claim, fail := s.holdCreate(s.Claim("data", class), sampledriver.AfterEffect, codes.Internal)
 	s.DeleteAndWait(class)
@@ -125,8 +125,8 @@ func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
 }
 
 func TestFlagsThatChangeWhileAClaimWaitsDecide(t *testing.T) {
-	s := start(t, "--default-fstype=ext4")
-	claim, _ := s.sidecar.DieCreating(s.standard("data"))
+	s := startScenario(t, "--default-fstype=ext4")
+	claim, _ := s.sidecar.DieCreating(s.standardClaim("data"))
 	s.restart("--default-fstype=xfs")
 	if got := s.WaitBound(claim).Spec.CSI.FSType; got != "xfs" {
 		t.Errorf("the PV has the file system %q, want the new flag's", got)

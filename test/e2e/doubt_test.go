@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"fmt"
@@ -22,7 +22,7 @@ func TestVolumeBehindAnAnswerThatSoundsLikeARefusalIsDeleted(t *testing.T) {
 		gcePD: {codes.PermissionDenied, codes.ResourceExhausted, codes.InvalidArgument},
 	} {
 		t.Run(driver, func(t *testing.T) {
-			s := startWith(t, sampledriver.Config{Name: driver})
+			s := startScenarioWith(t, sampledriver.Config{Name: driver})
 			class := s.Class("standard").Create()
 			for i, code := range answers {
 				claim, fail := s.holdCreate(s.Claim(fmt.Sprint("data-", i), class), sampledriver.AfterEffect, code)
@@ -35,8 +35,8 @@ func TestVolumeBehindAnAnswerThatSoundsLikeARefusalIsDeleted(t *testing.T) {
 }
 
 func TestRefusalByAnyOtherDriverIsNotReplayed(t *testing.T) {
-	s := start(t)
-	claim, fail := s.holdCreate(s.standard("data"), sampledriver.BeforeEffect, codes.PermissionDenied)
+	s := startScenario(t)
+	claim, fail := s.holdCreate(s.standardClaim("data"), sampledriver.BeforeEffect, codes.PermissionDenied)
 	s.DeleteAndWait(claim)
 	fail()
 	s.WaitEmpty()
@@ -50,20 +50,20 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 	const claims, key = 10, "keytab"
 	for name, c := range map[string]struct {
 		// cut stops calls from reaching the driver, and returns what mends that.
-		cut   func(*story, *corev1.Secret) func()
+		cut   func(*scenario, *corev1.Secret) func()
 		event string
 	}{
-		"the driver is down": {func(s *story, _ *corev1.Secret) func() {
+		"the driver is down": {func(s *scenario, _ *corev1.Secret) func() {
 			s.Driver.Kill()
 			return s.Driver.Restart
 		}, ""},
-		"the secret is not UTF-8": {func(s *story, secret *corev1.Secret) func() {
+		"the secret is not UTF-8": {func(s *scenario, secret *corev1.Secret) func() {
 			s.Update(secret, func() { secret.Data[key] = []byte{0xff, 0xfe} })
 			return func() { s.Update(secret, func() { secret.Data[key] = []byte("text") }) }
 		}, key},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
+			s := startScenario(t)
 			s.waitServing()
 			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "login"}, Data: map[string][]byte{key: []byte("text")}}
 			s.Create(secret)
@@ -94,9 +94,9 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 func TestDriverThatMakesAVolumeOnEachFailedCallGetsSixReplays(t *testing.T) {
 	const replays, firstWait = 6, 5 * time.Millisecond
 	backoff := "--retry-interval-start=" + firstWait.String()
-	s := start(t, backoff)
+	s := startScenario(t, backoff)
 	s.Driver.SetModes(sampledriver.Modes{CreateThenInternal: true, ForgetNamesAfter: time.Nanosecond})
-	claim, _ := s.abandon(s.standard("data"))
+	claim, _ := s.abandon(s.standardClaim("data"))
 	wantBounded := func() {
 		t.Helper()
 		if volumes := len(s.Driver.Volumes()); volumes > 1+replays {
@@ -123,8 +123,8 @@ func TestDriverThatMakesAVolumeOnEachFailedCallGetsSixReplays(t *testing.T) {
 
 // To the EBS driver a name that it has answered AlreadyExists for is a new one.
 func TestFirstVolumeIsShownWhenTheDriverMakesASecondAfterAlreadyExists(t *testing.T) {
-	s := startWith(t, sampledriver.Config{Name: "ebs.csi.aws.com"})
-	claim, fail := s.holdCreate(s.standard("data"), sampledriver.AfterEffect, codes.AlreadyExists)
+	s := startScenarioWith(t, sampledriver.Config{Name: "ebs.csi.aws.com"})
+	claim, fail := s.holdCreate(s.standardClaim("data"), sampledriver.AfterEffect, codes.AlreadyExists)
 	first := s.Driver.WaitVolumeOf(claim)
 	s.Must(s.Driver.ForgetNames())
 	fail()

@@ -1,4 +1,4 @@
-package stories_test
+package e2e_test
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 // longLease outlasts any test, so a sidecar that leads has not waited for the Lease to run out.
 var longLease = []string{"--leader-election-lease-duration=1h", "--leader-election-renew-deadline=30m", "--leader-election-retry-period=200ms"}
 
-func (s *story) leader() string {
+func (s *scenario) leader() string {
 	s.t.Helper()
 	lease := s.Lease()
 	s.Refresh(lease)
@@ -32,8 +32,8 @@ func withAndWithoutElection(t *testing.T, test func(t *testing.T, flags []string
 
 func TestSidecarThatRestartsInPlaceLeadsAtOnce(t *testing.T) {
 	withAndWithoutElection(t, func(t *testing.T, flags []string) {
-		s := startWith(t, sampledriver.Config{}, flags...)
-		claim, volume := s.sidecar.DieCreating(s.standard("data"))
+		s := startScenarioWith(t, sampledriver.Config{}, flags...)
+		claim, volume := s.sidecar.DieCreating(s.standardClaim("data"))
 		s.restart(flags...)
 		if got := s.WaitBound(claim).Spec.CSI.VolumeHandle; got != volume {
 			t.Errorf("the PV names %s, want the first call's volume %s", got, volume)
@@ -41,20 +41,20 @@ func TestSidecarThatRestartsInPlaceLeadsAtOnce(t *testing.T) {
 
 		s.sidecar.Stop()
 		s.restart(flags...)
-		s.standard("later").Bind()
+		s.standardClaim("later").Bind()
 	})
 }
 
 func TestTwoSidecarsOnOneHostAndSocketNeverBothLead(t *testing.T) {
 	withAndWithoutElection(t, func(t *testing.T, flags []string) {
-		s := start(t, flags...)
-		s.standard("first").Bind()
+		s := startScenario(t, flags...)
+		s.standardClaim("first").Bind()
 		leader := s.leader()
 
 		// A process that is stopped is not dead, and may go on at any time.
 		s.sidecar.Pause()
 		s.StartSidecar(flags...).WaitLog("to acquire leader lease")
-		claim := s.standard("second").Create()
+		claim := s.standardClaim("second").Create()
 		s.Consistently("the Lease keeps its holder", harness.PastGrace, func() error { return harness.Expect(s.leader() == leader, "it has another") })
 		s.sidecar.Resume()
 		s.WaitBound(claim)
@@ -67,15 +67,15 @@ func TestTwoSidecarsOnOneHostAndSocketNeverBothLead(t *testing.T) {
 }
 
 func TestLeaseIsReleasedOnSIGTERMWithoutLeaderElection(t *testing.T) {
-	s := start(t, longLease...)
-	s.standard("first").Bind()
+	s := startScenario(t, longLease...)
+	s.standardClaim("first").Bind()
 	// The next pod of a rolling update has a socket of its own.
 	next := s.StartSidecarWith(harness.SidecarOptions{CSIAddress: proxy.StartCSI(t, s.Driver.Socket()).Socket, Flags: longLease})
 	next.WaitLog("to acquire leader lease")
 	if status := s.sidecar.Stop(); status != 0 {
 		t.Errorf("the sidecar exited with status %d", status)
 	}
-	s.standard("second").Bind()
+	s.standardClaim("second").Bind()
 
 	next.Stop()
 	if holder := s.leader(); holder != "" {
