@@ -59,34 +59,34 @@ func (q request) String() string {
 	return fmt.Sprintf("%s %s (%d)", q.verb, q.resource, q.code)
 }
 
-// tally counts requests by kind.
-type tally map[request]int
+// requestCounts has the number of requests of each kind.
+type requestCounts map[request]int
 
 // only returns the requests that have one of the verbs.
-func (t tally) only(verbs ...string) tally {
+func (t requestCounts) only(verbs ...string) requestCounts {
 	kept := maps.Clone(t)
 	maps.DeleteFunc(kept, func(q request, _ int) bool { return !slices.Contains(verbs, q.verb) })
 	return kept
 }
 
-func (t tally) total() (sum float64) {
+func (t requestCounts) total() (sum float64) {
 	for _, count := range t {
 		sum += float64(count)
 	}
 	return sum
 }
 
-// recordTally adds a row for the total and one for each kind of request, all divided by per.
-func (r *rig) recordTally(figure string, counts tally, per float64) {
+// recordRequests adds a row for the total and one for each kind of request, all divided by per.
+func (r *run) recordRequests(figure string, counts requestCounts, per float64) {
 	r.record(counts.total()/per, "%s", figure)
 	for _, q := range slices.SortedFunc(maps.Keys(counts), func(a, b request) int { return cmp.Compare(a.String(), b.String()) }) {
 		r.record(float64(counts[q])/per, "%s: %s", figure, q)
 	}
 }
 
-// readTally reads audit events. It leaves out a last one that is still being written.
-func readTally(log io.Reader) (tally, error) {
-	counts := tally{}
+// readRequests reads audit events. It leaves out a last one that is still being written.
+func readRequests(log io.Reader) (requestCounts, error) {
+	counts := requestCounts{}
 	for decoder := json.NewDecoder(log); ; {
 		var event struct {
 			Stage, Verb, RequestURI string
@@ -119,14 +119,14 @@ func readTally(log io.Reader) (tally, error) {
 }
 
 // requests counts those that the sidecar makes during work.
-func (b bench) requests(log auditLog, work func()) tally {
+func (b bench) requests(log auditLog, work func()) requestCounts {
 	file, err := os.Open(string(log))
 	b.must(err)
 	defer file.Close()
 	_, err = file.Seek(0, io.SeekEnd)
 	b.must(err)
 	work()
-	counts, err := readTally(file)
+	counts, err := readRequests(file)
 	b.must(err)
 	return counts
 }

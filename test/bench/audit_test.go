@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func TestTallyCountsAListingOnce(t *testing.T) {
-	counts, err := readTally(strings.NewReader(`
+func TestAListingIsCountedOnce(t *testing.T) {
+	counts, err := readRequests(strings.NewReader(`
 {"stage":"ResponseComplete","verb":"list","requestURI":"/api/v1/persistentvolumes?limit=500"}
 {"stage":"ResponseComplete","verb":"list","requestURI":"/api/v1/persistentvolumes?limit=500&continue=abc"}
 {"stage":"ResponseStarted","verb":"watch","requestURI":"/api/v1/nodes?watch=true&sendInitialEvents=true"}

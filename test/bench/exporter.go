@@ -15,14 +15,14 @@ import (
 
 const scrapes = 10
 
-// footprint is what a run of a program has cost.
-type footprint struct {
+// resourceUse is what a run of a program has cost.
+type resourceUse struct {
 	peakMiB float64
 	cpu     time.Duration
 }
 
 // exporterPod is as the installed chart has it.
-func (r *rig) exporterPod() corev1.PodSpec {
+func (r *run) exporterPod() corev1.PodSpec {
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "volume-ledger-exporter"}}
 	r.Refresh(deployment)
 	return deployment.Spec.Template.Spec
@@ -44,7 +44,7 @@ func (b bench) environment(container corev1.Container) (env []string) {
 }
 
 // runExporter measures a start and some scrapes, with the chart's account and environment.
-func (r *rig) runExporter() footprint {
+func (r *run) runExporter() resourceUse {
 	ctx, pod := r.t.Context(), r.exporterPod()
 	path := harness.Program(r.t, "ledger-exporter")
 	kubeconfig, err := r.Cluster.ServiceAccountKubeconfig(ctx, harness.SystemNamespace, pod.ServiceAccountName)
@@ -68,5 +68,5 @@ func (r *rig) runExporter() footprint {
 	}
 	peak := r.peakMiB(exporter)
 	exporter.Kill()
-	return footprint{peak, spent(exporter.State())}
+	return resourceUse{peak, spent(exporter.State())}
 }

@@ -19,11 +19,11 @@ func (b bench) failing() {
 	n, fresh := b.size(500), b.size(20)
 	for _, delay := range []time.Duration{0, 3 * time.Second} {
 		b.within(func(b bench) {
-			r := b.newRig(b.startCluster(harness.Options{}), ours)
+			r := b.newRun(b.startCluster(harness.Options{}), ours)
 			r.start()
-			alone := r.trickle(fresh)
+			alone := r.createSteadily(fresh)
 			r.failElsewhere(n, delay)
-			beside := r.trickle(fresh)
+			beside := r.createSteadily(fresh)
 
 			figure := fmt.Sprintf("failing: %d new claims, %d others that fail after %s", fresh, n, delay)
 			compare := func(which string, without, with float64) {
@@ -39,7 +39,7 @@ func (b bench) failing() {
 
 // failElsewhere creates n claims in another namespace that the driver always fails, and returns
 // once each has been tried.
-func (r *rig) failElsewhere(n int, delay time.Duration) {
+func (r *run) failElsewhere(n int, delay time.Duration) {
 	fault := sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal, Delay: delay}
 	// A volume's name is known only once its claim exists, so until then all calls fail.
 	all := r.Driver.Fail(fault)
@@ -58,9 +58,9 @@ func (r *rig) failElsewhere(n int, delay time.Duration) {
 	})
 }
 
-// trickle creates n claims at a steady pace, whether or not earlier ones have bound,
+// createSteadily creates n claims at a steady pace, whether or not earlier ones have bound,
 // and returns the milliseconds that each took.
-func (r *rig) trickle(n int) []float64 {
+func (r *run) createSteadily(n int) []float64 {
 	const spacing = 500 * time.Millisecond
 	created := map[string]time.Time{}
 	for _, name := range r.newNames(n) {

@@ -12,7 +12,7 @@ import (
 func (b bench) growth() {
 	const bursts = 10
 	n := b.size(1000)
-	r := b.newRig(b.startCluster(harness.Options{}), ours)
+	r := b.newRun(b.startCluster(harness.Options{}), ours)
 	r.start(unthrottled...)
 	burst := func() (perVolume time.Duration) {
 		before := r.cpu(r.sidecar.PID())
@@ -69,7 +69,7 @@ func (p reader) typical() time.Duration {
 }
 
 // newReaders must be called while there are no volumes.
-func (r *rig) newReaders() []reader {
+func (r *run) newReaders() []reader {
 	readers := []reader{
 		{name: fmt.Sprintf("the exporter's start and %d scrapes", scrapes), run: func() time.Duration { return r.runExporter().cpu }},
 		{name: "`kubectl volumeledger status`", run: r.runStatus},
@@ -82,7 +82,7 @@ func (r *rig) newReaders() []reader {
 }
 
 // recordCosts adds to the sidecar's cost those of the readers.
-func (r *rig) recordCosts(sidecar time.Duration, readers []reader) []cost {
+func (r *run) recordCosts(sidecar time.Duration, readers []reader) []cost {
 	costs := []cost{{"the sidecar in the latest burst", sidecar}}
 	for _, p := range readers {
 		costs = append(costs, cost{p.name, (p.typical() - p.fixed) / time.Duration(len(r.claims))})
@@ -94,7 +94,7 @@ func (r *rig) recordCosts(sidecar time.Duration, readers []reader) []cost {
 	return costs
 }
 
-func (r *rig) runStatus() time.Duration {
+func (r *run) runStatus() time.Duration {
 	cmd, err := r.Cluster.Command(r.t.Context(), "kubectl-volumeledger", "status")
 	r.Must(err)
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -103,8 +103,8 @@ func (r *rig) runStatus() time.Duration {
 	return spent(cmd.ProcessState)
 }
 
-// rawIntent is the JSON of a claim's intent, which is also the form that etcd holds.
-func (r *rig) rawIntent(claimName string) []byte {
+// rawIntent is the JSON of a claim's intent, which is also the form that etcd has.
+func (r *run) rawIntent(claimName string) []byte {
 	claim := r.plain(claimName).Object()
 	r.Refresh(claim)
 	raw, err := r.Cluster.Clientset().Discovery().RESTClient().Get().

@@ -17,7 +17,7 @@ func (b bench) listings() {
 	const grace, batch = 5 * time.Second, 20
 	n := b.size(1000)
 	cluster, log := b.startAuditedCluster()
-	r := b.newRig(cluster, ours)
+	r := b.newRun(cluster, ours)
 	count := func(what string, work func()) {
 		var took time.Duration
 		counts := r.requests(log, func() {
@@ -27,7 +27,7 @@ func (b bench) listings() {
 			r.settle()
 		}).only("list")
 		r.record(counts.total()*batch/float64(n), "listings: %s, for each %d volumes", what, batch)
-		r.recordTally("listings: "+what+", in all", counts, 1)
+		r.recordRequests("listings: "+what+", in all", counts, 1)
 		r.record(took.Seconds(), "listings: %s, seconds taken", what)
 		b.table.flush()
 	}
@@ -51,11 +51,11 @@ func (b bench) listings() {
 
 // leak leaves n volumes whose handles nobody knows and whose claims are gone,
 // with no sidecar running. No claim goes before the last has its volume, since orphans hold up new claims.
-func (r *rig) leak(n int) {
+func (r *run) leak(n int) {
 	lost := r.Driver.FailCreates(sampledriver.AfterEffect, codes.Unavailable)
 	r.launch(append([]string{"--retry-interval-start=5m"}, unthrottled...)...)
 	r.createClaims(n, r.plain)
-	r.until("the backend holds every volume", slowPoll, func() bool { return len(r.Driver.Volumes()) == n })
+	r.until("the backend has every volume", slowPoll, func() bool { return len(r.Driver.Volumes()) == n })
 	r.kill()
 	lost.Release()
 

@@ -14,25 +14,25 @@ import (
 // senders is how many requests the benchmark itself has in flight.
 const senders = 32
 
-// shape describes a claim of a given name.
-type shape func(name string) harness.ClaimBuilder
+// claimTemplate describes a claim of a given name.
+type claimTemplate func(name string) harness.ClaimBuilder
 
-func (r *rig) plain(name string) harness.ClaimBuilder { return r.Claim(name, r.class) }
+func (r *run) plain(name string) harness.ClaimBuilder { return r.Claim(name, r.class) }
 
 // source binds one claim to be copied.
-func (r *rig) source() *corev1.PersistentVolumeClaim {
+func (r *run) source() *corev1.PersistentVolumeClaim {
 	r.provision(1, r.plain)
 	claim := r.plain(r.claims[len(r.claims)-1]).Object()
 	r.Refresh(claim)
 	return claim
 }
 
-func (r *rig) cloneShape() shape {
+func (r *run) cloneTemplate() claimTemplate {
 	source := r.source()
 	return func(name string) harness.ClaimBuilder { return r.plain(name).CloneOf(source) }
 }
 
-func (r *rig) restoreShape() shape {
+func (r *run) restoreTemplate() claimTemplate {
 	snapshot, _ := r.CreateSnapshot("source", r.source())
 	return func(name string) harness.ClaimBuilder { return r.plain(name).RestoreOf(snapshot) }
 }
@@ -48,7 +48,7 @@ func (b bench) inParallel(n int, do func(ctx context.Context, i int) error) {
 }
 
 // newNames are for n claims that the caller creates.
-func (r *rig) newNames(n int) []string {
+func (r *run) newNames(n int) []string {
 	for range n {
 		r.serial++
 		r.claims = append(r.claims, fmt.Sprintf("claim-%06d", r.serial))
@@ -57,7 +57,7 @@ func (r *rig) newNames(n int) []string {
 }
 
 // createClaims creates n claims at once.
-func (r *rig) createClaims(n int, like shape) []*corev1.PersistentVolumeClaim {
+func (r *run) createClaims(n int, like claimTemplate) []*corev1.PersistentVolumeClaim {
 	names, claims := r.newNames(n), make([]*corev1.PersistentVolumeClaim, n)
 	r.inParallel(n, func(ctx context.Context, i int) error {
 		claims[i] = like(names[i]).Object()
@@ -68,7 +68,7 @@ func (r *rig) createClaims(n int, like shape) []*corev1.PersistentVolumeClaim {
 
 // deleteClaims deletes the newest n claims at once. One request for the collection
 // would delete them in turn, and so set the pace.
-func (r *rig) deleteClaims(n int) {
+func (r *run) deleteClaims(n int) {
 	kept := len(r.claims) - n
 	r.inParallel(n, func(ctx context.Context, i int) error {
 		return r.Cluster.Client.Delete(ctx, r.plain(r.claims[kept+i]).Object())
@@ -77,14 +77,14 @@ func (r *rig) deleteClaims(n int) {
 }
 
 // provision returns the time from creating n claims until the last is Bound.
-func (r *rig) provision(n int, like shape) time.Duration {
+func (r *run) provision(n int, like claimTemplate) time.Duration {
 	start := time.Now()
 	r.createClaims(n, like)
 	return r.await("the claims are Bound", n, r.bound)[n-1].at.Sub(start)
 }
 
 // provisionWithin is provision with a time limit. It also returns how many claims were not Bound by then.
-func (r *rig) provisionWithin(limit time.Duration, n int, like shape) (took time.Duration, unbound int) {
+func (r *run) provisionWithin(limit time.Duration, n int, like claimTemplate) (took time.Duration, unbound int) {
 	start, expired := time.Now(), time.After(limit)
 	r.createClaims(n, like)
 	for unbound = n; unbound > 0; unbound-- {
@@ -100,7 +100,7 @@ func (r *rig) provisionWithin(limit time.Duration, n int, like shape) (took time
 }
 
 // remove returns the time from deleting the newest n claims until their PVs and volumes are gone.
-func (r *rig) remove(n int) time.Duration {
+func (r *run) remove(n int) time.Duration {
 	gone, stop := r.watchGone()
 	defer stop()
 	start := time.Now()
@@ -108,7 +108,7 @@ func (r *rig) remove(n int) time.Duration {
 	end := r.await("the PVs are gone", n, gone)[n-1].at
 	// Both programs delete the volume before its PV, so reading the driver's journal can wait until now.
 	if left := len(r.Driver.Volumes()); left != len(r.claims) {
-		r.t.Fatalf("the backend holds %d volumes for %d claims", left, len(r.claims))
+		r.t.Fatalf("the backend has %d volumes for %d claims", left, len(r.claims))
 	}
 	return end.Sub(start)
 }

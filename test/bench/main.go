@@ -62,7 +62,7 @@ func main() {
 	s := settings{upstream: os.Getenv(string(harness.UpstreamProvisioner))}
 	only := flag.String("only", "", "the experiments to run, with commas between them (default all)")
 	flag.IntVar(&s.pairs, pairsFlag, 3, "runs of each program, in the experiments that repeat")
-	flag.Float64Var(&s.scale, "scale", 1, "a factor for every number of objects, such as 0.05 for a trial")
+	flag.Float64Var(&s.scale, "scale", 1, "a factor for every number of objects, such as 0.05 for a quick try")
 	flag.StringVar(&s.profiles, profilesFlag, "", fmt.Sprintf("a folder for CPU profiles of the sidecar and the API server, over the first %s of each rate", profileTime))
 	flag.Usage = usage
 	flag.Parse()

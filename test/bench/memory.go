@@ -23,10 +23,10 @@ func (b bench) memory() {
 	n, large := b.size(20000), b.size(500)
 	cluster := b.startCluster(harness.Options{})
 	cluster.Process(controlplane.ControllerManager).Kill()
-	shared := b.newRig(cluster, ours)
-	shared.seedNeighbours(n)
+	shared := b.newRun(cluster, ours)
+	shared.seedOtherDriver(n)
 
-	b.alternate(cluster, b.pairs, func(r *rig) {
+	b.alternate(cluster, b.pairs, func(r *run) {
 		r.launch()
 		claim := r.plain("probe").Annotate(provisionerAnnotation, r.DriverName).Create()
 		r.until("the sidecar serves a claim", slowPoll, func() bool {
@@ -40,7 +40,7 @@ func (b bench) memory() {
 	// They are next to each other in a listing, which is the worst case for one that reads pages.
 	padding := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"example.com/padding":%q}}}`, strings.Repeat("x", 250_000)))
 	b.inParallel(large, func(ctx context.Context, i int) error {
-		return cluster.Client.Patch(ctx, shared.neighbour(i).Object(), padding)
+		return cluster.Client.Patch(ctx, shared.otherDriversClaim(i).Object(), padding)
 	})
 	for range b.pairs {
 		shared.record(shared.runExporter().peakMiB, "memory: exporter's peak with %d claims, %d of them with 250 kB of annotations, MiB", n, large)

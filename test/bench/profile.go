@@ -18,7 +18,7 @@ import (
 const profileTime = 20 * time.Second
 
 // profile starts CPU profiles of the sidecar and the API server, if they were asked for.
-func (r *rig) profile(label string) (wait func()) {
+func (r *run) profile(label string) (wait func()) {
 	if r.profiles == "" {
 		return func() {}
 	}

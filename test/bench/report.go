@@ -95,7 +95,7 @@ func (b bench) writeDisks(dir string, n int) string {
 	return b.writeList(dir, "disks.json", `"Volumes"`, n, func(i int) any { return ebsDisk(i + n/10) })
 }
 
-// writeList indents as both tools do. It holds one item at a time, since a child's peak memory starts at its parent's.
+// writeList indents as both tools do. It keeps one item in memory at a time, since a child's peak memory starts at its parent's.
 func (b bench) writeList(dir, name, field string, n int, item func(int) any) string {
 	file, err := os.Create(filepath.Join(dir, name))
 	b.must(err)

@@ -14,8 +14,8 @@ import (
 
 const provisionerAnnotation = "volume.kubernetes.io/storage-provisioner"
 
-// seedBound leaves n Bound claims of the rig's driver as csi-provisioner would, with no sidecar's help.
-func (r *rig) seedBound(n int) {
+// seedBound leaves n Bound claims of the run's driver as csi-provisioner would, with no sidecar's help.
+func (r *run) seedBound(n int) {
 	claims := r.createClaims(n, r.plain)
 	r.inParallel(n, func(ctx context.Context, i int) error {
 		name := harness.VolumeName(claims[i])
@@ -28,12 +28,12 @@ func (r *rig) seedBound(n int) {
 	r.await("the seeded claims are Bound", n, r.bound)
 }
 
-// seedNeighbours stores n claims and PVs of another driver that name each other, in two requests
-// for each. They are in SystemNamespace, which the rig does not watch.
-func (r *rig) seedNeighbours(n int) {
+// seedOtherDriver stores n claims and PVs of another driver that name each other, in two requests
+// for each. They are in SystemNamespace, which the run does not watch.
+func (r *run) seedOtherDriver(n int) {
 	const driver = "neighbour.example.com"
 	r.inParallel(n, func(ctx context.Context, i int) error {
-		claim := r.neighbour(i).Annotate(provisionerAnnotation, driver).Annotate("pv.kubernetes.io/bind-completed", "yes").Object()
+		claim := r.otherDriversClaim(i).Annotate(provisionerAnnotation, driver).Annotate("pv.kubernetes.io/bind-completed", "yes").Object()
 		name := "pvc-" + string(uuid.NewUUID())
 		claim.Spec.VolumeName = name
 		if err := r.Cluster.Client.Create(ctx, claim); err != nil {
@@ -43,8 +43,8 @@ func (r *rig) seedNeighbours(n int) {
 	})
 }
 
-// neighbour names sort as their numbers do.
-func (r *rig) neighbour(i int) harness.ClaimBuilder {
+// otherDriversClaim gives names that sort as their numbers do.
+func (r *run) otherDriversClaim(i int) harness.ClaimBuilder {
 	return r.plain(fmt.Sprintf("neighbour-%06d", i)).With(func(claim *corev1.PersistentVolumeClaim) { claim.Namespace = harness.SystemNamespace })
 }
 

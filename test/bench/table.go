@@ -9,7 +9,7 @@ import (
 
 const header = "| Figure | Volume Ledger | csi-provisioner | Ratio within a pair |\n|---|---|---|---|"
 
-// table holds the rows that are not printed yet.
+// table has the rows that are not printed yet.
 type table struct{ rows []row }
 
 // row is one figure, with the samples of each side in the order of their pairs.

@@ -36,14 +36,14 @@ func (b bench) startCluster(options harness.Options) *harness.Cluster {
 }
 
 // turns runs body for each program, pairs times over, and swaps their order from pair to pair.
-func (b bench) turns(pairs int, cluster func(bench) *harness.Cluster, body func(*rig)) {
+func (b bench) turns(pairs int, cluster func(bench) *harness.Cluster, body func(*run)) {
 	for pair := range pairs {
 		for _, s := range [...][2]side{{ours, upstream}, {upstream, ours}}[pair%2] {
 			if s == upstream && b.upstream == "" {
 				continue
 			}
 			b.within(func(b bench) {
-				r := b.newRig(cluster(b), s)
+				r := b.newRun(cluster(b), s)
 				r.pair = pair
 				body(r)
 			})
@@ -52,6 +52,6 @@ func (b bench) turns(pairs int, cluster func(bench) *harness.Cluster, body func(
 }
 
 // alternate is turns on one cluster, so body must remove its volumes if they would slow the next turn.
-func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*rig)) {
+func (b bench) alternate(cluster *harness.Cluster, pairs int, body func(*run)) {
 	b.turns(pairs, func(bench) *harness.Cluster { return cluster }, body)
 }

@@ -34,9 +34,9 @@ func (b bench) peakMiB(p *process.Process) float64 {
 	return peak
 }
 
-// meter notes the CPU time of each party. Its result records what they have used since, for each of n claims.
-func (r *rig) meter() (record func(label string, n int)) {
-	parties := []struct {
+// meter notes the CPU time of each process. Its result records what they have used since, for each of n claims.
+func (r *run) meter() (record func(label string, n int)) {
+	processes := []struct {
 		name   string
 		pid    int
 		before time.Duration
@@ -47,11 +47,11 @@ func (r *rig) meter() (record func(label string, n int)) {
 		{name: "sidecar", pid: r.sidecar.PID()},
 		{name: "load generator", pid: os.Getpid()},
 	}
-	for i, p := range parties {
-		parties[i].before = r.cpu(p.pid)
+	for i, p := range processes {
+		processes[i].before = r.cpu(p.pid)
 	}
 	return func(label string, n int) {
-		for _, p := range parties {
+		for _, p := range processes {
 			r.record(milliseconds(r.cpu(p.pid)-p.before)/float64(n), "%s: CPU per claim, %s, ms", label, p.name)
 		}
 	}

@@ -13,17 +13,17 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// sighting is when a watch told of a change to an object.
-type sighting struct {
+// A change is a watch event, and when it arrived.
+type change struct {
 	name string
 	at   time.Time
 }
 
-// sightingBuffer keeps the times true while the experiment is busy sending.
-const sightingBuffer = 1 << 14
+// changeBuffer keeps the times true while the experiment is busy sending.
+const changeBuffer = 1 << 14
 
 // inform returns once the informer has synced. It runs until stop is called, or the turn ends.
-func (r *rig) inform(informer cache.SharedIndexInformer, handler cache.ResourceEventHandlerFuncs) (stop func()) {
+func (r *run) inform(informer cache.SharedIndexInformer, handler cache.ResourceEventHandlerFuncs) (stop func()) {
 	ctx, stop := context.WithCancel(r.t.Context())
 	r.t.Cleanup(stop)
 	_, err := informer.AddEventHandler(handler)
@@ -34,13 +34,13 @@ func (r *rig) inform(informer cache.SharedIndexInformer, handler cache.ResourceE
 }
 
 // watchBound tells of each claim of the namespace as it turns Bound.
-func (r *rig) watchBound() <-chan sighting {
-	bound := make(chan sighting, sightingBuffer)
+func (r *run) watchBound() <-chan change {
+	bound := make(chan change, changeBuffer)
 	r.inform(coreinformers.NewPersistentVolumeClaimInformer(r.Cluster.Clientset(), r.Namespace, 0, nil), cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(before, after any) {
 			claim := after.(*corev1.PersistentVolumeClaim)
 			if claim.Status.Phase == corev1.ClaimBound && before.(*corev1.PersistentVolumeClaim).Status.Phase != corev1.ClaimBound {
-				bound <- sighting{claim.Name, time.Now()}
+				bound <- change{claim.Name, time.Now()}
 			}
 		},
 	})
@@ -48,29 +48,29 @@ func (r *rig) watchBound() <-chan sighting {
 }
 
 // watchGone tells of each PV as it goes.
-func (r *rig) watchGone() (_ <-chan sighting, stop func()) {
-	gone := make(chan sighting, sightingBuffer)
+func (r *run) watchGone() (_ <-chan change, stop func()) {
+	gone := make(chan change, changeBuffer)
 	return gone, r.inform(coreinformers.NewPersistentVolumeInformer(r.Cluster.Clientset(), 0, nil), cache.ResourceEventHandlerFuncs{
-		DeleteFunc: func(any) { gone <- sighting{at: time.Now()} },
+		DeleteFunc: func(any) { gone <- change{at: time.Now()} },
 	})
 }
 
 // watchNewIntents tells of each intent as it is stored.
-func (r *rig) watchNewIntents() (_ <-chan sighting, stop func()) {
+func (r *run) watchNewIntents() (_ <-chan change, stop func()) {
 	api, err := metadata.NewForConfig(r.Cluster.Config())
 	r.Must(err)
-	stored := make(chan sighting, sightingBuffer)
+	stored := make(chan change, changeBuffer)
 	intents := ledgerv1.SchemeGroupVersion.WithResource(ledgerv1.Plural)
 	return stored, r.inform(metadatainformer.NewFilteredMetadataInformer(api, intents, "", 0, nil, nil).Informer(), cache.ResourceEventHandlerFuncs{
-		AddFunc: func(any) { stored <- sighting{at: time.Now()} },
+		AddFunc: func(any) { stored <- change{at: time.Now()} },
 	})
 }
 
-// await returns the next n sightings.
-func (r *rig) await(what string, n int, from <-chan sighting) []sighting {
+// await returns the next n changes.
+func (r *run) await(what string, n int, from <-chan change) []change {
 	check := time.NewTicker(time.Second)
 	defer check.Stop()
-	seen := make([]sighting, 0, n)
+	seen := make([]change, 0, n)
 	for last := time.Now(); len(seen) < n; {
 		select {
 		case s := <-from:

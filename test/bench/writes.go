@@ -10,7 +10,7 @@ func (b bench) writes() {
 	const quiet, rest = 2 * time.Second, 10 * time.Second
 	n := b.size(100)
 	cluster, log := b.startAuditedCluster()
-	b.alternate(cluster, 1, func(r *rig) {
+	b.alternate(cluster, 1, func(r *run) {
 		// finish outlasts a first retry, during which the sidecar looks idle.
 		finish := func() {
 			r.pause(quiet)
@@ -18,12 +18,12 @@ func (b bench) writes() {
 		}
 		count := func(what string, per int, work func()) {
 			counts := r.requests(log, func() { work(); finish() })
-			r.recordTally("writes: "+what, counts.only("create", "update", "patch", "delete", "deletecollection"), float64(per))
-			r.recordTally("reads: "+what, counts.only("get", "list", "page"), float64(per))
+			r.recordRequests("writes: "+what, counts.only("create", "update", "patch", "delete", "deletecollection"), float64(per))
+			r.recordRequests("reads: "+what, counts.only("get", "list", "page"), float64(per))
 		}
 		each := fmt.Sprintf(", mean of %d", n)
 		r.launch(unthrottled...)
-		clone := r.cloneShape()
+		clone := r.cloneTemplate()
 		finish()
 		count("a volume made"+each, n, func() { r.provision(n, r.plain) })
 		count("a restart", 1, func() { r.launch(unthrottled...); r.awaitStartUp() })

@@ -17,26 +17,26 @@ import (
 var (
 	claims = flag.Int("claims", 100, "how many claims are churned")
 	kills  = flag.Int("kills", 4, "how many times a replica is killed")
-	seed   = flag.Uint64("seed", 0, "chooses fates and faults; 0 picks a seed")
+	seed   = flag.Uint64("seed", 0, "chooses scripts and faults; 0 picks a seed")
 	lease  = flag.Duration("lease", 2*time.Second, "the leader's lease, in whole seconds; a slow machine needs a longer one")
 )
 
 const password = "correct-horse-battery-staple"
 
-// A storm is one run. Its methods belong on the test's goroutine.
-type storm struct {
+// A run is a cluster with its replicas and its users. Its methods belong on the test's goroutine.
+type run struct {
 	*harness.World
 	t        *testing.T
 	random   *rand.Rand
 	replicas []*replica
-	witness  *oracle.Witness
+	recorder *oracle.Recorder
 	churn    *churn
 	// fsType is the value of --default-fstype, which operators change.
 	fsType string
 	// resumeIn is how many more kills the pause of deletions is to last, if there is one.
 	resumeIn int
-	// tally counts the faults by name.
-	tally map[string]int
+	// counts has the number of faults of each name.
+	counts map[string]int
 }
 
 func TestChaos(t *testing.T) {
@@ -48,20 +48,20 @@ func TestChaos(t *testing.T) {
 	}
 	fmt.Printf("chaos: -seed=%d -claims=%d -kills=%d\n", *seed, *claims, *kills)
 	began := time.Now()
-	s := newStorm(t)
-	noise := s.startNoise()
+	s := newRun(t)
+	randomErrors := s.startRandomErrors()
 
-	upsets := s.planUpsets()
+	faults := s.planFaults()
 	for round := range *kills {
-		s.watchesLag(func() {
+		s.withLaggingWatches(func() {
 			for s.churn.started < (round+1)**claims / *kills {
 				s.until("there is room for another claim", s.churn.hasRoom)
 				s.churn.start(s.random)
 			}
-			for _, upset := range upsets[round] {
+			for _, fault := range faults[round] {
 				s.letWork()
-				upset.cause(s)
-				s.tally[upset.name]++
+				fault.cause(s)
+				s.counts[fault.name]++
 			}
 			s.letWork()
 			s.resumeIfDue()
@@ -71,12 +71,12 @@ func TestChaos(t *testing.T) {
 			fmt.Printf("[%s] %d kills, %d claims\n", time.Since(began).Round(time.Second), round+1, s.churn.started)
 		}
 	}
-	if s.witness.Paused() {
+	if s.recorder.Paused() {
 		s.resumeDeletions()
 	}
-	answers := noise.stop()
-	s.until("every claim has met its fate", s.churn.isOver)
-	verdict := s.witness.Settle(harness.Timeout, s.revive)
+	answers := randomErrors.stop()
+	s.until("every user has finished their script", s.churn.isOver)
+	result := s.recorder.Settle(harness.Timeout, s.restartExited)
 
 	made := 0
 	for _, call := range s.Driver.Calls(sampledriver.CreateVolume, "") {
@@ -87,14 +87,14 @@ func TestChaos(t *testing.T) {
 		deletions[record.Spec.Reason]++
 	}
 	fmt.Printf("chaos: %d claims and %d volumes in %s, of which %d remain\nfaults: %v\nanswers: %v\ndeletions: %v\nresult: %s; %d late calls\n",
-		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.tally, answers, deletions, verdict, len(verdict.Late))
-	if err := verdict.Err(); err != nil {
+		s.churn.started, made, time.Since(began).Round(time.Second), len(s.Driver.Volumes()), s.counts, answers, deletions, result, len(result.Late))
+	if err := result.Err(); err != nil {
 		t.Error(err)
 	}
 	for _, volume := range s.Driver.Volumes() {
 		// In a rollback, eject puts a hold in the place of an order that still waits.
-		intent := s.witness.Intent(volume.Name)
-		if claim, ordered := s.churn.doomed.Load(volume.ID); ordered && (intent == nil || !intent.Spec.Hold) {
+		intent := s.recorder.Intent(volume.Name)
+		if claim, ordered := s.churn.orderedDeleted.Load(volume.ID); ordered && (intent == nil || !intent.Spec.Hold) {
 			t.Errorf("the volume of claim %s was ordered deleted, and exists", claim)
 		}
 	}
@@ -103,10 +103,10 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-func newStorm(t *testing.T) *storm {
+func newRun(t *testing.T) *run {
 	// The binder's quick resync would have it do little else with thousands of claims.
 	cluster := harness.StartCluster(t, harness.Options{ControlPlane: controlplane.Options{Stock: *claims > 1000}})
-	s := &storm{World: cluster.NewWorld(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), tally: map[string]int{}}
+	s := &run{World: cluster.NewWorld(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), counts: map[string]int{}}
 	credentials := map[string]string{"password": password}
 	// Calls that take a while are likelier to be cut short.
 	modes := sampledriver.Modes{Slow: 100 * time.Millisecond, SharedFolders: true, FolderParameter: oracle.FolderParameter}
@@ -114,7 +114,7 @@ func newStorm(t *testing.T) *storm {
 	s.CreateSecret("backend", credentials)
 
 	s.replicas = []*replica{s.newReplica(), s.newReplica()}
-	s.witness = oracle.Watch(t, s.World, oracle.Terms{Secrets: []string{password}}, s.replicas[0].api, s.replicas[1].api)
+	s.recorder = oracle.Record(t, s.World, oracle.Options{Secrets: []string{password}}, s.replicas[0].api, s.replicas[1].api)
 	s.churn = s.newChurn()
 	s.startAll()
 	s.leader()
@@ -122,13 +122,13 @@ func newStorm(t *testing.T) *storm {
 }
 
 // until waits for a condition, and meanwhile restarts replicas that exit, as a kubelet would.
-func (s *storm) until(what string, holds func() bool) {
+func (s *run) until(what string, matches func() bool) {
 	s.t.Helper()
-	for deadline := time.Now().Add(2 * harness.Timeout); !holds(); time.Sleep(poll) {
+	for deadline := time.Now().Add(2 * harness.Timeout); !matches(); time.Sleep(poll) {
 		if time.Now().After(deadline) {
-			s.t.Fatalf("gave up waiting until %s: %v", what, s.witness.Settle(0, s.revive).Err())
+			s.t.Fatalf("gave up waiting until %s: %v", what, s.recorder.Settle(0, s.restartExited).Err())
 		}
-		s.revive()
+		s.restartExited()
 	}
 }
 

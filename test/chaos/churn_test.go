@@ -23,19 +23,19 @@ const maxUnderWay = 150
 
 // churn plays the users: a goroutine for each claim, which outlasts an API server that is down.
 type churn struct {
-	ctx     context.Context
-	world   *harness.World
-	witness *oracle.Witness
+	ctx      context.Context
+	world    *harness.World
+	recorder *oracle.Recorder
 	// ordinary is the class of most claims. The volumes of shared have one folder.
 	ordinary, shared *storagev1.StorageClass
 	// These have a deletion delay. That of longDelay outlasts any run, so that a restore always comes in time.
 	briefDelay, longDelay, sharedDelay *storagev1.StorageClass
 	// blocked has the names of the claims whose PVs admission refuses.
 	blocked sync.Map
-	// doomed has, by its handle, the claim of each Released volume that was ordered deleted.
-	doomed sync.Map
+	// orderedDeleted has, by its handle, the claim of each Released volume that was ordered deleted.
+	orderedDeleted sync.Map
 
-	fates    []fate
+	scripts  []script
 	started  int
 	underWay atomic.Int64
 
@@ -43,19 +43,19 @@ type churn struct {
 	failures []error
 }
 
-func (s *storm) newChurn() *churn {
+func (s *run) newChurn() *churn {
 	class := func(name string) harness.ClassBuilder { return s.Class(name).Secret("provisioner", "backend") }
-	vouched := func(name string) harness.ClassBuilder {
+	deletingOrphans := func(name string) harness.ClassBuilder {
 		return class(name).Annotate(ledgerv1.OrphanPolicyAnnotation, string(ledgerv1.OrphanPolicyDelete))
 	}
 	const delay = ledgerv1.DeletionDelayAnnotation
 	c := &churn{
-		ctx: s.t.Context(), world: s.World, witness: s.witness, fates: deal(s.random, *claims),
-		ordinary: vouched("fast").Create(),
+		ctx: s.t.Context(), world: s.World, recorder: s.recorder, scripts: assignScripts(s.random, *claims),
+		ordinary: deletingOrphans("fast").Create(),
 		shared:   class("shared").Parameter(oracle.FolderParameter, "team").Create(),
 
-		briefDelay:  vouched("brief-delay").Annotate(delay, "3s").Create(),
-		longDelay:   vouched("long-delay").Annotate(delay, "7d").Create(),
+		briefDelay:  deletingOrphans("brief-delay").Annotate(delay, "3s").Create(),
+		longDelay:   deletingOrphans("long-delay").Annotate(delay, "7d").Create(),
 		sharedDelay: class("shared-delay").Parameter(oracle.FolderParameter, "archive").Annotate(delay, "3s").Create(),
 	}
 	for _, r := range s.replicas {
@@ -77,17 +77,17 @@ func (c *churn) hasRoom() bool { return c.underWay.Load() < maxUnderWay }
 func (c *churn) isOver() bool { return c.underWay.Load() == 0 }
 
 func (c *churn) start(random *rand.Rand) {
-	fate := c.fates[c.started]
+	script := c.scripts[c.started]
 	c.started++
 	u := &user{
-		churn:    c,
-		claim:    c.world.Claim(fmt.Sprintf("%s-%d", fate.name, c.started), c.ordinary).Object(),
-		patience: time.Duration(random.Int64N(int64(3 * time.Second))),
+		churn:       c,
+		claim:       c.world.Claim(fmt.Sprintf("%s-%d", script.name, c.started), c.ordinary).Object(),
+		deleteAfter: time.Duration(random.Int64N(int64(3 * time.Second))),
 	}
 	c.underWay.Add(1)
 	go func() {
 		defer c.underWay.Add(-1)
-		if err := u.do(fate.steps...); err != nil {
+		if err := u.do(script.steps...); err != nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.failures = append(c.failures, fmt.Errorf("claim %s: %w", u.claim.Name, err))

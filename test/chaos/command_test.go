@@ -32,12 +32,12 @@ func (u *user) awaitReason(reasons ...ledgerv1.Reason) error {
 // applied all the same, after which the plugin refuses; applied tells that from the intent, which may be nil.
 func (u *user) command(command string, applied func(*harness.Intent) bool) error {
 	tried := false
-	return u.insist(func(client.Client) error {
+	return u.keepTrying(func(client.Client) error {
 		if tried && applied(u.intent()) {
 			return nil
 		}
 		tried = true
-		refusal, err := u.witness.Command(command, harness.VolumeName(u.claim))
+		refusal, err := u.recorder.Command(command, harness.VolumeName(u.claim))
 		return cmp.Or(err, harness.Expect(refusal == "", "%s was refused: %s", command, refusal))
 	})
 }
@@ -69,7 +69,7 @@ func (u *user) restore() error {
 }
 
 func (u *user) explain() error {
-	return u.insist(func(client.Client) error {
+	return u.keepTrying(func(client.Client) error {
 		var report struct{ Items []struct{} }
 		err := u.world.PluginReport(&report, "explain", harness.VolumeName(u.claim))
 		return cmp.Or(err, harness.Expect(len(report.Items) == 1, "explain tells of %d volumes", len(report.Items)))

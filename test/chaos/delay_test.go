@@ -32,12 +32,12 @@ func (u *user) awaitReleased() error {
 
 // expectGone is checked at the end, since a pause may keep the volume for a while.
 func (u *user) expectGone() error {
-	u.doomed.Store(u.pv.Spec.CSI.VolumeHandle, u.claim.Name)
+	u.orderedDeleted.Store(u.pv.Spec.CSI.VolumeHandle, u.claim.Name)
 	return nil
 }
 
-// takeBack restores a Released PV, and applies the claim's manifest again as it was, which must get the same volume.
-func (u *user) takeBack() error {
+// restoreReleased restores a Released PV, and applies the claim's manifest again as it was, which must get the same volume.
+func (u *user) restoreReleased() error {
 	reserved := func(intent *harness.Intent) bool {
 		return intent != nil && intent.Spec.Order == nil && intent.Status.Reason == ledgerv1.ReasonReserved
 	}
@@ -48,7 +48,7 @@ func (u *user) takeBack() error {
 		return err
 	}
 	// Until the binder has seen the reservation, it would ask for a new volume.
-	err := u.insist(func(api client.Client) error {
+	err := u.keepTrying(func(api client.Client) error {
 		pv := &corev1.PersistentVolume{}
 		err := api.Get(u.ctx, client.ObjectKeyFromObject(u.pv), pv)
 		return cmp.Or(err, harness.Expect(pv.Status.Phase == corev1.VolumeAvailable, "the restored PV is %s", pv.Status.Phase))

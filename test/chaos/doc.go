@@ -1,9 +1,9 @@
-// Package chaos churns claims past two replicas of the sidecar while they are killed, paused past their
-// lease, lied to by the API server and shown stale views, and while driver and API server restart.
+// Package chaos churns claims past two replicas of the sidecar while they are killed, stopped for longer than their
+// lease, given errors by the API server and shown stale views, and while driver and API server restart.
 // Meanwhile people rescue claims by hand, change policies, classes and flags, roll back, and use the plugin:
 // they pause deletions, and restore or delete Released PVs, some of which wait for a delay.
 //
-// Invariant: the seed fixes each claim's fate and the order of the faults, though not how they interleave.
+// Invariant: the seed fixes each claim's script and the order of the faults, though not how they interleave.
 // Once the faults stop, the oracle must find nothing leaked, lost or stuck.
 //
 //	go test ./test/chaos                              a short run

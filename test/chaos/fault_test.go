@@ -12,26 +12,26 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
-// An upset is a fault, or an operator's move, that is rarer than a kill.
-type upset struct {
+// A fault is a failure, or an operator's action, that is rarer than a kill.
+type fault struct {
 	name string
 	// killsApart is how many kills there are to one of these. Even the shortest run has one.
 	killsApart int
-	cause      func(*storm)
+	cause      func(*run)
 }
 
-// planUpsets says which upsets each round has.
-func (s *storm) planUpsets() map[int][]upset {
-	rounds := map[int][]upset{}
-	for _, u := range []upset{
-		{"pauses of the leader", 20, (*storm).pauseLeader},
-		{"pauses of deletions", 20, (*storm).pauseDeletions},
-		{"driver restarts", 20, (*storm).restartDriver},
-		{"API server restarts", 100, (*storm).restartAPIServer},
-		{"recreated classes", 50, (*storm).recreateClass},
-		{"changes of flags", 100, (*storm).changeFlags},
-		{"rollbacks", 100, (*storm).rollBack},
-		{"inspections", 20, (*storm).inspect},
+// planFaults says which faults each round has.
+func (s *run) planFaults() map[int][]fault {
+	rounds := map[int][]fault{}
+	for _, u := range []fault{
+		{"pauses of the leader", 20, (*run).pauseLeader},
+		{"pauses of deletions", 20, (*run).pauseDeletions},
+		{"driver restarts", 20, (*run).restartDriver},
+		{"API server restarts", 100, (*run).restartAPIServer},
+		{"recreated classes", 50, (*run).recreateClass},
+		{"changes of flags", 100, (*run).changeFlags},
+		{"rollbacks", 100, (*run).rollBack},
+		{"inspections", 20, (*run).inspect},
 	} {
 		for range max(1, *kills/u.killsApart) {
 			round := s.random.IntN(*kills)
@@ -42,7 +42,7 @@ func (s *storm) planUpsets() map[int][]upset {
 }
 
 // letWork lets the leader make a random number of writes, so that the next fault finds it at a random step.
-func (s *storm) letWork() {
+func (s *run) letWork() {
 	const writesPerClaim = 10
 	share := s.random.Float64()
 	leader, _ := s.leader()
@@ -52,63 +52,63 @@ func (s *storm) letWork() {
 }
 
 // kill takes the leader three times in four, and else the standby.
-func (s *storm) kill() {
-	victim, standby := s.leader()
+func (s *run) kill() {
+	killed, standby := s.leader()
 	name := "leader kills"
 	if s.random.IntN(4) == 0 {
-		victim, name = standby, "standby kills"
+		killed, name = standby, "standby kills"
 	}
-	s.checkLog(victim)
-	s.start(victim)
-	s.tally[name]++
+	s.checkLog(killed)
+	s.start(killed)
+	s.counts[name]++
 }
 
 // pauseLeader wakes the leader only once another has taken over, and done some of its work.
-func (s *storm) pauseLeader() {
+func (s *run) pauseLeader() {
 	leader, standby := s.leader()
 	paused, at := leader.sidecar, time.Now()
 	paused.Pause()
 	s.until("the standby takes over", func() bool { return standby.leads() && time.Since(at) > *lease })
 	s.letWork()
-	s.witness.Waking()
+	s.recorder.LeaderResuming()
 	paused.Resume()
 	s.until("the former leader exits", func() bool { return paused.State() != nil })
 }
 
-func (s *storm) restartDriver() { s.Driver.Restart() }
+func (s *run) restartDriver() { s.Driver.Restart() }
 
-func (s *storm) restartAPIServer() {
+func (s *run) restartAPIServer() {
 	s.Cluster.Process(controlplane.APIServer).Kill()
 	s.Must(s.Cluster.Restart(s.t.Context(), controlplane.APIServer))
 }
 
-// lagLasts ends a lag even if its round does not end. Near two seconds the gate refuses every
+// maxLagPeriod ends a lag even if its round does not end. Near two seconds the gate refuses every
 // deletion, and once orphans pile up, new claims wait.
-const lagLasts = 10 * time.Second
+const maxLagPeriod = 10 * time.Second
 
-// watchesLag runs a round in which each kind's watches may be up to two seconds behind.
-func (s *storm) watchesLag(round func()) {
+// withLaggingWatches runs a round in which each kind's watches may be up to two seconds behind.
+func (s *run) withLaggingWatches(round func()) {
 	for _, resource := range []string{"persistentvolumeclaims", "persistentvolumes", "storageclasses", ledgerv1.Plural, ledgerv1.PausePlural} {
 		if s.random.IntN(3) > 0 {
 			continue
 		}
-		s.tally["delayed watches"]++
+		s.counts["delayed watches"]++
 		delay := time.Duration(s.random.Int64N(int64(2 * time.Second)))
 		for _, r := range s.replicas {
 			lag := r.api.DelayWatches(resource, delay)
 			defer lag.Release()
-			time.AfterFunc(lagLasts, lag.Release)
+			time.AfterFunc(maxLagPeriod, lag.Release)
 		}
 	}
 	round()
 }
 
-// noise is the rules that spoil requests at random, by name.
-type noise map[string][]*proxy.Rule
+// randomErrors are the rules that fail requests at random, by name.
+type randomErrors map[string][]*proxy.Rule
 
-// startNoise spoils one request in a hundred in each way. It spares leases, watches and the checks at
+// startRandomErrors fails one request in a hundred in each way. It leaves out leases, watches and the checks at
 // start-up, whose failure would only be another exit.
-func (s *storm) startNoise() noise {
+func (s *run) startRandomErrors() randomErrors {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(*seed, 1))
 	anyRequest := func(r proxy.Request) bool {
@@ -118,7 +118,7 @@ func (s *storm) startNoise() noise {
 	}
 	anyWrite := func(r proxy.Request) bool { return r.IsWrite() && anyRequest(r) }
 
-	rules := noise{}
+	rules := randomErrors{}
 	for _, r := range s.replicas {
 		answer := func(status int, match func(proxy.Request) bool) {
 			name := strconv.Itoa(status)
@@ -133,7 +133,7 @@ func (s *storm) startNoise() noise {
 }
 
 // stop returns how many requests met each fault.
-func (n noise) stop() map[string]int {
+func (n randomErrors) stop() map[string]int {
 	hits := map[string]int{}
 	for name, rules := range n {
 		for _, rule := range rules {

@@ -10,7 +10,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/proxy"
 )
 
-// A replica is a place for one sidecar process after another. It uses the driver's own socket, and so sees the driver die.
+// A replica runs one sidecar process after another. It uses the driver's own socket, and so sees the driver die.
 type replica struct {
 	api     *proxy.API
 	sidecar *harness.Sidecar
@@ -19,7 +19,7 @@ type replica struct {
 	renewed atomic.Pointer[time.Time]
 }
 
-func (s *storm) newReplica() *replica {
+func (s *run) newReplica() *replica {
 	r := &replica{api: proxy.StartAPI(s.t, s.Cluster.SidecarKubeconfig)}
 	r.renewed.Store(&time.Time{})
 	r.api.Intercept(func(_ context.Context, _ proxy.Stage, request proxy.Request) error {
@@ -32,7 +32,7 @@ func (s *storm) newReplica() *replica {
 }
 
 // start kills the replica's process, if it has one, and starts another.
-func (s *storm) start(r *replica) {
+func (s *run) start(r *replica) {
 	if r.sidecar != nil {
 		r.sidecar.Kill()
 	}
@@ -47,7 +47,7 @@ func (s *storm) start(r *replica) {
 }
 
 // stopAll kills both replicas, and returns once what they sent has landed.
-func (s *storm) stopAll() {
+func (s *run) stopAll() {
 	for _, r := range s.replicas {
 		s.checkLog(r)
 		r.sidecar.Kill()
@@ -55,25 +55,25 @@ func (s *storm) stopAll() {
 	}
 }
 
-func (s *storm) startAll() {
+func (s *run) startAll() {
 	for _, r := range s.replicas {
 		s.start(r)
 	}
 }
 
-// revive restarts replicas that have lost their lease or their driver. A panic is no such exit.
-func (s *storm) revive() {
+// restartExited restarts replicas that have lost their lease or their driver. A panic fails the test.
+func (s *run) restartExited() {
 	const backOff = 500 * time.Millisecond
 	for _, r := range s.replicas {
 		if _, exited := r.sidecar.Exited(); exited && time.Since(r.started) > backOff {
 			s.checkLog(r)
-			s.tally["exits"]++
+			s.counts["exits"]++
 			s.start(r)
 		}
 	}
 }
 
-func (s *storm) checkLog(r *replica) {
+func (s *run) checkLog(r *replica) {
 	if log := r.sidecar.Logs(); strings.Contains(log, "\ngoroutine ") || strings.Contains(log, "Observed a panic") {
 		s.t.Errorf("a sidecar panicked:\n%s", r.sidecar.Tail(60))
 	}
@@ -86,7 +86,7 @@ func (r *replica) leads() bool {
 }
 
 // leader waits until there is one, and returns it and the other replica.
-func (s *storm) leader() (leader, standby *replica) {
+func (s *run) leader() (leader, standby *replica) {
 	s.until("a replica leads", func() bool {
 		if leader, standby = s.replicas[0], s.replicas[1]; standby.leads() {
 			leader, standby = standby, leader

@@ -32,8 +32,8 @@ func (u *user) findVolume() (err error) {
 }
 
 // mount binds the claim to a PV that is made by hand for u.volume, and writes.
-func (u *user) mount(route harness.Route) error {
-	if err := u.store(u.world.PVReservedFor(u.claim, u.claim.Name, route(u.world, u.volume))); err != nil {
+func (u *user) mount(source harness.PVSource) error {
+	if err := u.store(u.world.PVReservedFor(u.claim, u.claim.Name, source(u.world, u.volume))); err != nil {
 		return err
 	}
 	return u.bind()
@@ -41,8 +41,8 @@ func (u *user) mount(route harness.Route) error {
 
 func (u *user) bindByHand() error { return u.mount(harness.ViaHostPath) }
 
-// borrow uses the stuck claim's volume through a static PV and another claim, and drops both.
-func (u *user) borrow() error {
+// useThroughStaticPV uses the stuck claim's volume through a static PV and another claim, and drops both.
+func (u *user) useThroughStaticPV() error {
 	guest := u.another("guest-of-" + u.claim.Name)
 	guest.volume, guest.claim.Spec.VolumeName = u.volume, u.world.Name(guest.claim.Name)
 	mount := func(guest *user) error { return guest.mount(harness.ViaHandle) }
@@ -61,8 +61,8 @@ func (u *user) borrow() error {
 	return guest.do((*user).deleteClaim, (*user).deletePV)
 }
 
-// moveInNextDoor takes the class whose volumes share a folder, and has a neighbour's data put there.
-func (u *user) moveInNextDoor() error {
+// useSharedFolder takes the class whose volumes share a folder, and has a neighbour's data put there.
+func (u *user) useSharedFolder() error {
 	u.claim.Spec.StorageClassName = &u.shared.Name
 	return u.another("neighbour-of-" + u.claim.Name).do(inUse...)
 }

@@ -54,15 +54,15 @@ func (e *exporter) waitFor(samples ...string) (metrics string) {
 	return metrics
 }
 
-// waitBlind waits until the exporter says why it cannot see, and checks that it then claims nothing.
-func (e *exporter) waitBlind(t *testing.T, why string) {
+// waitNotSynced waits until the exporter says why it cannot see, and checks that it then claims nothing.
+func (e *exporter) waitNotSynced(t *testing.T, why string) {
 	t.Helper()
 	e.world.Eventually("the exporter is not ready: "+why, func() error {
 		body, err := harness.Get("http://" + e.address + "/readyz")
 		return harness.Expect(err != nil && strings.Contains(body, why), "it answers %q, %v", body, err)
 	})
 	if metrics := e.waitFor("exporter_synced 0"); strings.Count(metrics, "\nvolume_ledger_") != 1 {
-		t.Errorf("a blind exporter serves figures:\n%s", metrics)
+		t.Errorf("an exporter that is not synced serves figures:\n%s", metrics)
 	}
 	_, err := harness.Get("http://" + e.address + "/healthz")
 	harness.Must(t, err)
@@ -142,7 +142,7 @@ func TestARoleThatCannotWatchIsNamed(t *testing.T) {
 	account := w.Name("lister")
 	w.Kubectl("create", "clusterrole", account, "--verb=list", "--resource=pv,pvc,"+crdName)
 	w.Kubectl("create", "clusterrolebinding", account, "--clusterrole", account, "--serviceaccount", harness.SystemNamespace+":"+account)
-	startExporter(t, w, account, "--drivers", w.DriverName).waitBlind(t, "cannot watch resource")
+	startExporter(t, w, account, "--drivers", w.DriverName).waitNotSynced(t, "cannot watch resource")
 }
 
 func TestTheExporterSaysWhenItCannotSee(t *testing.T) {
@@ -154,12 +154,12 @@ func TestTheExporterSaysWhenItCannotSee(t *testing.T) {
 	e.waitFor(seeing...)
 
 	w.Kubectl("delete", "crd", crdName)
-	e.waitBlind(t, "the CRD is missing")
+	e.waitNotSynced(t, "the CRD is missing")
 	cluster.InstallChart(t)
 	e.waitFor(seeing...)
 
 	cluster.Process(controlplane.APIServer).Kill()
-	e.waitBlind(t, "check that the API server can be reached")
+	e.waitNotSynced(t, "check that the API server can be reached")
 	harness.Must(t, cluster.Restart(t.Context(), controlplane.APIServer))
 	e.waitFor(seeing...)
 

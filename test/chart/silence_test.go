@@ -18,21 +18,21 @@ func exporterKubeconfig(t *testing.T, w *harness.World) string {
 
 func TestTheExporterNoticesADeadNetwork(t *testing.T) {
 	t.Parallel()
-	for state, c := range map[proxy.LineState]struct{ flag, why string }{
+	for state, c := range map[proxy.NetworkState]struct{ flag, why string }{
 		proxy.Resetting: {"--max-silence=1h", "check that the API server can be reached"},
 		proxy.Dropping:  {quickSilence, "did not finish a request"},
 	} {
 		t.Run(string(state), func(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
-			line := proxy.StartLine(t, exporterKubeconfig(t, w))
-			e := startExporterWith(t, w, line.Kubeconfig, c.flag)
+			network := proxy.StartNetwork(t, exporterKubeconfig(t, w))
+			e := startExporterWith(t, w, network.Kubeconfig, c.flag)
 			p := startPrometheus(t, w, renderRuleFile(t, "prometheusRule: {enabled: true, overrides: {VolumeLedgerMetricsAbsent: {for: 1s}}}"), e.address)
 			p.waitFor(`absent(ALERTS{alertname="VolumeLedgerMetricsAbsent"}) and on () volume_ledger_exporter_synced == 1`)
-			line.Set(state)
-			e.waitBlind(t, c.why)
+			network.Set(state)
+			e.waitNotSynced(t, c.why)
 			p.waitFor(`ALERTS{alertname="VolumeLedgerMetricsAbsent", alertstate="firing"}`)
-			line.Set(proxy.Working)
+			network.Set(proxy.Working)
 			e.waitFor("exporter_synced 1")
 		})
 	}
@@ -45,7 +45,7 @@ func TestTheExporterNoticesThatOnlyItsWatchesHang(t *testing.T) {
 	e := startExporterWith(t, w, api.Kubeconfig, quickSilence)
 	e.waitFor("exporter_synced 1")
 	hang := api.Hold(proxy.Before, proxy.Requests("persistentvolumes", "watch"))
-	e.waitBlind(t, "did not finish a request")
+	e.waitNotSynced(t, "did not finish a request")
 	hang.Release()
 	e.waitFor("exporter_synced 1")
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// spoil stores sizes that cannot be read, as an earlier release's CRD allowed, and upgrades again.
-func spoil(t *testing.T, w *harness.World, sizes map[*harness.Intent]string) {
+// makeUnreadable stores sizes that cannot be read, as an earlier release's CRD allowed, and upgrades again.
+func makeUnreadable(t *testing.T, w *harness.World, sizes map[*harness.Intent]string) {
 	t.Helper()
 	const size = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size"
 	strict := w.Kubectl("get", "crd", crdName, "-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.size}")
@@ -63,8 +63,8 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 
 	usedClaim, pv := w.Claim("used", class).BindAndFill()
 	used := w.WaitIntent(usedClaim, ledgerv1.PhaseBound)
-	twinClaim, twinPV := w.Claim("twin", w.Class("twin").Create()).BindAndFill()
-	w.WaitIntent(twinClaim, ledgerv1.PhaseBound)
+	duplicatedClaim, duplicatedPV := w.Claim("duplicated", w.Class("duplicated").Create()).BindAndFill()
+	w.WaitIntent(duplicatedClaim, ledgerv1.PhaseBound)
 	lostClaim, lostVolume := sidecar.LeakVolume(w.Claim("lost", class))
 	sidecar = w.StartSidecar("--orphan-grace-period=1h")
 	orphan := w.WaitIntentWhere(lostClaim, "is due for deletion", func(in *harness.Intent) bool { return in.Status.Reason == ledgerv1.ReasonGracePeriod })
@@ -73,13 +73,13 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 	calls := len(w.Driver.Calls(sampledriver.CreateVolume, pending.Name))
 
 	// This volume's own intent stays readable.
-	twin := foundIntent(w.Name("twin"), twinPV.Spec.CSI)
-	w.Create(twin)
+	duplicate := foundIntent(w.Name("duplicated"), duplicatedPV.Spec.CSI)
+	w.Create(duplicate)
 
-	spoilt := map[*harness.Intent]string{used: "1e1.5", orphan: "1e999999999", pending: "1e-999999999", twin: "1e.5"}
-	spoil(t, w, spoilt)
-	w.Delete(usedClaim, twinClaim)
-	for _, pv := range []*corev1.PersistentVolume{pv, twinPV} {
+	unreadable := map[*harness.Intent]string{used: "1e1.5", orphan: "1e999999999", pending: "1e-999999999", duplicate: "1e.5"}
+	makeUnreadable(t, w, unreadable)
+	w.Delete(usedClaim, duplicatedClaim)
+	for _, pv := range []*corev1.PersistentVolume{pv, duplicatedPV} {
 		w.WaitReleased(pv)
 	}
 	sidecar = w.StartSidecar()
@@ -94,28 +94,28 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 	w.DeleteAndWait(otherClaim)
 	w.WaitGone(otherPV)
 
-	mend := func(intent *harness.Intent) string { return "kubectl patch volumeintent " + intent.Name }
-	w.WaitEvent(pv, "IntentUnreadable", mend(used))
-	w.WaitEvent(waitingClaim, "ProvisioningFailed", mend(pending))
-	for intent := range spoilt {
+	fix := func(intent *harness.Intent) string { return "kubectl patch volumeintent " + intent.Name }
+	w.WaitEvent(pv, "IntentUnreadable", fix(used))
+	w.WaitEvent(waitingClaim, "ProvisioningFailed", fix(pending))
+	for intent := range unreadable {
 		e.waitFor(fmt.Sprintf(`intents{class=%q,driver="DRIVER",held="true",phase=%q,reason="Unreadable"} 1`, pvspec.Last(&intent.Spec).StorageClassName, intent.Status.Phase))
-		wantContains(t, e.Logs(), mend(intent))
-		sidecar.WaitLog(mend(intent))
+		wantContains(t, e.Logs(), fix(intent))
+		sidecar.WaitLog(fix(intent))
 	}
 	for command, want := range map[string]int{
 		"status": 0, "status --exit-code": 2, "explain " + orphan.Name: 0, "doctor": 1, "eject --dry-run": 1,
 		"delete --yes " + orphan.Name: 1, "forget --yes " + orphan.Name: 1, "forget --yes --reason Unreadable": 1,
 	} {
-		if output, status := plugin(t, w, strings.Fields(command)...); status != want || !strings.Contains(output, mend(orphan)) {
-			t.Errorf("%s exited with %d, want %d and the mend:\n%s", command, status, want, output)
+		if output, status := plugin(t, w, strings.Fields(command)...); status != want || !strings.Contains(output, fix(orphan)) {
+			t.Errorf("%s exited with %d, want %d and the fix:\n%s", command, status, want, output)
 		}
 	}
 
-	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle, twinPV.Spec.CSI.VolumeHandle, lostVolume)
-	if intents := w.Intents(); len(intents) != len(spoilt)+1 || !w.Exists(pv) || !w.Exists(twinPV) || len(w.Driver.Calls(sampledriver.CreateVolume, pending.Name)) != calls {
+	w.Driver.WantKept(pv.Spec.CSI.VolumeHandle, duplicatedPV.Spec.CSI.VolumeHandle, lostVolume)
+	if intents := w.Intents(); len(intents) != len(unreadable)+1 || !w.Exists(pv) || !w.Exists(duplicatedPV) || len(w.Driver.Calls(sampledriver.CreateVolume, pending.Name)) != calls {
 		t.Errorf("a PV has gone, a call was made, or the intents are %d", len(intents))
 	}
-	for was := range spoilt {
+	for was := range unreadable {
 		is := &harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: was.Name}}
 		if w.Refresh(is); is.ResourceVersion != was.ResourceVersion {
 			t.Errorf("intent %s was written", was.Name)

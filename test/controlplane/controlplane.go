@@ -183,10 +183,10 @@ func (cp *ControlPlane) Process(component Component) *process.Process {
 	return cp.running[component]
 }
 
-// Dir holds all of the control plane's files.
+// Dir contains all of the control plane's files.
 func (cp *ControlPlane) Dir() string { return cp.dir }
 
-// LogDir holds one log for each component.
+// LogDir has one log for each component.
 func (cp *ControlPlane) LogDir() string { return filepath.Join(cp.dir, "logs") }
 
 // EtcdURL is where etcd serves its clients.

@@ -11,16 +11,16 @@ import (
 // commands are those of the plugin that change one intent. The sweep runs eject in a rollback.
 var commands = []outage{
 	held,
-	{name: "held-and-released", needsDelete: true, needsKill: true, happen: (*run).hold, afterwards: (*run).releaseHold},
-	{name: "ordered-deleted", needsKill: true, happen: func(r *run, s *subject) bool { return r.deleteClaim(s) && r.command(s, "delete") }},
-	{name: "restored", needsKill: true, happen: (*run).restoreVolume, afterwards: (*run).claimAgain},
-	{name: "retried", needsDelete: true, needsKill: true, happen: func(r *run, s *subject) bool { return r.command(s, "retry") }},
+	{name: "held-and-released", needsDelete: true, needsKill: true, apply: (*run).hold, afterwards: (*run).releaseHold},
+	{name: "ordered-deleted", needsKill: true, apply: func(r *run, s *subject) bool { return r.deleteClaim(s) && r.command(s, "delete") }},
+	{name: "restored", needsKill: true, apply: (*run).restoreVolume, afterwards: (*run).claimAgain},
+	{name: "retried", needsDelete: true, needsKill: true, apply: func(r *run, s *subject) bool { return r.command(s, "retry") }},
 	forgotten,
 }
 
 var (
-	held      = outage{name: "held", needsDelete: true, needsKill: true, happen: (*run).hold}
-	forgotten = outage{name: "forgotten", needsKill: true, happen: func(r *run, s *subject) bool { return r.command(s, "forget") }}
+	held      = outage{name: "held", needsDelete: true, needsKill: true, apply: (*run).hold}
+	forgotten = outage{name: "forgotten", needsKill: true, apply: func(r *run, s *subject) bool { return r.command(s, "forget") }}
 )
 
 // command reports false if the subject has no intent, or the plugin refuses.
@@ -28,7 +28,7 @@ func (r *run) command(s *subject, command string, flags ...string) bool {
 	if !r.Exists(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: s.volumeName()}}) {
 		return false
 	}
-	refusal, err := r.witness.Command(command, s.volumeName(), flags...)
+	refusal, err := r.recorder.Command(command, s.volumeName(), flags...)
 	r.Must(err)
 	if refusal != "" {
 		r.t.Logf("%s of %s was refused: %s", command, s.name, refusal)

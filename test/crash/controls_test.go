@@ -22,53 +22,53 @@ const (
 // controls are the scenarios of the delay, the pause, and orders for Released PVs.
 var controls = []scenario{
 	{
-		name: "delay", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).release, ending: (*run).wantGone,
-		outages: []outage{classAndPVDeleted, claimRecreated, held, delayRaised, delayCutShort, takenBack},
+		name: "delay", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).release, wantEnd: (*run).wantGone,
+		outages: []outage{classAndPVDeleted, claimRecreated, held, delayRaised, delayCutShort, restoredInDelay},
 	},
 	{
-		name: "delay-without-class", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).tearDown, ending: (*run).wantGone,
-		outages: []outage{takenBack},
+		name: "delay-without-class", deleteOnly: true, claimless: true, delay: briefDelay, play: (*run).tearDown, wantEnd: (*run).wantGone,
+		outages: []outage{restoredInDelay},
 	},
 	{
-		name: "restore-delayed", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreReleased, ending: (*run).wantBack,
-		outages: []outage{claimRecreated, {name: "pv-deleted", happen: (*run).deletePV}},
+		name: "restore-delayed", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreReleased, wantEnd: (*run).wantRestored,
+		outages: []outage{claimRecreated, {name: "pv-deleted", apply: (*run).deletePV}},
 	},
-	{name: "restore-terminating", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreTerminating, ending: (*run).wantBack},
+	{name: "restore-terminating", deleteOnly: true, claimless: true, delay: longDelay, play: (*run).restoreTerminating, wantEnd: (*run).wantRestored},
 	{
-		name: "delete-released", retainOnly: true, claimless: true, play: (*run).deleteReleased, ending: (*run).wantGone,
+		name: "delete-released", retainOnly: true, claimless: true, play: (*run).deleteReleased, wantEnd: (*run).wantGone,
 		outages: []outage{classAndPVDeleted},
 	},
 	{
-		name: "pause-released", deleteOnly: true, claimless: true, paused: true, play: (*run).release, ending: (*run).wantGone,
-		outages: []outage{classAndPVDeleted, takenBack},
+		name: "pause-released", deleteOnly: true, claimless: true, paused: true, play: (*run).release, wantEnd: (*run).wantGone,
+		outages: []outage{classAndPVDeleted, restoredInDelay},
 	},
-	{name: "pause-orphan", deleteOnly: true, claimless: true, paused: true, play: (*run).orphan, ending: (*run).wantGone},
-	{name: "pause-order", retainOnly: true, claimless: true, paused: true, play: (*run).deleteReleased, ending: (*run).wantGone},
+	{name: "pause-orphan", deleteOnly: true, claimless: true, paused: true, play: (*run).orphan, wantEnd: (*run).wantGone},
+	{name: "pause-order", retainOnly: true, claimless: true, paused: true, play: (*run).deleteReleased, wantEnd: (*run).wantGone},
 	{
-		name: "shared-delay", deleteOnly: true, claimless: true, modes: sharedFolders, delay: briefDelay, play: (*run).releaseShared, ending: (*run).wantHeld,
+		name: "shared-delay", deleteOnly: true, claimless: true, modes: sharedFolders, delay: briefDelay, play: (*run).releaseShared, wantEnd: (*run).wantHeld,
 		outages: []outage{classAndPVDeleted, claimRecreated},
 	},
 	{
-		name: "shared-pause", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantHeld,
+		name: "shared-pause", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, wantEnd: (*run).wantHeld,
 		outages: []outage{classAndPVDeleted, claimRecreated},
 	},
 	{
-		name: "shared-pause-unseen", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, ending: (*run).wantIntact,
-		outages: []outage{classAndPVDeleted}, swap: &swap{between: func(r *run) { r.Must(r.witness.Resume()) }},
+		name: "shared-pause-unseen", deleteOnly: true, claimless: true, modes: sharedFolders, paused: true, play: (*run).releaseShared, wantEnd: (*run).wantIntact,
+		outages: []outage{classAndPVDeleted}, swap: &swap{between: func(r *run) { r.Must(r.recorder.Resume()) }},
 	},
 }
 
 var (
-	classAndPVDeleted = outage{name: "class-and-pv-deleted", sameEnding: true, happen: func(r *run, s *subject) bool { return r.deleteClass(s) && r.deletePV(s) }}
-	delayRaised       = outage{name: "delay-raised", needsKill: true, happen: (*run).raiseDelay}
-	delayCutShort     = outage{name: "delay-cut-short", needsKill: true, sameEnding: true, happen: func(r *run, s *subject) bool { return r.raiseDelay(s) && r.command(s, "delete") }}
-	takenBack         = outage{name: "taken-back", needsKill: true, happen: func(r *run, s *subject) bool { return r.command(s, "restore") }, afterwards: (*run).wantBack}
+	classAndPVDeleted = outage{name: "class-and-pv-deleted", sameEnd: true, apply: func(r *run, s *subject) bool { return r.deleteClass(s) && r.deletePV(s) }}
+	delayRaised       = outage{name: "delay-raised", needsKill: true, apply: (*run).raiseDelay}
+	delayCutShort     = outage{name: "delay-cut-short", needsKill: true, sameEnd: true, apply: func(r *run, s *subject) bool { return r.raiseDelay(s) && r.command(s, "delete") }}
+	restoredInDelay   = outage{name: "restored-in-delay", needsKill: true, apply: func(r *run, s *subject) bool { return r.command(s, "restore") }, afterwards: (*run).wantRestored}
 )
 
 // tearDown is a deploy tool's prune of class, PV and claim together.
 func (r *run) tearDown() {
 	r.putInUse()
-	r.trap.arm(true)
+	r.breakpoint.arm(true)
 	for _, s := range r.subjects {
 		r.deleteClass(s)
 		r.deletePV(s)
@@ -109,13 +109,13 @@ func (r *run) releaseUntil(reason ledgerv1.Reason) {
 
 func (r *run) allShow(reasons ...ledgerv1.Reason) bool {
 	return !slices.ContainsFunc(r.subjects, func(s *subject) bool {
-		intent := r.witness.Intent(s.volumeName())
+		intent := r.recorder.Intent(s.volumeName())
 		return intent == nil || !slices.Contains(reasons, intent.Status.Reason)
 	})
 }
 
 func (r *run) orderAll(command string) {
-	r.trap.arm(true)
+	r.breakpoint.arm(true)
 	for _, s := range r.subjects {
 		r.Want(r.command(s, command), "%s of %s was not taken", command, s.name)
 	}
@@ -123,9 +123,9 @@ func (r *run) orderAll(command string) {
 
 // resumeOnceAllWait does the operator's part in a paused scenario, up to the kill.
 func (r *run) resumeOnceAllWait() {
-	if r.meansToResume && r.allShow(ledgerv1.ReasonDeletionPaused, ledgerv1.ReasonSharedData) {
-		r.meansToResume = false
-		r.Must(r.witness.Resume())
+	if r.resumePending && r.allShow(ledgerv1.ReasonDeletionPaused, ledgerv1.ReasonSharedData) {
+		r.resumePending = false
+		r.Must(r.recorder.Resume())
 	}
 }
 
@@ -160,8 +160,8 @@ func (r *run) wantHeld(s *subject) {
 	r.WaitReason(s.claim, ledgerv1.ReasonSharedData)
 }
 
-// wantBack applies the claim's manifest again, as it was, and reads the data through the PV that it gets.
-func (r *run) wantBack(s *subject) {
+// wantRestored applies the claim's manifest again, as it was, and reads the data through the PV that it gets.
+func (r *run) wantRestored(s *subject) {
 	_, pv := s.builder.Bind()
 	handle, policy := pv.Spec.CSI.VolumeHandle, pv.Spec.PersistentVolumeReclaimPolicy
 	r.Want(handle == s.handle && policy == corev1.PersistentVolumeReclaimRetain && pv.DeletionTimestamp == nil,

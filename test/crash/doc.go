@@ -2,9 +2,9 @@
 // asks the oracle how things end. Its points come from a run with no faults, so new code is covered by itself.
 //
 // Each step of that run gives three points: a kill before it; a kill once it is applied, with its reply unsent;
-// and a lost reply that the sidecar lives through. Events and renewals of the Lease are no steps.
+// and a lost reply that the sidecar survives. Events and renewals of the Lease do not count as steps.
 //
-// Invariant: once a claim has reached its point, nothing more that the doomed sidecar sends for it is applied.
+// Invariant: once a claim has reached its point, nothing more that the sidecar sends for it is applied.
 // So one kill serves a claim for each outage, as if each had a kill of its own.
 //
 //	go test ./test/crash                  a slice; -seed repeats one

@@ -20,30 +20,30 @@ type outage struct {
 	needsClaim, needsDelete bool
 	ownNamespace            bool
 	// needsKill leaves out lost replies. A sidecar that runs can be between its last read and its call, and none
-	// could heed the move then. Chaos makes such moves at moments when it can.
+	// could react to the change then. The chaos run makes such changes at moments when it can.
 	needsKill bool
-	// sameEnding says that the scenario's ending holds all the same.
-	sameEnding bool
-	// happen reports false if the point leaves it nothing to act on. That is no case.
-	happen func(*run, *subject) bool
-	// afterwards, if set, is the person's next move, once the sidecar is back and has come to rest.
+	// sameEnd says that the scenario must end in the same way.
+	sameEnd bool
+	// apply reports false if the point leaves it nothing to act on. That does not count as a case.
+	apply func(*run, *subject) bool
+	// afterwards, if set, is the person's next action, once the sidecar is back and has come to rest.
 	afterwards func(*run, *subject)
 }
 
 var (
-	nothing        = outage{name: "nothing", sameEnding: true, happen: func(*run, *subject) bool { return true }}
-	claimDeleted   = outage{name: "claim-deleted", needsClaim: true, happen: (*run).deleteClaim}
-	claimRecreated = outage{name: "claim-recreated", happen: (*run).recreateClaim}
+	nothing        = outage{name: "nothing", sameEnd: true, apply: func(*run, *subject) bool { return true }}
+	claimDeleted   = outage{name: "claim-deleted", needsClaim: true, apply: (*run).deleteClaim}
+	claimRecreated = outage{name: "claim-recreated", apply: (*run).recreateClaim}
 )
 
-// mishaps are everyday changes, made with no thought of the volume.
-var mishaps = []outage{
+// everydayChanges are made with no thought of the volume.
+var everydayChanges = []outage{
 	claimDeleted,
 	claimRecreated,
-	{name: "claim-bound-elsewhere", needsClaim: true, happen: (*run).bindElsewhere},
-	{name: "class-deleted", happen: (*run).deleteClass},
-	{name: "pv-patched-to-retain", needsDelete: true, happen: (*run).retainPV},
-	{name: "namespace-deleted", ownNamespace: true, happen: (*run).deleteNamespace},
+	{name: "claim-bound-elsewhere", needsClaim: true, apply: (*run).bindElsewhere},
+	{name: "class-deleted", apply: (*run).deleteClass},
+	{name: "pv-patched-to-retain", needsDelete: true, apply: (*run).retainPV},
+	{name: "namespace-deleted", ownNamespace: true, apply: (*run).deleteNamespace},
 }
 
 func (p plan) outages() []outage {
@@ -150,4 +150,4 @@ func (r *run) use(s *subject) {
 	}
 }
 
-func (r *run) write(volumeID, owner string) { r.Must(r.witness.Write(volumeID, owner)) }
+func (r *run) write(volumeID, owner string) { r.Must(r.recorder.Write(volumeID, owner)) }

@@ -45,7 +45,7 @@ type subject struct {
 	handle string
 	// rescue is the claim that a person has made for the subject's volume, if any.
 	rescue *corev1.PersistentVolumeClaim
-	trail  *trail
+	trace  *trace
 }
 
 func (s *subject) sourceName() string { return "source-" + s.name }
@@ -56,19 +56,19 @@ func (s *subject) volumeName() string { return harness.VolumeName(s.claim) }
 type run struct {
 	plan
 	*harness.World
-	t        harness.T
-	api      *proxy.API
-	csi      *proxy.CSI
-	trap     *trap
-	witness  *oracle.Witness
-	sidecar  *harness.Sidecar
-	subjects []*subject
-	// meansToResume is true until the operator of a paused scenario has done so, or the sidecar is killed.
-	meansToResume bool
+	t          harness.T
+	api        *proxy.API
+	csi        *proxy.CSI
+	breakpoint *breakpoint
+	recorder   *oracle.Recorder
+	sidecar    *harness.Sidecar
+	subjects   []*subject
+	// resumePending is true until the operator of a paused scenario has done so, or the sidecar is killed.
+	resumePending bool
 }
 
 func start(t harness.T, p plan, outages []outage) *run {
-	r := &run{plan: p, World: harness.New(t), t: t, trap: &trap{point: p.point}}
+	r := &run{plan: p, World: harness.New(t), t: t, breakpoint: &breakpoint{point: p.point}}
 	credentials := map[string]string{"password": password}
 	config := sampledriver.Config{
 		Capabilities: sampledriver.Capabilities{Clone: true, Snapshots: true, Topology: p.scenario.zoned},
@@ -80,13 +80,13 @@ func start(t harness.T, p plan, outages []outage) *run {
 		r.DriverName = r.Namespace + ".rbd.csi.ceph.com"
 	}
 	if p.scenario.zoned {
-		config.Backend.Zones, config.Backend.Capacity = []string{fullZone, roomyZone}, map[string]int64{fullZone: 1}
+		config.Backend.Zones, config.Backend.Capacity = []string{fullZone, freeZone}, map[string]int64{fullZone: 1}
 	}
 	r.api = proxy.StartAPI(t, r.Cluster.SidecarKubeconfig)
 	r.csi = proxy.StartCSI(t, r.StartDriver(config).Socket())
-	r.witness = oracle.Watch(t, r.World, oracle.Terms{NoLedger: p.binary != "", Secrets: []string{password}}, r.api)
-	r.api.Intercept(r.trap.onRequest)
-	r.csi.Intercept(r.trap.onCall)
+	r.recorder = oracle.Record(t, r.World, oracle.Options{NoLedger: p.binary != "", Secrets: []string{password}}, r.api)
+	r.api.Intercept(r.breakpoint.onRequest)
+	r.csi.Intercept(r.breakpoint.onCall)
 
 	r.CreateSecret("backend", credentials)
 	for i, o := range outages {
@@ -99,8 +99,8 @@ func start(t harness.T, p plan, outages []outage) *run {
 	}
 	if p.scenario.paused {
 		// The plugin tells by the Lease that the provisioner obeys, and the sidecar may not have that yet.
-		r.Eventually("deletions are paused", r.witness.Pause)
-		r.meansToResume = true
+		r.Eventually("deletions are paused", r.recorder.Pause)
+		r.resumePending = true
 	}
 	p.scenario.play(r)
 	return r
@@ -117,12 +117,12 @@ func (r *run) startSidecar(flags ...string) {
 func (r *run) addSubject(name string, o outage) {
 	s := &subject{name: name, namespace: r.Namespace, outage: o}
 	if o.ownNamespace {
-		s.namespace = r.Name("doomed")
+		s.namespace = r.Name("deleted")
 		r.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})
 	}
 	s.class = r.createClass(name)
 	s.builder = r.Claim(name, s.class).With(func(c *corev1.PersistentVolumeClaim) { c.Namespace = s.namespace })
-	s.trail = r.trap.follow(name, s.sourceName())
+	s.trace = r.breakpoint.follow(name, s.sourceName())
 	r.subjects = append(r.subjects, s)
 }
 
@@ -142,43 +142,43 @@ func (r *run) createClass(name string) *storagev1.StorageClass {
 
 // discover returns the steps that two claims both take when nothing goes wrong. One that only
 // one of them takes is an accident of timing, to which no other claim could be steered.
-func discover(t harness.T, p plan) (steps []step, verdict oracle.Verdict) {
+func discover(t harness.T, p plan) (steps []step, result oracle.Result) {
 	r := start(t, p, []outage{nothing, nothing})
 	if swap := p.scenario.swap; swap != nil {
 		// The first sidecar's flags can be the cause of a hold, too.
-		r.witness.Changed(swap.change)
+		r.recorder.Changed(swap.change)
 	}
-	verdict = r.settle()
-	r.trap.locked(func() {
-		for _, s := range r.subjects[0].trail.steps {
-			if slices.Contains(r.subjects[1].trail.steps, s) {
+	result = r.settle()
+	r.breakpoint.locked(func() {
+		for _, s := range r.subjects[0].trace.steps {
+			if slices.Contains(r.subjects[1].trace.steps, s) {
 				steps = append(steps, s)
 			}
 		}
 	})
-	return steps, verdict
+	return steps, result
 }
 
-// A result is that of one run or of many.
-type result struct {
-	oracle.Verdict
+// A summary is the result of one run or of many.
+type summary struct {
+	oracle.Result
 	// cases has the name of the outage for each claim that met its point and its outage.
 	cases []string
 	// missed claims came to rest without passing their point.
 	missed int
 }
 
-func (r *result) add(other result) {
-	r.Add(other.Verdict)
+func (r *summary) add(other summary) {
+	r.Add(other.Result)
 	r.cases, r.missed = append(r.cases, other.cases...), r.missed+other.missed
 }
 
-func crash(t harness.T, p plan) (outcome result) {
+func crash(t harness.T, p plan) (outcome summary) {
 	r := start(t, p, p.outages())
 	var unfinished []*subject
-	strike := func(s *subject) {
+	applyOutage := func(s *subject) {
 		r.use(s)
-		if !s.outage.happen(r, s) {
+		if !s.outage.apply(r, s) {
 			return
 		}
 		outcome.cases = append(outcome.cases, s.outage.name)
@@ -188,51 +188,51 @@ func crash(t harness.T, p plan) (outcome result) {
 	}
 	if p.point.moment == replyLost {
 		outcome.missed = r.await(func(s *subject) {
-			strike(s)
-			close(s.trail.resume)
+			applyOutage(s)
+			close(s.trace.resume)
 		})
-		r.trap.arm(false)
+		r.breakpoint.arm(false)
 	} else {
 		var stopped []*subject
 		outcome.missed = r.await(func(s *subject) { stopped = append(stopped, s) })
 		r.sidecar.Kill()
 		r.Eventually("what was sent has landed", func() error { return harness.Expect(r.api.Idle() && r.csi.Idle(), "it has not") })
-		r.trap.arm(false)
+		r.breakpoint.arm(false)
 		if p.scenario.paused {
-			r.meansToResume = false
-			r.Must(r.witness.Pause())
+			r.resumePending = false
+			r.Must(r.recorder.Pause())
 		}
 		for _, s := range r.subjects {
 			if slices.Contains(stopped, s) {
-				strike(s)
+				applyOutage(s)
 			}
 		}
 		r.restart()
 	}
-	outcome.Verdict = r.finish(unfinished)
+	outcome.Result = r.finish(unfinished)
 	return outcome
 }
 
-// finish lets the sidecar come to rest, and again after each move that people have yet to make.
-func (r *run) finish(unfinished []*subject) oracle.Verdict {
-	verdict := r.settle()
-	if verdict.Stuck == nil && r.witness.Paused() {
-		r.Must(r.witness.Resume())
-		verdict = r.settle()
+// finish lets the sidecar come to rest, and again after each action that people have yet to take.
+func (r *run) finish(unfinished []*subject) oracle.Result {
+	result := r.settle()
+	if result.Stuck == nil && r.recorder.Paused() {
+		r.Must(r.recorder.Resume())
+		result = r.settle()
 	}
-	if verdict.Stuck != nil || r.scenario.ending != nil && verdict.Err() != nil {
-		return verdict
+	if result.Stuck != nil || r.scenario.wantEnd != nil && result.Err() != nil {
+		return result
 	}
 	for _, s := range r.subjects {
-		if r.scenario.ending != nil && s.outage.sameEnding {
-			r.scenario.ending(r, s)
+		if r.scenario.wantEnd != nil && s.outage.sameEnd {
+			r.scenario.wantEnd(r, s)
 		}
 	}
 	for _, s := range unfinished {
 		s.outage.afterwards(r, s)
 	}
-	if unfinished == nil && r.witness.AtRest() {
-		return verdict
+	if unfinished == nil && r.recorder.AtRest() {
+		return result
 	}
 	return r.settle()
 }
@@ -240,18 +240,18 @@ func (r *run) finish(unfinished []*subject) oracle.Verdict {
 // await calls stopped for each subject as it reaches the point, and returns how many never do.
 func (r *run) await(stopped func(*subject)) (missed int) {
 	waiting, taken, moved := slices.Clone(r.subjects), 0, time.Now()
-	for len(waiting) > 0 && time.Since(moved) < r.patience() {
+	for len(waiting) > 0 && time.Since(moved) < r.stallTimeout() {
 		time.Sleep(20 * time.Millisecond)
-		r.tend()
+		r.eachPoll()
 		waiting = slices.DeleteFunc(waiting, func(s *subject) bool {
-			reached := r.trap.hasStopped(s.trail)
+			reached := r.breakpoint.hasStopped(s.trace)
 			if reached {
 				stopped(s)
 				moved = time.Now()
 			}
 			return reached
 		})
-		if now := r.trap.stepsTaken(); now > taken {
+		if now := r.breakpoint.stepsTaken(); now > taken {
 			taken, moved = now, time.Now()
 		}
 	}
@@ -267,22 +267,22 @@ func (r *run) restart() {
 	}
 	canary := r.Claim("canary", r.createClass("canary"))
 	if r.scenario.zoned {
-		canary = canary.Annotate(harness.SelectedNodeAnnotation, r.Name(roomyZone))
+		canary = canary.Annotate(harness.SelectedNodeAnnotation, r.Name(freeZone))
 	}
 	canary.Bind()
 }
 
-func (r *run) settle() oracle.Verdict { return r.witness.Settle(r.patience(), r.tend) }
+func (r *run) settle() oracle.Result { return r.recorder.Settle(r.stallTimeout(), r.eachPoll) }
 
-// tend does what others would do while the test waits.
-func (r *run) tend() {
+// eachPoll does what others would do while the test waits.
+func (r *run) eachPoll() {
 	r.checkAlive()
 	r.schedule()
 	r.resumeOnceAllWait()
 }
 
-// patience is how long a run may stand still. It is short for another provisioner, whose stuck objects are only counted.
-func (r *run) patience() time.Duration {
+// stallTimeout is how long a run may stand still. It is short for another provisioner, whose stuck objects are only counted.
+func (r *run) stallTimeout() time.Duration {
 	if r.binary != "" {
 		return 15 * time.Second
 	}
@@ -291,6 +291,6 @@ func (r *run) patience() time.Duration {
 
 func (r *run) checkAlive() {
 	if status, exited := r.sidecar.Exited(); exited {
-		r.t.Fatalf("the sidecar ended unasked, with status %d", status)
+		r.t.Fatalf("the sidecar exited unexpectedly, with status %d", status)
 	}
 }

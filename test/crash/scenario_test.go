@@ -33,15 +33,15 @@ type scenario struct {
 	// paused has the operator pause at first, resume once every subject waits, and pause again after the kill.
 	// So each step of a deletion is met by a pause, which ends when the next sidecar has come to rest.
 	paused bool
-	// modes are the driver's habits.
+	// modes are the driver's behaviours.
 	modes sampledriver.Modes
-	// play prepares the subjects, arms the trap, and sets the sidecar to work.
+	// play prepares the subjects, arms the breakpoint, and sets the sidecar to work.
 	play    func(*run)
 	outages []outage
 	// swap, if set, is what an operator does to the sidecar while it is down.
 	swap *swap
-	// ending, if set, checks what has become of a subject whose outage should make no difference.
-	ending func(*run, *subject)
+	// wantEnd, if set, checks what has become of a subject whose outage should make no difference.
+	wantEnd func(*run, *subject)
 }
 
 // killsOnly reports whether the scenario needs the sidecar to be down.
@@ -53,12 +53,12 @@ var scenarios = slices.Concat(basics, swaps, controls)
 
 // basics are the scenarios that any provisioner can take part in.
 var basics = []scenario{
-	{name: "provisioning", play: (*run).provision, outages: slices.Concat(mishaps, edits, rescues, commands)},
-	{name: "clone", unresolvable: true, play: (*run).clone, outages: mishaps},
-	{name: "restore", play: (*run).restore, outages: mishaps},
-	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule, outages: mishaps},
-	{name: "orphan-cleanup", claimless: true, play: (*run).orphan, outages: slices.Concat(mishaps, rescues, commands)},
-	{name: "pv-deletion", claimless: true, play: (*run).release, outages: slices.Concat(mishaps, commands)},
+	{name: "provisioning", play: (*run).provision, outages: slices.Concat(everydayChanges, edits, rescues, commands)},
+	{name: "clone", unresolvable: true, play: (*run).clone, outages: everydayChanges},
+	{name: "restore", play: (*run).restore, outages: everydayChanges},
+	{name: "reschedule", zoned: true, unresolvable: true, play: (*run).reschedule, outages: everydayChanges},
+	{name: "orphan-cleanup", claimless: true, play: (*run).orphan, outages: slices.Concat(everydayChanges, rescues, commands)},
+	{name: "pv-deletion", claimless: true, play: (*run).release, outages: slices.Concat(everydayChanges, commands)},
 	{name: "shared-folder", deleteOnly: true, modes: sharedFolders, play: (*run).share, outages: []outage{claimDeleted, claimRecreated}},
 	{
 		name: "delete-reads-pv", deleteOnly: true, claimless: true, play: (*run).orphan, outages: []outage{claimRecreated, staticPVDropped, held, forgotten},
@@ -76,12 +76,12 @@ var swaps = []scenario{
 }
 
 const (
-	fullZone  = "full"
-	roomyZone = "roomy"
+	fullZone = "full"
+	freeZone = "free"
 )
 
 func (r *run) provision() {
-	r.trap.arm(true)
+	r.breakpoint.arm(true)
 	r.createClaims()
 }
 
@@ -136,7 +136,7 @@ func (r *run) addNeighbours() {
 
 func (r *run) reschedule() {
 	full := r.Node(fullZone).Zone(fullZone).Create()
-	r.Node(roomyZone).Zone(roomyZone).Create()
+	r.Node(freeZone).Zone(freeZone).Create()
 	for _, s := range r.subjects {
 		s.builder = s.builder.On(full)
 	}
@@ -148,10 +148,10 @@ func (r *run) schedule() {
 	if !r.scenario.zoned {
 		return
 	}
-	for _, claim := range r.witness.Claims() {
+	for _, claim := range r.recorder.Claims() {
 		if claim.Annotations[harness.SelectedNodeAnnotation] == "" && claim.Spec.VolumeName == "" {
 			claim = claim.DeepCopy()
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, harness.SelectedNodeAnnotation, r.Name(roomyZone))
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, harness.SelectedNodeAnnotation, r.Name(freeZone))
 			// If the claim has changed meanwhile, the next turn sees that.
 			_ = r.Cluster.Client.Update(r.t.Context(), claim)
 		}
@@ -176,7 +176,7 @@ func (r *run) orphan() {
 	})
 	r.createClaims()
 	r.Eventually("every volume is made", func() error { return harness.Expect(int(made.Load()) == len(r.subjects), "%d are", made.Load()) })
-	r.trap.arm(true)
+	r.breakpoint.arm(true)
 	r.deleteClaims()
 	close(claimsGone)
 }
@@ -184,7 +184,7 @@ func (r *run) orphan() {
 // release deletes claims that are in use. Under Retain that alone leaves the sidecar nothing to do, so the PVs go too.
 func (r *run) release() {
 	r.putInUse()
-	r.trap.arm(true)
+	r.breakpoint.arm(true)
 	if r.policy == corev1.PersistentVolumeReclaimRetain {
 		for _, s := range r.subjects {
 			r.deletePV(s)
@@ -200,15 +200,15 @@ func (r *run) putInUse() {
 		r.write(s.handle, s.name)
 		r.Driver.Fill(s.handle)
 	}
-	r.Eventually("provisioning is over", func() error { return harness.Expect(r.witness.AtRest(), "it is not") })
+	r.Eventually("provisioning is over", func() error { return harness.Expect(r.recorder.AtRest(), "it is not") })
 }
 
 func (r *run) createClaims() {
 	for _, s := range r.subjects {
-		// The trap must know the volume's name before the sidecar can use it.
-		r.trap.locked(func() {
+		// The breakpoint must know the volume's name before the sidecar can use it.
+		r.breakpoint.locked(func() {
 			s.claim = s.builder.Create()
-			s.trail.names = append(s.trail.names, s.volumeName())
+			s.trace.names = append(s.trace.names, s.volumeName())
 		})
 	}
 }

@@ -9,11 +9,11 @@ import (
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 )
 
-// A restart fills the caches anew, so no point of the sweep shows whether the gate reads past them.
+// A restart fills the caches anew, so no point of the sweep shows whether the gate makes uncached reads.
 func TestWaitThatNoWatchHasShown(t *testing.T) {
 	t.Parallel()
 	for resource, impose := range map[string]func(*run, *subject){
-		ledgerv1.PausePlural: func(r *run, _ *subject) { r.Must(r.witness.Pause()) },
+		ledgerv1.PausePlural: func(r *run, _ *subject) { r.Must(r.recorder.Pause()) },
 		"storageclasses": func(r *run, s *subject) {
 			r.Update(s.class, func() { metav1.SetMetaDataAnnotation(&s.class.ObjectMeta, ledgerv1.DeletionDelayAnnotation, longDelay) })
 		},

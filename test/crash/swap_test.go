@@ -29,7 +29,7 @@ func (s *swap) make(r *run) {
 	if s.between != nil {
 		s.between(r)
 	}
-	r.witness.Changed(s.change)
+	r.recorder.Changed(s.change)
 	r.startSidecar(s.after...)
 }
 
@@ -39,13 +39,13 @@ func (r *run) leave() {
 	r.Must(r.PluginEject())
 }
 
-var served = outage{name: "served-by-another", happen: (*run).serve}
+var served = outage{name: "served-by-another", apply: (*run).serve}
 
 // servedAndGone leave no PV behind.
 var servedAndGone = []outage{
 	claimDeleted,
-	{name: "deleted-by-another", happen: func(r *run, s *subject) bool { return r.serveAndRemove(s, corev1.PersistentVolumeReclaimDelete) }},
-	{name: "retained-by-another", happen: func(r *run, s *subject) bool {
+	{name: "deleted-by-another", apply: func(r *run, s *subject) bool { return r.serveAndRemove(s, corev1.PersistentVolumeReclaimDelete) }},
+	{name: "retained-by-another", apply: func(r *run, s *subject) bool {
 		return !r.untraceable(s) && r.serveAndRemove(s, corev1.PersistentVolumeReclaimRetain)
 	}},
 }

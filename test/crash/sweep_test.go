@@ -55,15 +55,15 @@ func sweep(t *testing.T, binary string) {
 	var (
 		mu   sync.Mutex
 		done int
-		// unmet counts the points that most claims did not pass.
-		unmet      int
-		total      result
-		byScenario = map[string]*result{}
+		// mostlyMissed counts the points that most claims did not pass.
+		mostlyMissed int
+		total        summary
+		byScenario   = map[string]*summary{}
 	)
 	for _, s := range scenarios {
-		byScenario[s.name] = &result{}
+		byScenario[s.name] = &summary{}
 	}
-	sideBySide(plans, func(_ int, p plan) {
+	inParallel(plans, func(_ int, p plan) {
 		t.Run(p.String(), func(t *testing.T) {
 			outcome := crash(t, p)
 			if err := outcome.Err(); err != nil && binary == "" {
@@ -75,11 +75,11 @@ func sweep(t *testing.T, binary string) {
 			defer mu.Unlock()
 			done++
 			if outcome.missed > len(outcome.cases) {
-				unmet++
+				mostlyMissed++
 			}
 			total.add(outcome)
 			byScenario[p.scenario.name].add(outcome)
-			fmt.Printf("[%d/%d %s] %s: %d cases, %d missed; %s\n", done, len(plans), time.Since(began).Round(time.Second), p, len(outcome.cases), outcome.missed, outcome.Verdict)
+			fmt.Printf("[%d/%d %s] %s: %d cases, %d missed; %s\n", done, len(plans), time.Since(began).Round(time.Second), p, len(outcome.cases), outcome.missed, outcome.Result)
 		})
 	})
 
@@ -93,9 +93,9 @@ func sweep(t *testing.T, binary string) {
 		byOutage[name]++
 	}
 	fmt.Printf("\nCases by outage: %v\n", byOutage)
-	fmt.Printf("%d points in %s. %d more claims did not pass their point, and are no cases.\n", done, time.Since(began).Round(time.Second), total.missed)
-	if unmet > done/3 {
-		t.Errorf("most claims missed %d of the %d points: the traces do not describe the sidecar", unmet, done)
+	fmt.Printf("%d points in %s. %d more claims did not pass their point, and do not count as cases.\n", done, time.Since(began).Round(time.Second), total.missed)
+	if mostlyMissed > done/3 {
+		t.Errorf("most claims missed %d of the %d points: the traces do not describe the sidecar", mostlyMissed, done)
 	}
 	if *all && done == found && binary == "" {
 		for _, s := range scenarios {
@@ -108,7 +108,7 @@ func sweep(t *testing.T, binary string) {
 	}
 }
 
-func printRow(name string, r result) {
+func printRow(name string, r summary) {
 	fmt.Printf("| %s | %d | %d | %d | %d | %s |\n", name, len(r.cases), len(r.Leaked), len(r.Lost), len(r.Stuck), r.HeldByReason())
 }
 
@@ -142,12 +142,12 @@ func traced(binary string, random *rand.Rand) (traces []plan) {
 func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
 	traces := traced(binary, random)
 	steps := make([][]step, len(traces))
-	sideBySide(traces, func(i int, p plan) {
+	inParallel(traces, func(i int, p plan) {
 		// A trace is no subtest, so that -run can select a point without it.
-		var verdict oracle.Verdict
-		err := harness.Run(t.Context(), t.Output(), func(t harness.T) { steps[i], verdict = discover(t, p) })
-		if err != nil || binary == "" && (steps[i] == nil || verdict.Err() != nil) {
-			t.Errorf("tracing %s with no faults found %d steps: %v", p, len(steps[i]), cmp.Or(err, verdict.Err()))
+		var result oracle.Result
+		err := harness.Run(t.Context(), t.Output(), func(t harness.T) { steps[i], result = discover(t, p) })
+		if err != nil || binary == "" && (steps[i] == nil || result.Err() != nil) {
+			t.Errorf("tracing %s with no faults found %d steps: %v", p, len(steps[i]), cmp.Or(err, result.Err()))
 		}
 	})
 	for i, p := range traces {
@@ -166,7 +166,7 @@ func enumerate(t *testing.T, binary string, random *rand.Rand) (plans []plan) {
 	return plans
 }
 
-func sideBySide(plans []plan, do func(int, plan)) {
+func inParallel(plans []plan, do func(int, plan)) {
 	var running sync.WaitGroup
 	slots := make(chan struct{}, *workers)
 	for i, p := range plans {

@@ -15,7 +15,7 @@ import (
 )
 
 // withZonalNames has a driver that makes a second volume if it is asked for the same name in another zone.
-func withZonalNames(t *testing.T, zones ...string) zoned {
+func withZonalNames(t *testing.T, zones ...string) zonedWorld {
 	t.Helper()
 	w := withZones(newWorld(t), zones...)
 	w.Driver.SetModes(sampledriver.Modes{NamesPerZone: true})
@@ -23,7 +23,7 @@ func withZonalNames(t *testing.T, zones ...string) zoned {
 }
 
 // wantEveryVolumeShown checks that each backend volume has a PV, or else a held intent that gives its name and zone.
-func (w zoned) wantEveryVolumeShown() {
+func (w zonedWorld) wantEveryVolumeShown() {
 	w.t.Helper()
 	w.Eventually("the ledger shows every volume", func() error {
 		pvs, intents := w.PVs(), w.Intents()
@@ -45,10 +45,10 @@ func (w zoned) wantEveryVolumeShown() {
 }
 
 // zoneChanges each give the claim data-web-1, which of the zones b, c and d prefers c, another first zone.
-var zoneChanges = map[string]func(zoned){
-	"two zones come":            func(w zoned) { w.Node("a").Zone("a").Create(); w.Node("a2").Zone("a2").Create() },
-	"one zone replaces another": func(w zoned) { w.RemoveNode(w.nodes["b"]); w.Node("e").Zone("e").Create() },
-	"the first zone goes":       func(w zoned) { w.RemoveNode(w.nodes["c"]) },
+var zoneChanges = map[string]func(zonedWorld){
+	"two zones come":            func(w zonedWorld) { w.Node("a").Zone("a").Create(); w.Node("a2").Zone("a2").Create() },
+	"one zone replaces another": func(w zonedWorld) { w.RemoveNode(w.nodes["b"]); w.Node("e").Zone("e").Create() },
+	"the first zone goes":       func(w zonedWorld) { w.RemoveNode(w.nodes["c"]) },
 }
 
 func TestZonesChangeDuringACrashAndTheFirstVolumeIsUsed(t *testing.T) {
@@ -128,10 +128,10 @@ func TestSelectedNodeIsRemovedWhileTheCreateRuns(t *testing.T) {
 
 func TestClaimInDoubtIsRescheduledAndItsFirstVolumeShown(t *testing.T) {
 	t.Parallel()
-	for name, evict := range map[string]func(zoned){
-		"its node goes": func(w zoned) { w.RemoveNode(w.nodes["a"]) },
+	for name, evict := range map[string]func(zonedWorld){
+		"its node goes": func(w zonedWorld) { w.RemoveNode(w.nodes["a"]) },
 		// Of two faults, the one at the earlier stage is met first.
-		"its zone fills": func(w zoned) {
+		"its zone fills": func(w zonedWorld) {
 			full := w.Driver.FailCreates(sampledriver.OnArrival, codes.ResourceExhausted)
 			full.Wait(1)
 			full.Release()

@@ -27,11 +27,11 @@ type setup struct {
 	driver       string
 	capabilities sampledriver.Capabilities
 	// prepare runs once, while csi-provisioner serves the driver.
-	prepare func(w world) []trial
+	prepare func(w world) []claimCase
 }
 
-// trial is one claim, and what csi-provisioner is known to do with it.
-type trial struct {
+// claimCase is one claim, and what csi-provisioner is known to do with it.
+type claimCase struct {
 	claim harness.ClaimBuilder
 	end   end
 }
@@ -69,17 +69,17 @@ func TestDifferential(t *testing.T) {
 				Env:    []string{"NODE_NAME=" + w.Name("b")},
 			}
 			sidecar := w.StartSidecarWith(options)
-			trials := s.prepare(w)
+			cases := s.prepare(w)
 			// A fresh process cannot have missed any of what was prepared.
 			sidecar = sidecar.Restart()
-			theirs := w.try(trials)
+			theirs := w.runCases(cases)
 			sidecar.Kill()
 
 			options.Binary = ""
 			w.StartSidecarWith(options)
-			ours := w.try(trials)
-			for i, trial := range trials {
-				t.Run(trial.claim.Object().Name, func(t *testing.T) {
+			ours := w.runCases(cases)
+			for i, c := range cases {
+				t.Run(c.claim.Object().Name, func(t *testing.T) {
 					if diff := cmp.Diff(theirs[i], ours[i], protocmp.Transform()); diff != "" {
 						t.Errorf("-csi-provisioner +ours:\n%s", diff)
 					}
@@ -89,15 +89,15 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
-// try takes each claim through its whole life.
-func (w world) try(trials []trial) []outcome {
+// runCases takes each claim through its whole life.
+func (w world) runCases(cases []claimCase) []outcome {
 	w.t.Helper()
-	claims, outcomes := make([]*corev1.PersistentVolumeClaim, len(trials)), make([]outcome, len(trials))
-	for i, trial := range trials {
-		claims[i] = trial.claim.Create()
+	claims, outcomes := make([]*corev1.PersistentVolumeClaim, len(cases)), make([]outcome, len(cases))
+	for i, c := range cases {
+		claims[i] = c.claim.Create()
 	}
-	for i, trial := range trials {
-		switch trial.end {
+	for i, c := range cases {
+		switch c.end {
 		case provisioned:
 			outcomes[i].PV = w.waitPV(claims[i])
 		case refused:

@@ -79,7 +79,7 @@ func TestPopulatorsClaimIsLeftToItAndTheVolumeSurvivesTheHandOver(t *testing.T) 
 	w.wantNoDeletionsSince(0)
 	w.Driver.WantData(handle(pv), "an image")
 	intents := w.Intents()
-	w.Want(len(intents) == 1 && intents[0].Spec.VolumeHandle == handle(pv) && intents[0].Status.Phase != ledgerv1.PhaseOrphaned, "the ledger holds %+v", intents)
+	w.Want(len(intents) == 1 && intents[0].Spec.VolumeHandle == handle(pv) && intents[0].Status.Phase != ledgerv1.PhaseOrphaned, "the ledger has %+v", intents)
 	w.Want(len(w.Driver.CreateRequests("")) == 1, "the populator's claim got a call")
 	for _, event := range w.Events(claim) {
 		w.Want(event.Reason != "ProvisioningFailed" || !w.fromSidecar(event), "the populator's claim was told: %s", event.Message)

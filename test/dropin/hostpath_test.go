@@ -14,7 +14,7 @@ import (
 )
 
 // csiSnapshotter is the sidecar that takes snapshots for the snapshot controller.
-const csiSnapshotter harness.Peer = "CSI_SNAPSHOTTER"
+const csiSnapshotter harness.ExternalProgram = "CSI_SNAPSHOTTER"
 
 // It has a cluster of its own, since the snapshot controller would act on other tests' snapshots.
 func TestCloneAndRestoreOnTheHostpathDriver(t *testing.T) {
@@ -65,9 +65,9 @@ func TestCloneAndRestoreOnTheHostpathDriver(t *testing.T) {
 
 	w.WaitGone(snapshot)
 	w.WaitGone(w.DeleteNamespace())
-	w.Eventually("the driver holds nothing but its own state", func() error {
+	w.Eventually("the driver has nothing but its own state", func() error {
 		entries, err := os.ReadDir(state)
 		w.Must(err)
-		return harness.Expect(len(entries) == 1 && len(w.Intents())+len(w.PVs()) == 0, "it holds %v, and there are %d intents", entries, len(w.Intents()))
+		return harness.Expect(len(entries) == 1 && len(w.Intents())+len(w.PVs()) == 0, "it has %v, and there are %d intents", entries, len(w.Intents()))
 	})
 }

@@ -14,13 +14,13 @@ import (
 )
 
 func TestOlderVolumesAreAdoptedUntouchedAndThenServed(t *testing.T) {
-	withEachRival(t, func(w world, r rival) {
+	withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 		class := w.Class("standard").Create()
-		r.start(false)
+		other.start(false)
 		used, retained, released := w.Claim("used", class).Create(), w.Claim("retained", class).Create(), w.Claim("released", class).Create()
-		usedPV, retainedPV, releasedPV := r.serve(used), r.serve(retained), r.serve(released)
-		r.retain(retainedPV)
-		r.stop()
+		usedPV, retainedPV, releasedPV := other.serve(used), other.serve(retained), other.serve(released)
+		other.retain(retainedPV)
+		other.stop()
 		w.DeleteAndWait(released)
 		w.Driver.WriteData(handle(retainedPV), "kept")
 		calls := len(w.Driver.CreateRequests(""))
@@ -60,16 +60,16 @@ func TestAdoptionDoesNotHoldUpANewClaim(t *testing.T) {
 		intents = slices.DeleteFunc(w.Intents(), func(intent harness.Intent) bool { return intent.Status.Phase != ledgerv1.PhaseBound })
 		return harness.Expect(len(intents) == older+1, "%d have", len(intents))
 	})
-	// The order of events is judged, not their speed.
+	// This checks the order of events, not their speed.
 	answered := w.Driver.Calls(sampledriver.CreateVolume, "")[0].End.Time
 	overtaken := slices.ContainsFunc(intents, func(intent harness.Intent) bool { return intent.Spec.RecordedAt.After(answered) })
 	w.Want(overtaken, "the new claim waited for all %d adoptions", older)
 }
 
 func TestClaimLeftHalfDoneBindsToTheSameVolume(t *testing.T) {
-	withEachRival(t, func(w world, r rival) {
-		r.start(false)
-		claim := r.crashWhileServing(w.Claim("data", w.Class("standard").Create()))
+	withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
+		other.start(false)
+		claim := other.crashWhileServing(w.Claim("data", w.Class("standard").Create()))
 		made := w.Driver.WaitVolumes(1)[0]
 
 		w.StartSidecar()
@@ -80,14 +80,14 @@ func TestClaimLeftHalfDoneBindsToTheSameVolume(t *testing.T) {
 }
 
 func TestLeftoverCloneFinalizerIsReleasedOnceNoClaimWaits(t *testing.T) {
-	withEachRival(t, func(w world, r rival) {
+	withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 		class := w.Class("standard").Create()
-		r.start(false)
+		other.start(false)
 		done, busy := w.Claim("done", class).Create(), w.Claim("busy", class).Create()
-		r.serve(done)
-		r.serve(busy)
-		r.serve(w.Claim("finished-clone", class).CloneOf(done).Create())
-		unfinished := r.crashWhileServing(w.Claim("unfinished-clone", class).CloneOf(busy))
+		other.serve(done)
+		other.serve(busy)
+		other.serve(w.Claim("finished-clone", class).CloneOf(done).Create())
+		unfinished := other.crashWhileServing(w.Claim("unfinished-clone", class).CloneOf(busy))
 		// The sources are not deleted yet: another test's csi-provisioner would release them for us.
 		w.WaitFinalizer(done, upstreamCloneFinalizer, true)
 
@@ -108,12 +108,12 @@ func TestLeftoverCloneFinalizerIsReleasedOnceNoClaimWaits(t *testing.T) {
 
 // The source waits for the Pending claim, so refusing that claim would leave each waiting for the other.
 func TestHalfDoneCloneOfATerminatingSourceStillEnds(t *testing.T) {
-	withEachRival(t, func(w world, r rival) {
+	withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 		class := w.Class("standard").Create()
-		r.start(false)
+		other.start(false)
 		source := w.Claim("source", class).Create()
-		r.serve(source)
-		clone := r.crashWhileServing(w.Claim("clone", class).CloneOf(source))
+		other.serve(source)
+		clone := other.crashWhileServing(w.Claim("clone", class).CloneOf(source))
 		made := w.Driver.WaitVolumes(2)[1]
 		w.Delete(source)
 
@@ -124,7 +124,7 @@ func TestHalfDoneCloneOfATerminatingSourceStillEnds(t *testing.T) {
 	})
 }
 
-func TestLeftoverCloneFinalizerDoesNotHoldASourceForAnInvalidClone(t *testing.T) {
+func TestLeftoverCloneFinalizerDoesNotKeepASourceForAnInvalidClone(t *testing.T) {
 	w := withSource(newWorld(t))
 	w.wantRefused(w.clone("too-small").Size("1Gi").Create(), "at least that size")
 	w.Update(w.source, func() { w.source.Finalizers = append(w.source.Finalizers, upstreamCloneFinalizer) })

@@ -66,7 +66,7 @@ func TestEjectKeepsWaitingVolumesFromUpstream(t *testing.T) {
 	w.Driver.WantKept(handle(pv), handle(otherPV))
 }
 
-func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T) {
+func TestWeLeaveOnlyFinalizersThatUpstreamRemovesExceptForACloneInFlight(t *testing.T) {
 	w := withSource(newWorld(t))
 	snapshot, _ := w.CreateSnapshot("snapshot", w.source)
 	clone, _ := w.clone("clone").Bind()
@@ -94,30 +94,30 @@ func TestWeLeaveOnlyFinalizersThatUpstreamRemovesBarACloneInFlight(t *testing.T)
 	w.Want(slices.Equal(left, []string{"clone " + ledgerv1.SourceFinalizer}), "we leave %q", left)
 }
 
-// retainAndDrop ends a volume's life in the cluster the way its owner would to keep the data.
-func (w world) retainAndDrop(r rival, claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) {
+// retainAndDrop deletes a claim and its PV as an owner would who wants to keep the data.
+func (w world) retainAndDrop(other otherProvisioner, claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) {
 	w.t.Helper()
 	w.Driver.WriteData(handle(pv), claim.Name)
-	r.retain(pv)
+	other.retain(pv)
 	w.DeleteAndWait(claim, pv)
 }
 
-func TestComingBackKeepsWhatTheRivalBoundOrRetained(t *testing.T) {
-	withEachRival(t, func(w world, r rival) {
+func TestComingBackKeepsWhatTheOtherProvisionerBoundOrRetained(t *testing.T) {
+	withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 		class := w.Class("standard").Create()
 		ours := w.StartSidecar()
 		dropped, droppedPV := w.Claim("dropped", class).Bind()
 		w.WaitIntent(dropped, ledgerv1.PhaseBound)
 		released, _ := ours.DieCreating(w.Claim("released", class))
 
-		r.start(false)
-		releasedPV := r.serve(released)
+		other.start(false)
+		releasedPV := other.serve(released)
 		fresh := w.Claim("fresh", class).Create()
-		freshPV := r.serve(fresh)
-		w.retainAndDrop(r, dropped, droppedPV)
-		r.retain(releasedPV)
+		freshPV := other.serve(fresh)
+		w.retainAndDrop(other, dropped, droppedPV)
+		other.retain(releasedPV)
 		w.DeleteAndWait(released)
-		r.stop()
+		other.stop()
 		calls := len(w.Driver.CreateRequests(""))
 
 		ours.Restart()
@@ -131,30 +131,30 @@ func TestComingBackKeepsWhatTheRivalBoundOrRetained(t *testing.T) {
 	})
 }
 
-// An intent that we left Pending looks like any orphan's once the PV that a rival gave it has come and gone.
+// An intent that we left Pending looks like any orphan's once the PV that another provisioner gave it has come and gone.
 func TestComingBackHoldsAVolumeWhoseWholeLifeWeMissed(t *testing.T) {
 	t.Parallel()
-	for trace, elected := range map[string]bool{"the rival had the lease": true, "the rival made another PV": false} {
+	for trace, elected := range map[string]bool{"the other provisioner had the lease": true, "the other provisioner made another PV": false} {
 		t.Run(trace, func(t *testing.T) {
-			withEachRival(t, func(w world, r rival) {
+			withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 				class := w.Class("standard").Create()
 				ours := w.StartSidecar(electionFlags(elected)...)
 				claim, _ := ours.DieCreating(w.Claim("data", class))
 
-				r.start(elected)
-				pv := r.serve(claim)
-				w.retainAndDrop(r, claim, pv)
+				other.start(elected)
+				pv := other.serve(claim)
+				w.retainAndDrop(other, claim, pv)
 				if !elected {
-					r.serve(w.Claim("other", class).Create())
+					other.serve(w.Claim("other", class).Create())
 				}
-				r.stop()
+				other.stop()
 				calls := len(w.Driver.CreateRequests(""))
 
 				ours = ours.Restart()
 				w.WaitReason(claim, ledgerv1.ReasonStale)
 				// The traces are gone by the next start, and the hold must not go with them.
 				if !elected {
-					w.Eventually("the rival's PV is adopted", func() error { return harness.Expect(len(w.Intents()) == 2, "it is not") })
+					w.Eventually("the other provisioner's PV is adopted", func() error { return harness.Expect(len(w.Intents()) == 2, "it is not") })
 				}
 				ours.Restart().WaitLog(started)
 				w.wantNoDeletionsSince(0)

@@ -75,7 +75,7 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 	w.Delete(onB)
 	w.WaitNoIntent(onB)
 	w.waitIdle(b.Sidecar)
-	w.Want(w.Exists(pv) && len(w.IntentsOf(lost)) == 1 && len(w.IntentsOf(waiting)) == 0, "b's sidecar has meddled with a's objects")
+	w.Want(w.Exists(pv) && len(w.IntentsOf(lost)) == 1 && len(w.IntentsOf(waiting)) == 0, "b's sidecar has changed a's objects")
 
 	a.Sidecar.Restart()
 	w.WaitBound(waiting)
@@ -137,7 +137,7 @@ func TestRemovedNodesIntentsAreVisibleCheapAndCanBeForgotten(t *testing.T) {
 	w.wantCallsOnlyFor(b)
 }
 
-func TestOtherNodesLeaveTheSourceOfARunningCloneHeld(t *testing.T) {
+func TestOtherNodesLeaveTheSourceOfARunningCloneProtected(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()

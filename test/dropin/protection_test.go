@@ -13,7 +13,7 @@ import (
 )
 
 // startClone returns once the clone's call is running. It runs until the rule is released.
-func (s sourced) startClone(name string) (*corev1.PersistentVolumeClaim, harness.Rule) {
+func (s sourceWorld) startClone(name string) (*corev1.PersistentVolumeClaim, harness.Rule) {
 	s.t.Helper()
 	call := s.Driver.HoldNextCreate(sampledriver.BeforeEffect)
 	clone := s.clone(name).Create()
@@ -24,7 +24,7 @@ func (s sourced) startClone(name string) (*corev1.PersistentVolumeClaim, harness
 }
 
 // wantSourceKept checks a source that somebody has asked to delete.
-func (s sourced) wantSourceKept() {
+func (s sourceWorld) wantSourceKept() {
 	s.t.Helper()
 	s.WantFinalizerKept(s.source, ledgerv1.SourceFinalizer)
 	s.Driver.WantData(s.volume, sourceData)
@@ -69,7 +69,7 @@ func TestOrphanedRestoreIsDeletedSoThatItsSnapshotCanGo(t *testing.T) {
 	snapshot, content := w.CreateSnapshot("snapshot", w.source)
 	restore, _ := w.sidecar.DieCreating(w.claim("restore").RestoreOf(snapshot))
 	w.DeleteAndWait(restore, snapshot, content)
-	w.Want(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle) != nil, "the backend let go of a snapshot that is in use")
+	w.Want(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle) != nil, "the backend deleted a snapshot that is in use")
 
 	w.sidecar.Restart()
 	w.WaitNoIntent(restore)
@@ -78,7 +78,7 @@ func TestOrphanedRestoreIsDeletedSoThatItsSnapshotCanGo(t *testing.T) {
 	w.Driver.WantData(w.volume, sourceData)
 }
 
-func TestCloneThatTheDriverRejectsLetsItsSourceGo(t *testing.T) {
+func TestCloneThatTheDriverRejectsReleasesItsSource(t *testing.T) {
 	t.Parallel()
 	for _, code := range []codes.Code{codes.InvalidArgument, codes.OutOfRange, codes.Internal} {
 		t.Run(code.String(), func(t *testing.T) {
@@ -137,7 +137,7 @@ func TestAnotherDriversSidecarLeavesTheSourceAlone(t *testing.T) {
 			options := harness.SidecarOptions{Binary: binary(t)}
 			w := withSource(newWorld(t))
 			clone, call := w.startClone("clone")
-			// With no Pending claim that names it, only our driver's intent speaks for the source.
+			// With no Pending claim that names it, only our driver's intent shows that the source is needed.
 			w.sidecar.Kill()
 			w.Delete(w.source)
 			w.DeleteAndWait(clone)
@@ -145,7 +145,7 @@ func TestAnotherDriversSidecarLeavesTheSourceAlone(t *testing.T) {
 			neighbour := harness.New(t)
 			neighbour.StartDriver(sampledriver.Config{Capabilities: copying})
 			neighbour.StartSidecarWith(options)
-			neighbour.Claim("proof-of-life", neighbour.Class("standard").Create()).Bind()
+			neighbour.Claim("served", neighbour.Class("standard").Create()).Bind()
 			w.wantSourceKept()
 
 			call.Release()
@@ -184,5 +184,5 @@ func TestCloneWhoseSourceWasForcedAwayStaysOnTheLedger(t *testing.T) {
 	w.sidecar.Restart()
 	intent := w.WaitReason(clone, ledgerv1.ReasonUnresolved)
 	volume := w.Driver.WaitVolumes(1)[0]
-	w.Want(intent.Spec.VolumeName == volume.Name, "the intent names %q, and the backend holds %q", intent.Spec.VolumeName, volume.Name)
+	w.Want(intent.Spec.VolumeName == volume.Name, "the intent names %q, and the backend has %q", intent.Spec.VolumeName, volume.Name)
 }

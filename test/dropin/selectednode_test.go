@@ -35,14 +35,14 @@ func (w world) wantNodeKept(claim *corev1.PersistentVolumeClaim, node *corev1.No
 
 func TestClaimLeavesANodeThatStaysUnusable(t *testing.T) {
 	t.Parallel()
-	for why, spoil := range map[string]func(zoned, *corev1.Node){
-		"no topology keys": func(w zoned, node *corev1.Node) { w.unregister(node) },
-		"lacks a label":    func(w zoned, node *corev1.Node) { w.Update(node, func() { delete(node.Labels, w.ZoneKey()) }) },
-		"is gone":          func(w zoned, node *corev1.Node) { w.DeleteAndWait(node) },
+	for why, breakNode := range map[string]func(zonedWorld, *corev1.Node){
+		"no topology keys": func(w zonedWorld, node *corev1.Node) { w.unregister(node) },
+		"lacks a label":    func(w zonedWorld, node *corev1.Node) { w.Update(node, func() { delete(node.Labels, w.ZoneKey()) }) },
+		"is gone":          func(w zonedWorld, node *corev1.Node) { w.DeleteAndWait(node) },
 	} {
 		t.Run(why, func(t *testing.T) {
 			w := withZones(newWorld(t), "a", "b")
-			spoil(w, w.nodes["a"])
+			breakNode(w, w.nodes["a"])
 			w.StartSidecar()
 			claim := w.Claim("data", w.late).On(w.nodes["a"]).Create()
 			w.waitUnselected(claim)

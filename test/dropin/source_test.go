@@ -23,8 +23,8 @@ const (
 
 var copying = sampledriver.Capabilities{Clone: true, Snapshots: true}
 
-// sourced is a world with a running sidecar and a Bound claim of 2Gi that holds sourceData.
-type sourced struct {
+// sourceWorld is a world with a running sidecar and a Bound claim of 2Gi that has sourceData.
+type sourceWorld struct {
 	world
 	sidecar *harness.Sidecar
 	class   *storagev1.StorageClass
@@ -32,21 +32,23 @@ type sourced struct {
 	volume  string
 }
 
-func withSource(w world, flags ...string) sourced {
+func withSource(w world, flags ...string) sourceWorld {
 	w.t.Helper()
 	w.StartDriver(sampledriver.Config{Capabilities: copying})
-	s := sourced{world: w, sidecar: w.StartSidecar(flags...), class: w.Class("standard").Create()}
+	s := sourceWorld{world: w, sidecar: w.StartSidecar(flags...), class: w.Class("standard").Create()}
 	source, pv := s.claim("source").Bind()
 	s.source, s.volume = source, handle(pv)
 	w.Driver.WriteData(s.volume, sourceData)
 	return s
 }
 
-func (s sourced) claim(name string) harness.ClaimBuilder { return s.Claim(name, s.class).Size("2Gi") }
+func (s sourceWorld) claim(name string) harness.ClaimBuilder {
+	return s.Claim(name, s.class).Size("2Gi")
+}
 
-func (s sourced) clone(name string) harness.ClaimBuilder { return s.claim(name).CloneOf(s.source) }
+func (s sourceWorld) clone(name string) harness.ClaimBuilder { return s.claim(name).CloneOf(s.source) }
 
-func (s sourced) wantCopy(claim *corev1.PersistentVolumeClaim) {
+func (s sourceWorld) wantCopy(claim *corev1.PersistentVolumeClaim) {
 	s.t.Helper()
 	s.Driver.WantData(handle(s.WaitBound(claim)), sourceData)
 }
@@ -167,7 +169,7 @@ func TestSourcesNeedTheDriversCapabilities(t *testing.T) {
 	w.wantRefused(w.Claim("restore", class).RestoreOf(snapshot).Create(), "CREATE_DELETE_SNAPSHOT")
 }
 
-func TestRestoreChangesTheVolumeModeOnlyWithLeave(t *testing.T) {
+func TestRestoreChangesTheVolumeModeOnlyIfAllowed(t *testing.T) {
 	w := withSource(newWorld(t))
 	allowed, content := w.CreateSnapshot("allowed", w.source)
 	guarded, _ := w.CreateSnapshot("guarded", w.source)
@@ -245,12 +247,12 @@ func TestSnapshotCRDsMayComeLater(t *testing.T) {
 
 func TestClaimWhoseSourceIsMadeAgainGetsTheNewOne(t *testing.T) {
 	t.Parallel()
-	for name, fail := range map[string]func(sourced) (claim *corev1.PersistentVolumeClaim, again func()){
-		"clone": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
+	for name, fail := range map[string]func(sourceWorld) (claim *corev1.PersistentVolumeClaim, again func()){
+		"clone": func(w sourceWorld) (*corev1.PersistentVolumeClaim, func()) {
 			w.Must(w.Driver.RemoveVolume(w.volume))
 			return w.clone("copy").Create(), func() {}
 		},
-		"restore": func(w sourced) (*corev1.PersistentVolumeClaim, func()) {
+		"restore": func(w sourceWorld) (*corev1.PersistentVolumeClaim, func()) {
 			snapshot, content := w.CreateSnapshot("snapshot", w.source)
 			w.Must(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle))
 			return w.claim("copy").RestoreOf(snapshot).Create(), func() {

@@ -17,17 +17,17 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// zoned is a world with one node in each of some zones. Its sidecar is the test's to start.
-type zoned struct {
+// zonedWorld is a world with one node in each of some zones. Its sidecar is the test's to start.
+type zonedWorld struct {
 	world
 	nodes           map[string]*corev1.Node
 	immediate, late *storagev1.StorageClass
 }
 
-func withZones(w world, zones ...string) zoned {
+func withZones(w world, zones ...string) zonedWorld {
 	w.t.Helper()
 	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}})
-	z := zoned{w, map[string]*corev1.Node{}, w.Class("immediate").Create(), w.Class("late").WaitForConsumer().Create()}
+	z := zonedWorld{w, map[string]*corev1.Node{}, w.Class("immediate").Create(), w.Class("late").WaitForConsumer().Create()}
 	for _, zone := range zones {
 		z.nodes[zone] = w.Node(zone).Zone(zone).Create()
 	}
@@ -192,7 +192,7 @@ func TestSchedulerPlacesAPodWhereItsVolumeFits(t *testing.T) {
 }
 
 // A class that allows each host gives the request that so many Nodes would, for the price of one object.
-func TestIntentHoldsFiveThousandSegmentsAndRefusesFarMore(t *testing.T) {
+func TestIntentStoresFiveThousandSegmentsAndRefusesFarMore(t *testing.T) {
 	const nodes = 5000
 	w := withZones(newWorld(t))
 	hostKey := w.DriverName + "/host"
@@ -219,7 +219,7 @@ func TestIntentHoldsFiveThousandSegmentsAndRefusesFarMore(t *testing.T) {
 	sent := requests[0].GetAccessibilityRequirements()
 	w.Want(len(sent.GetRequisite()) == nodes && len(sent.GetPreferred()) == nodes, "%d requisite and %d preferred segments", len(sent.GetRequisite()), len(sent.GetPreferred()))
 	w.Want(len(requests) == 2 && proto.Equal(requests[0], requests[1]), "want one exact replay, got %d calls", len(requests))
-	w.Want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Request == nil, "the Bound intent still holds its request")
+	w.Want(w.WaitIntent(claim, ledgerv1.PhaseBound).Spec.Request == nil, "the Bound intent still has its request")
 
 	w.wantRefused(w.Claim("too-large", allowing("too-large", "europe-north1-a", "europe-north1-b", "europe-north1-c")).Create(), "1 MiB", "--strict-topology")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // withOneRack has four zones of one node each. The node in d registers a rack as well, whose key sorts first.
-func withOneRack(w world) zoned {
+func withOneRack(w world) zonedWorld {
 	w.t.Helper()
 	z := withZones(w, "a", "b", "c")
 	z.nodes["d"] = w.Node("d").Zone("d").Topology(w.DriverName+"/rack", "1").Create()

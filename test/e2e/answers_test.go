@@ -96,7 +96,7 @@ func TestRefusalWithoutDoubtLeavesNothingBehind(t *testing.T) {
 	w.WaitEmpty()
 }
 
-func TestRefusedClaimBindsOnceTheDriverRelents(t *testing.T) {
+func TestRefusedClaimBindsOnceTheDriverAcceptsIt(t *testing.T) {
 	t.Parallel()
 	w, claims := claimsAnswered(t, sampledriver.OnArrival, codes.InvalidArgument, codes.ResourceExhausted)
 	for _, c := range claims {
@@ -166,7 +166,7 @@ func TestUnusableVolumeIsDeletedAtOnceAndTheClaimStartsAfresh(t *testing.T) {
 			deletion.Release()
 			pv := w.WaitBound(claim)
 			if left := w.Driver.WaitVolumes(1)[0]; left.ID == unusable || left.ID != pv.Spec.CSI.VolumeHandle || left.Size != 1<<30 {
-				t.Errorf("the backend holds %+v, want a new volume of 1Gi", left)
+				t.Errorf("the backend has %+v, want a new volume of 1Gi", left)
 			}
 		})
 	}
@@ -271,7 +271,7 @@ func TestNameThatHasAPVIsNeverReplayed(t *testing.T) {
 			w, sidecar := harness.Start(t)
 			w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 			claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
-			w.CreateStaticPV("namesake", volume, func(pv *corev1.PersistentVolume) {
+			w.CreateStaticPV("same-name", volume, func(pv *corev1.PersistentVolume) {
 				pv.Name, pv.Spec.CSI.Driver = harness.VolumeName(claim), driverPrefix+w.DriverName
 			})
 			sidecar.Restart()

@@ -15,7 +15,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 )
 
-// auditedWorld has a driver that lists in the given way, and holds volumes that nothing names.
+// auditedWorld has a driver that lists in the given way, and has volumes that nothing names.
 func auditedWorld(t *testing.T, listing backend.Listing, leaks int) (w *harness.World, leaked []string) {
 	w = harness.New(t)
 	w.StartDriver(sampledriver.Config{
@@ -76,7 +76,7 @@ func auditSeries(w *harness.World, name string, value int) string {
 	return fmt.Sprintf("volume_ledger_audit_%s{driver=%q} %d", name, w.DriverName, value)
 }
 
-func wantAuditHarmless(t *testing.T, w *harness.World) {
+func wantNoDeleteCalls(t *testing.T, w *harness.World) {
 	t.Helper()
 	if calls := w.Driver.Calls(sampledriver.DeleteVolume, ""); len(calls) > 0 {
 		t.Errorf("the driver got %d DeleteVolume calls", len(calls))
@@ -108,10 +108,10 @@ func TestAuditHoldsWhatNothingNames(t *testing.T) {
 	sidecar.Restart()
 	waitListings(w, 5)
 	waitFindings(w, leaked[1:]...)
-	wantAuditHarmless(t, w)
+	wantNoDeleteCalls(t, w)
 }
 
-func TestAuditSeesThroughUntidyPages(t *testing.T) {
+func TestAuditCopesWithRepeatedAndSkippedEntries(t *testing.T) {
 	t.Parallel()
 	for _, listing := range []backend.Listing{backend.ListRepeats, backend.ListSkips} {
 		t.Run(string(listing), func(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAuditSeesThroughUntidyPages(t *testing.T) {
 			if events := w.Events(pv); len(events) > 0 {
 				t.Errorf("a volume that exists was reported: %s", events[0].Message)
 			}
-			wantAuditHarmless(t, w)
+			wantNoDeleteCalls(t, w)
 		})
 	}
 }
@@ -201,7 +201,7 @@ func TestAuditReportsAMissingVolumeOnce(t *testing.T) {
 		t.Errorf("the event is %s, with count %d", event.Type, event.Count)
 	}
 	w.WaitIntent(claim, ledgerv1.PhaseBound)
-	wantAuditHarmless(t, w)
+	wantNoDeleteCalls(t, w)
 
 	w.Delete(claim)
 	waitSeries(w, sidecar, auditSeries(w, "missing_volumes", 0))

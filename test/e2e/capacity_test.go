@@ -179,7 +179,7 @@ func TestCapacityAdoptsOneObjectAndDeletesTheRest(t *testing.T) {
 	w.StartDriver(zonedDriver(map[string]int64{"a": 10}))
 	w.Node("a").Zone("a").Create()
 	w.Class("late").WaitForConsumer().Create()
-	plant := func(name, class, zone, manager string) *storagev1.CSIStorageCapacity {
+	create := func(name, class, zone, manager string) *storagev1.CSIStorageCapacity {
 		object := &storagev1.CSIStorageCapacity{
 			ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: w.Name(name),
 				Labels: map[string]string{capacityDriverLabel: w.DriverName, capacityManagerLabel: manager}},
@@ -189,11 +189,11 @@ func TestCapacityAdoptsOneObjectAndDeletesTheRest(t *testing.T) {
 		w.Create(object)
 		return object
 	}
-	first := plant("1-first", "late", "a", "external-provisioner")
-	plant("2-duplicate", "late", "a", "external-provisioner")
-	plant("3-old-zone", "late", "b", "external-provisioner")
-	plant("4-old-class", "gone", "a", "external-provisioner")
-	plant("5-foreign", "other", "a", "someone-else")
+	first := create("1-first", "late", "a", "external-provisioner")
+	create("2-duplicate", "late", "a", "external-provisioner")
+	create("3-old-zone", "late", "b", "external-provisioner")
+	create("4-old-class", "gone", "a", "external-provisioner")
+	create("5-foreign", "other", "a", "someone-else")
 
 	w.StartSidecar(capacityFlags()...)
 	if kept := waitCapacities(w, "late a 10Gi", "other a <nil>")[0]; kept.UID != first.UID {

@@ -32,7 +32,7 @@ func TestOrphanOfANodeWhoseClockIsWrongIsDeleted(t *testing.T) {
 	}
 }
 
-func TestRivalsTermHoldsAnOrphanOfANodeWhoseClockIsSlow(t *testing.T) {
+func TestAnotherProvisionersTermHoldsAnOrphanOfANodeWhoseClockIsSlow(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})

@@ -43,11 +43,11 @@ func TestRetainedVolumeFindsItsSecret(t *testing.T) {
 	origins := map[string]func(*scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume){
 		"adopted, with the secret only in its class": func(s *scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 			class := s.Class("standard").Secret("provisioner", s.CreateSecret("login", backendLogin).Name).Create()
-			planted := s.Driver.AddVolume(sampledriver.Volume{})
-			claim, pv := s.bindByHand("data", planted.ID, harness.ProvisionedBy(s.DriverName), func(pv *corev1.PersistentVolume) {
+			added := s.Driver.AddVolume(sampledriver.Volume{})
+			claim, pv := s.bindByHand("data", added.ID, harness.ProvisionedBy(s.DriverName), func(pv *corev1.PersistentVolume) {
 				pv.Spec.StorageClassName = class.Name
 			})
-			s.waitFollows(pv, planted.ID)
+			s.waitFollows(pv, added.ID)
 			return claim, pv
 		},
 		"corrected on its PV": func(s *scenario) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
@@ -88,8 +88,8 @@ func TestUntrackedVolumeIsDeletedWithTheOrdersSecret(t *testing.T) {
 	s := startScenarioWith(t, sampledriver.Config{
 		Capabilities: sampledriver.Capabilities{List: true}, Backend: sampledriver.Backend{Secret: backendLogin},
 	}, "--audit-interval=300ms")
-	planted := s.Driver.AddVolume(sampledriver.Volume{})
-	intent := s.WaitVolumeReason(planted.ID, ledgerv1.ReasonUntracked)
+	added := s.Driver.AddVolume(sampledriver.Volume{})
+	intent := s.WaitVolumeReason(added.ID, ledgerv1.ReasonUntracked)
 	s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: s.createAdminsSecret()})
-	s.waitRecord(planted.ID, ledgerv1.DeletionOrdered)
+	s.waitRecord(added.ID, ledgerv1.DeletionOrdered)
 }

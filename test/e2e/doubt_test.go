@@ -49,7 +49,7 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 	t.Parallel()
 	const claims, key = 10, "keytab"
 	for name, c := range map[string]struct {
-		// cut stops calls from reaching the driver, and returns what mends that.
+		// cut stops calls from reaching the driver, and returns what fixes that.
 		cut   func(*scenario, *corev1.Secret) func()
 		event string
 	}{
@@ -67,7 +67,7 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 			s.waitServing()
 			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "login"}, Data: map[string][]byte{key: []byte("text")}}
 			s.Create(secret)
-			mend := c.cut(s, secret)
+			fix := c.cut(s, secret)
 			class := s.Class("keep").Retain().Secret("provisioner", secret.Name).Create()
 			var waiting []client.Object
 			for i := range claims {
@@ -79,7 +79,7 @@ func TestClaimsThatComeAndGoWhileNoCallReachesTheDriverMakeNoVolume(t *testing.T
 			s.DeleteAndWait(waiting...)
 			s.waitNonePending()
 
-			mend()
+			fix()
 			s.Claim("later", class).Bind()
 			s.Consistently("only the later claim has a volume", harness.PastGrace, func() error {
 				return harness.Expect(len(s.Driver.Volumes()) == 1, "there are %d", len(s.Driver.Volumes()))
@@ -96,7 +96,7 @@ func TestDriverThatMakesAVolumeOnEachFailedCallGetsSixReplays(t *testing.T) {
 	backoff := "--retry-interval-start=" + firstWait.String()
 	s := startScenario(t, backoff)
 	s.Driver.SetModes(sampledriver.Modes{CreateThenInternal: true, ForgetNamesAfter: time.Nanosecond})
-	claim, _ := s.abandon(s.standardClaim("data"))
+	claim, _ := s.orphanVolume(s.standardClaim("data"))
 	wantBounded := func() {
 		t.Helper()
 		if volumes := len(s.Driver.Volumes()); volumes > 1+replays {

@@ -16,7 +16,7 @@ import (
 func TestOrphanIsDeletedAFullGracePeriodAfterARestart(t *testing.T) {
 	const grace = 3 * time.Second
 	s := startScenario(t, longGrace)
-	claim, volume := s.abandon(s.standardClaim("data"))
+	claim, volume := s.orphanVolume(s.standardClaim("data"))
 	orphan := s.WaitReason(claim, ledgerv1.ReasonGracePeriod)
 	s.sidecar.Kill()
 	s.UpdateStatus(orphan, func() { orphan.Status.ClaimLostAt.Time = orphan.Status.ClaimLostAt.Add(-5 * time.Minute) })

@@ -19,10 +19,10 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-const rivalAnnotation = "volumeledger.io/rival-until"
+const otherProvisionerAnnotation = "volumeledger.io/rival-until"
 
-// contender is a sidecar with a lease that is short, yet outlasts a loaded machine's stalls.
-func contender(flags ...string) harness.SidecarOptions {
+// electing is a sidecar with a lease that is short, yet outlasts a loaded machine's stalls.
+func electing(flags ...string) harness.SidecarOptions {
 	return harness.SidecarOptions{HTTP: true, Flags: append([]string{
 		"--leader-election", "--leader-election-lease-duration=8s",
 		"--leader-election-renew-deadline=6s", "--leader-election-retry-period=500ms",
@@ -64,9 +64,9 @@ func TestStandbyFinishesWhatTheDeadLeaderBegan(t *testing.T) {
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})
 	class := w.Class("standard").Create()
-	leader := w.StartSidecarWith(contender("--leader-election-labels=role:provisioner"))
+	leader := w.StartSidecarWith(electing("--leader-election-labels=role:provisioner"))
 	lease := waitNewLeader(w, "")
-	standby := startStandby(w, contender())
+	standby := startStandby(w, electing())
 
 	if host, _ := os.Hostname(); !strings.HasPrefix(leaseHolder(lease), strings.Split(host, ".")[0]) {
 		t.Errorf("the holder %q does not begin with the host name %q", leaseHolder(lease), host)
@@ -94,11 +94,11 @@ func TestStandbyFinishesWhatTheDeadLeaderBegan(t *testing.T) {
 
 	pv := w.WaitBound(claim)
 	if volume := w.Driver.WaitVolumes(1)[0]; volume.ID != pv.Spec.CSI.VolumeHandle {
-		t.Errorf("the PV names %s, but the backend holds %s", pv.Spec.CSI.VolumeHandle, volume.ID)
+		t.Errorf("the PV names %s, but the backend has %s", pv.Spec.CSI.VolumeHandle, volume.ID)
 	}
 	wantTerms(t, w, 2)
-	if lease = waitNewLeader(w, leaseHolder(lease)); lease.Annotations[rivalAnnotation] != "" {
-		t.Errorf("a takeover from one of our own was marked as from a rival: %v", lease.Annotations)
+	if lease = waitNewLeader(w, leaseHolder(lease)); lease.Annotations[otherProvisionerAnnotation] != "" {
+		t.Errorf("a takeover from one of our own was marked as from another provisioner: %v", lease.Annotations)
 	}
 }
 
@@ -108,9 +108,9 @@ func TestPausedLeaderSendsNothingAndExitsOnWaking(t *testing.T) {
 	w.StartDriver(sampledriver.Config{})
 	class := w.Class("standard").Create()
 	// The tries are far enough apart for the pause to fall between two, not within one.
-	leader := w.StartSidecarWith(contender("--retry-interval-start=2s", "--retry-interval-max=2s"))
+	leader := w.StartSidecarWith(electing("--retry-interval-start=2s", "--retry-interval-max=2s"))
 	w.Claim("first", class).Bind()
-	startStandby(w, contender())
+	startStandby(w, electing())
 	old := leaseHolder(waitNewLeader(w, ""))
 
 	// The leader is paused between two tries, and so wakes with a call overdue.
@@ -135,7 +135,7 @@ func TestLeaderThatCannotRenewStopsCallingBeforeItsLeaseEnds(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})
-	options := contender("--leader-election-lease-duration=7s", "--leader-election-renew-deadline=5s", "--leader-election-retry-period=4s")
+	options := electing("--leader-election-lease-duration=7s", "--leader-election-renew-deadline=5s", "--leader-election-retry-period=4s")
 	options.Kubeconfig = w.KubeconfigWithout("secrets", "get")
 	leader := w.StartSidecarWith(options)
 	fault := w.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Unavailable})
@@ -166,7 +166,7 @@ func TestSIGTERMReleasesTheLeaseOnlyWithTheGate(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
 			w.StartDriver(sampledriver.Config{})
-			options := contender(fmt.Sprintf("--feature-gates=ReleaseLeaderElectionOnExit=%t", release))
+			options := electing(fmt.Sprintf("--feature-gates=ReleaseLeaderElectionOnExit=%t", release))
 			leader := w.StartSidecarWith(options)
 			lease := waitNewLeader(w, "")
 			holder := leaseHolder(lease)
@@ -198,7 +198,7 @@ func TestSIGTERMReleasesTheLeaseOnlyWithTheGate(t *testing.T) {
 
 func TestRollingSwapWithUpstreamNeverHasTwoLeaders(t *testing.T) {
 	t.Parallel()
-	ours, theirs := contender(), contender()
+	ours, theirs := electing(), electing()
 	theirs.Binary = harness.UpstreamProvisioner.Path(t)
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})
@@ -219,7 +219,7 @@ func TestRollingSwapWithUpstreamNeverHasTwoLeaders(t *testing.T) {
 		if got, want := election.HeldByLedger(lease), next.Binary == ""; got != want {
 			t.Errorf("HeldByLedger is %t in round %d", got, round)
 		}
-		if until, err := time.Parse(time.RFC3339, lease.Annotations[rivalAnnotation]); round == 0 && (err != nil || until.Before(stoppedAt)) {
+		if until, err := time.Parse(time.RFC3339, lease.Annotations[otherProvisionerAnnotation]); round == 0 && (err != nil || until.Before(stoppedAt)) {
 			t.Errorf("upstream led until %s, but the lease says %v", stoppedAt, lease.Annotations)
 		}
 	}

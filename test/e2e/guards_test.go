@@ -50,34 +50,34 @@ func TestOrphanWhoseHandleHasAnUnboundPVIsHeld(t *testing.T) {
 
 func TestOrphanWhoseHandleHasAnotherIntent(t *testing.T) {
 	t.Parallel()
-	withTwin := func(t *testing.T, edit func(*ledgerv1.IntentSpec)) (*harness.World, *harness.Intent, string) {
+	withSameHandle := func(t *testing.T, edit func(*ledgerv1.IntentSpec)) (*harness.World, *harness.Intent, string) {
 		w, sidecar := harness.Start(t)
 		claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
 		spec := w.WaitIntent(claim, ledgerv1.PhasePending).Spec
-		twin := &harness.Intent{
-			ObjectMeta: metav1.ObjectMeta{Name: w.Name("twin"), Labels: ledgerv1.Labels(w.DriverName)},
+		sameHandle := &harness.Intent{
+			ObjectMeta: metav1.ObjectMeta{Name: w.Name("same-handle"), Labels: ledgerv1.Labels(w.DriverName)},
 			Spec: ledgerv1.IntentSpec{
 				Driver: spec.Driver, ClusterID: spec.ClusterID, RecordedAt: metav1.NowMicro(), Size: spec.Size,
 				ReclaimPolicy: corev1.PersistentVolumeReclaimRetain, VolumeHandle: volume,
 			},
 		}
-		edit(&twin.Spec)
-		w.Create(twin)
+		edit(&sameHandle.Spec)
+		w.Create(sameHandle)
 		sidecar.Restart()
 		w.WaitNoIntent(claim)
-		return w, twin, volume
+		return w, sameHandle, volume
 	}
 	t.Run("a Retained one keeps the volume", func(t *testing.T) {
 		t.Parallel()
-		w, twin, volume := withTwin(t, func(spec *ledgerv1.IntentSpec) {
+		w, sameHandle, volume := withSameHandle(t, func(spec *ledgerv1.IntentSpec) {
 			spec.Origin, spec.Published = ledgerv1.OriginAdopted, &ledgerv1.Publication{Name: "gone", UID: "gone"}
 		})
-		w.WaitFor(twin, "is Retained", func() bool { return twin.Status.Phase == ledgerv1.PhaseRetained })
+		w.WaitFor(sameHandle, "is Retained", func() bool { return sameHandle.Status.Phase == ledgerv1.PhaseRetained })
 		w.Driver.WantIntact(volume)
 	})
 	t.Run("an Untracked one does not", func(t *testing.T) {
 		t.Parallel()
-		w, _, _ := withTwin(t, func(spec *ledgerv1.IntentSpec) { spec.Origin = ledgerv1.OriginAudit })
+		w, _, _ := withSameHandle(t, func(spec *ledgerv1.IntentSpec) { spec.Origin = ledgerv1.OriginAudit })
 		w.WaitEmpty()
 	})
 }

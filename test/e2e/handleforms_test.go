@@ -8,7 +8,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
+func TestVolumeWithTwoFormsOfItsHandleIsOneVolume(t *testing.T) {
 	t.Parallel()
 	for driver, c := range map[string]struct{ format, theirs, byHand string }{
 		efs:   {"efs:fs-1::fsap-{unique}", "efs:", ""},
@@ -17,14 +17,14 @@ func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
 		t.Run(driver, func(t *testing.T) {
 			s := startScenarioWith(t, sampledriver.Config{Name: driver})
 			s.Driver.SetModes(sampledriver.Modes{IDFormat: c.format})
-			respelt := func(handle string) string { return strings.Replace(handle, c.theirs, c.byHand, 1) }
+			inOtherForm := func(handle string) string { return strings.Replace(handle, c.theirs, c.byHand, 1) }
 
-			// A Released PV, and an orphan, whose volumes are in use under the other spelling.
+			// A Released PV, and an orphan, whose volumes are in use under the other form of their handles.
 			claim, _, released := s.bindAndWrite(s.standardClaim("released"))
-			s.bindByHand("beside-released", respelt(released))
+			s.bindByHand("beside-released", inOtherForm(released))
 			s.DeleteAndWait(claim)
 			claim, orphan, outage := s.standardClaim("orphan").CreateStuck()
-			s.bindByHand("beside-orphan", respelt(orphan))
+			s.bindByHand("beside-orphan", inOtherForm(orphan))
 			s.Driver.Fill(orphan)
 			s.DeleteAndWait(claim)
 			s.waitNonePending()
@@ -32,7 +32,7 @@ func TestVolumeThatIsSpeltTwoWaysIsOneVolume(t *testing.T) {
 
 			claim, pv, retained := s.bindAndWrite(s.standardClaim("retained"))
 			intent := s.DeleteRetained(claim, pv)
-			_, pv = s.bindByHand("reused", respelt(retained))
+			_, pv = s.bindByHand("reused", inOtherForm(retained))
 			s.Driver.WantKept(released, orphan, retained)
 			if got := s.waitFollows(pv, retained); got.UID != intent.UID {
 				t.Errorf("the reused volume has a new intent %s, want the old one", got.Name)

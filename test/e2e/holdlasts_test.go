@@ -14,13 +14,13 @@ const holdFlag = "--orphan-policy=Hold"
 
 func TestHoldByFlagOutlastsTheFlag(t *testing.T) {
 	s := startScenario(t, holdFlag)
-	claim, volume := s.abandon(s.standardClaim("data"))
+	claim, volume := s.orphanVolume(s.standardClaim("data"))
 	s.Driver.Fill(volume)
 	intent := s.WaitVolumeReason(volume, ledgerv1.ReasonPolicyHold)
 
 	// The orphan that comes later shows that the new sidecar is at work, and deletes.
 	s.restart()
-	_, later := s.abandon(s.standardClaim("later"))
+	_, later := s.orphanVolume(s.standardClaim("later"))
 	s.waitDeleted(later)
 	s.WaitHeld(claim, ledgerv1.ReasonPolicyHold, volume)
 	s.wantLeftAlone(volume)
@@ -32,7 +32,7 @@ func TestHoldByFlagOutlastsTheFlag(t *testing.T) {
 func TestHoldByClassOutlastsTheAnnotation(t *testing.T) {
 	s := startScenario(t, longGrace)
 	class := s.Class("standard").Create()
-	claim, volume := s.abandon(s.Claim("data", class))
+	claim, volume := s.orphanVolume(s.Claim("data", class))
 	s.Driver.Fill(volume)
 	s.WaitReason(claim, ledgerv1.ReasonGracePeriod)
 	s.Update(class, func() { class.Annotations = map[string]string{ledgerv1.OrphanPolicyAnnotation: "Hold"} })
@@ -41,7 +41,7 @@ func TestHoldByClassOutlastsTheAnnotation(t *testing.T) {
 
 	s.Update(class, func() { class.Annotations[ledgerv1.OrphanPolicyAnnotation] = "Delete" })
 	s.restart()
-	_, later := s.abandon(s.Claim("later", class))
+	_, later := s.orphanVolume(s.Claim("later", class))
 	s.waitDeleted(later)
 	s.wantLeftAlone(volume)
 	s.WaitHeld(claim, ledgerv1.ReasonPolicyHold, volume)
@@ -72,7 +72,7 @@ func TestHeldVolumeThatIsUnusableDoesNotBlockItsClaim(t *testing.T) {
 	claim := s.standardClaim("data").Create()
 	small := s.Driver.WaitVolumeOf(claim)
 	s.Driver.Fill(small)
-	// The driver is mended, and makes a new volume on the next call.
+	// The driver is fixed, and makes a new volume on the next call.
 	s.Driver.SetModes(sampledriver.Modes{})
 	s.Must(s.Driver.ForgetNames())
 	reply.Release()

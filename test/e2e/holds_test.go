@@ -144,7 +144,7 @@ func TestOrphanThatSharesAFolderWithItsClaimsSuccessorIsHeld(t *testing.T) {
 	}
 }
 
-func TestHopelessRequestIsHeldAsUnresolvedAndCallsStop(t *testing.T) {
+func TestRequestThatIsNeverAnsweredIsHeldAsUnresolvedAndCallsStop(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
 	w.Driver.SetModes(sampledriver.Modes{AlwaysAborted: true})
@@ -198,7 +198,7 @@ func TestOrphanIsStaleAfterSignsOfAnotherProvisioner(t *testing.T) {
 		options harness.SidecarOptions
 		leave   func(*harness.World)
 	}{
-		"it has had the lease": {contender(), func(w *harness.World) { w.OtherProvisioner().TakeLease() }},
+		"it has had the lease": {electing(), func(w *harness.World) { w.OtherProvisioner().TakeLease() }},
 		"it has made a PV": {harness.SidecarOptions{}, func(w *harness.World) {
 			w.CreateStaticPV("theirs", "their-handle", harness.ProvisionedBy(w.DriverName))
 		}},

@@ -50,11 +50,11 @@ func TestLeakIsCleanedOnTheHostpathDriver(t *testing.T) {
 	sidecar.Restart()
 	w.WaitNoIntent(leaked)
 	if got, want := folders(), []string{pv.Spec.CSI.VolumeHandle}; !slices.Equal(got, want) {
-		t.Errorf("the driver holds %q, want %q", got, want)
+		t.Errorf("the driver has %q, want %q", got, want)
 	}
 	w.Delete(kept)
 	w.WaitGone(pv)
 	if got := folders(); len(got) > 0 {
-		t.Errorf("the driver holds %q, want nothing", got)
+		t.Errorf("the driver has %q, want nothing", got)
 	}
 }

@@ -15,8 +15,8 @@ const (
 	tridentImport = "trident.netapp.io/importOriginalName"
 )
 
-// plantImport has the driver answer every create with an old volume that has data.
-func (s *scenario) plantImport() string {
+// addImportedVolume has the driver answer every create with an old volume that has data.
+func (s *scenario) addImportedVolume() string {
 	s.t.Helper()
 	old := s.Driver.AddVolume(sampledriver.Volume{})
 	s.Driver.Fill(old.ID)
@@ -36,10 +36,10 @@ func TestOrphanThatMayBeAnImportedVolumeIsHeld(t *testing.T) {
 	} {
 		t.Run(driver, func(t *testing.T) {
 			s := startScenarioWith(t, sampledriver.Config{Name: driver}, metadataFlag)
-			_, unused := s.abandon(s.Claim("everyday", s.createClass("everyday", c.everyday)))
+			_, unused := s.orphanVolume(s.Claim("everyday", s.createClass("everyday", c.everyday)))
 			s.waitDeleted(unused)
 
-			old := s.plantImport()
+			old := s.addImportedVolume()
 			b := s.Claim("data", s.createClass("importing", c.importing))
 			if c.annotation != "" {
 				b.Annotate(c.annotation, "legacy")
@@ -59,7 +59,7 @@ func TestImportAnnotationThatIsAddedToAStuckClaimKeepsTheOldVolume(t *testing.T)
 	s := startScenarioWith(t, sampledriver.Config{Name: trident}, slowRetry)
 	claim, fail := s.holdCreate(s.standardClaim("data"), sampledriver.BeforeEffect, codes.Internal)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
-	old := s.plantImport()
+	old := s.addImportedVolume()
 	outage := s.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	fail()
 	outage.Wait(1)
@@ -77,7 +77,7 @@ func TestImportAnnotationThatComesAndGoesDuringACallKeepsTheOldVolume(t *testing
 	claim := s.standardClaim("data").Create()
 	call.Wait(1)
 	s.Update(claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, tridentImport, "legacy") })
-	old := s.plantImport()
+	old := s.addImportedVolume()
 	s.DeleteAndWait(claim)
 	call.Release()
 	s.WaitHeld(claim, ledgerv1.ReasonSharedData, old)

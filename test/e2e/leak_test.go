@@ -71,7 +71,7 @@ func TestClaimRecreatedDuringAnOutageGetsItsOwnVolume(t *testing.T) {
 	pv := w.WaitBound(second)
 	w.WaitNoIntent(first)
 	if left := w.Driver.WaitVolumes(1)[0]; left.ID != pv.Spec.CSI.VolumeHandle || left.Name != harness.VolumeName(second) {
-		t.Errorf("the backend holds %+v, want only the second claim's volume", left)
+		t.Errorf("the backend has %+v, want only the second claim's volume", left)
 	}
 }
 
@@ -146,16 +146,16 @@ func TestRecordsThatFailForEverDelayNothingElse(t *testing.T) {
 	class := w.Class("standard").Create()
 	undeletable, _ := w.Claim("undeletable", class).Bind()
 	orphan, _ := sidecar.LeakVolume(w.Claim("orphan", class))
-	hopeless := w.Claim("hopeless", class).Create()
+	failing := w.Claim("failing", class).Create()
 	for claim, method := range map[*corev1.PersistentVolumeClaim]string{
-		undeletable: sampledriver.DeleteVolume, orphan: sampledriver.DeleteVolume, hopeless: sampledriver.CreateVolume,
+		undeletable: sampledriver.DeleteVolume, orphan: sampledriver.DeleteVolume, failing: sampledriver.CreateVolume,
 	} {
 		w.Driver.Fail(sampledriver.Fault{Method: method, Name: harness.VolumeName(claim), Code: codes.Internal})
 	}
 	w.Delete(undeletable)
 	sidecar = sidecar.Restart()
 	w.WaitReason(orphan, ledgerv1.ReasonDeleteFailed)
-	w.WaitReason(hopeless, ledgerv1.ReasonCreateFailed)
+	w.WaitReason(failing, ledgerv1.ReasonCreateFailed)
 
 	leaked, _ := sidecar.LeakVolume(w.Claim("leaked", class))
 	sidecar.Restart()
@@ -183,6 +183,6 @@ func TestDriverRestartDuringCreateLeaksNothing(t *testing.T) {
 	w.WaitBound(kept)
 	w.WaitNoIntent(dropped)
 	if left := w.Driver.WaitVolumes(1)[0]; left.ID != volume {
-		t.Errorf("the backend holds %s, want %s", left.ID, volume)
+		t.Errorf("the backend has %s, want %s", left.ID, volume)
 	}
 }

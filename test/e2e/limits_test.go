@@ -21,7 +21,7 @@ func TestVolumeWithALongHandleAndALargeContextIsBoundClonedAndDeleted(t *testing
 	}
 	clone, _ := w.Claim("clone", class).CloneOf(claim).Bind()
 
-	// An intent whose PV has changed holds the context twice.
+	// An intent whose PV has changed stores the context twice.
 	w.Update(pv, func() { pv.Spec.MountOptions = []string{"noatime"} })
 	w.WaitIntentWhere(claim, "follows its PV", func(intent *harness.Intent) bool { return intent.Spec.Current != nil })
 	w.Delete(claim, clone)

@@ -14,10 +14,10 @@ func TestClaimBindsAndItsDeletionRemovesTheVolume(t *testing.T) {
 	claim, pv := w.Claim("data", w.Class("standard").Create()).Bind()
 	volume := w.Driver.WaitVolumes(1)[0]
 	if pv.Spec.CSI.VolumeHandle != volume.ID {
-		t.Errorf("the PV names volume %q, but the backend holds %q", pv.Spec.CSI.VolumeHandle, volume.ID)
+		t.Errorf("the PV names volume %q, but the backend has %q", pv.Spec.CSI.VolumeHandle, volume.ID)
 	}
 	if intent := w.WaitIntent(claim, ledgerv1.PhaseBound); intent.Spec.VolumeHandle != volume.ID {
-		t.Errorf("the intent names volume %q, but the backend holds %q", intent.Spec.VolumeHandle, volume.ID)
+		t.Errorf("the intent names volume %q, but the backend has %q", intent.Spec.VolumeHandle, volume.ID)
 	}
 	w.WaitEvent(claim, "ProvisioningSucceeded", pv.Name)
 

@@ -20,7 +20,7 @@ import (
 
 // deletionCauses are the ways in which a claim's volume comes to be deleted. Each returns once DeleteVolume is due.
 var deletionCauses = map[ledgerv1.DeletionReason]func(*scenario, harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string){
-	ledgerv1.DeletionOrphaned: (*scenario).abandon,
+	ledgerv1.DeletionOrphaned: (*scenario).orphanVolume,
 	ledgerv1.DeletionReleased: func(s *scenario, b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 		claim, _, volume := s.bindAndWrite(b)
 		s.Delete(claim)

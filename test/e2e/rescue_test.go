@@ -93,15 +93,15 @@ func TestRescueThroughANewClaimKeepsTheData(t *testing.T) {
 
 func TestUnrelatedStaticPVsDoNotHoldAnOrphan(t *testing.T) {
 	s := startScenario(t)
-	planted := s.Driver.AddVolume(sampledriver.Volume{})
-	s.Driver.Fill(planted.ID)
+	added := s.Driver.AddVolume(sampledriver.Volume{})
+	s.Driver.Fill(added.ID)
 	claim, volume, outage := s.standardClaim("data").CreateStuck()
 	s.bindByHand("logs", "", hostPath("/var/log"))
-	s.bindByHand("archive", planted.ID)
+	s.bindByHand("archive", added.ID)
 	s.DeleteAndWait(claim)
 	outage.Release()
 	s.waitRecord(volume, ledgerv1.DeletionOrphaned)
-	s.Driver.WantFilled(planted.ID)
+	s.Driver.WantFilled(added.ID)
 }
 
 func TestVolumeThatAStaticPVHadWhileOursWasRefusedIsHeld(t *testing.T) {
@@ -171,7 +171,7 @@ func TestPVThatIsMadeBeforeADeletionIsRetriedKeepsTheVolume(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := startScenario(t)
 			call, fail := s.holdDeletion()
-			_, volume := s.abandon(s.standardClaim("data"))
+			_, volume := s.orphanVolume(s.standardClaim("data"))
 			call.Wait(1)
 			claim, pv := s.bindByHand("other", volume, source(volume)...)
 			s.Driver.Fill(volume)

@@ -52,8 +52,8 @@ func (s *scenario) holdCreate(b harness.ClaimBuilder, stage sampledriver.Stage, 
 	}
 }
 
-// abandon deletes a claim while the driver makes its volume, and has that call answered Internal.
-func (s *scenario) abandon(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+// orphanVolume deletes a claim while the driver makes its volume, and has that call answered Internal.
+func (s *scenario) orphanVolume(b harness.ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 	s.t.Helper()
 	claim, fail := s.holdCreate(b, sampledriver.AfterEffect, codes.Internal)
 	volume := s.Driver.WaitVolumeOf(claim)

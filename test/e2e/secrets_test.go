@@ -176,7 +176,7 @@ func TestNamespaceDeletedWithItsSecretLeaksNothing(t *testing.T) {
 	w.WaitEmpty()
 }
 
-func TestSecretsStayOutOfSightEvenWhenTheDriverEchoesThem(t *testing.T) {
+func TestSecretsAreNotShownEvenWhenTheDriverEchoesThem(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"text", "json"} {
 		t.Run(format, func(t *testing.T) {

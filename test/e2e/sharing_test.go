@@ -105,7 +105,7 @@ func TestOrphanBesideALiveClaimIsDeletedOnlyIfItsClassGivesItDataOfItsOwn(t *tes
 			for i, with := range append(c.shared, c.own...) {
 				name := fmt.Sprint("data-", i)
 				b := s.Claim(name, s.createClass(name, with))
-				claim, orphan := s.abandon(b)
+				claim, orphan := s.orphanVolume(b)
 				_, _, volume := s.bindAndWrite(b)
 				lost, orphans, live = append(lost, claim), append(orphans, orphan), append(live, volume)
 			}
@@ -131,7 +131,7 @@ func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testi
 	s.Driver.SetModes(sampledriver.Modes{SharedFolders: true, FolderParameter: "path"})
 	outage := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
 	data := s.Claim("data", s.createClass("standard", parameters{"path": "${.PVC.name}"}))
-	first, _ := s.abandon(data)
+	first, _ := s.orphanVolume(data)
 	s.WaitIntentWhere(first, "is held, or could not be deleted", func(intent *harness.Intent) bool {
 		return intent.Status.Reason.Held() || intent.Status.Reason == ledgerv1.ReasonDeleteFailed
 	})
@@ -145,9 +145,9 @@ func TestOrphanInAFolderNamedAfterItsClaimIsHeldBeforeThereIsASuccessor(t *testi
 	}
 }
 
-func TestAdminCanVouchForAClassOfAnUnknownDriver(t *testing.T) {
+func TestAdminCanAllowDeletionForAClassOfAnUnknownDriver(t *testing.T) {
 	s := startScenario(t)
 	class := s.Class("standard").Parameter("pool", "fast").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
-	_, volume := s.abandon(s.Claim("data", class))
+	_, volume := s.orphanVolume(s.Claim("data", class))
 	s.waitRecord(volume, ledgerv1.DeletionOrphaned)
 }

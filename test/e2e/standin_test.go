@@ -30,7 +30,7 @@ func startReadingPVs(t *testing.T, withoutPV backend.WithoutPV) *scenario {
 func (s *scenario) holdWithStandIn() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, harness.Rule) {
 	s.t.Helper()
 	call := s.Driver.Hold(sampledriver.Gate{Method: sampledriver.DeleteVolume, Stage: sampledriver.OnArrival})
-	claim, volume := s.abandon(s.standardClaim("data"))
+	claim, volume := s.orphanVolume(s.standardClaim("data"))
 	call.Wait(1)
 	standIn := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: volume}}
 	s.Refresh(standIn)
@@ -117,7 +117,7 @@ func TestStandInThatACrashLeftIsUsedAndRemoved(t *testing.T) {
 func TestDeletionThatFailsForADeniedStandInIsRetried(t *testing.T) {
 	s := startReadingPVs(t, backend.FailsWithoutPV)
 	lift := s.denySidecarsPVs()
-	claim, volume := s.abandon(s.standardClaim("data"))
+	claim, volume := s.orphanVolume(s.standardClaim("data"))
 	s.WaitReason(claim, ledgerv1.ReasonDeleteFailed)
 	s.wantNoRecord(volume)
 	lift()
@@ -128,7 +128,7 @@ func TestDeletionThatFailsForADeniedStandInIsRetried(t *testing.T) {
 func TestOKWithoutTheStandInProvesNoDeletion(t *testing.T) {
 	s := startReadingPVs(t, backend.SkipsWithoutPV)
 	s.denySidecarsPVs()
-	claim, volume := s.abandon(s.standardClaim("data"))
+	claim, volume := s.orphanVolume(s.standardClaim("data"))
 	s.WaitHeld(claim, ledgerv1.ReasonDeletionUnconfirmed)
 	s.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 	s.Driver.WaitVolumes(1)

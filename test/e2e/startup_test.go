@@ -76,7 +76,7 @@ func TestStartupNeedsThisReleasesCRD(t *testing.T) {
 func TestStartupNamesAMissingRight(t *testing.T) {
 	t.Parallel()
 	const ourChart, theirRole = "sidecars.serviceAccounts", "the driver's own role"
-	for _, c := range []struct{ verb, resource, mend string }{
+	for _, c := range []struct{ verb, resource, fix string }{
 		{"create", ledgerv1.Plural, ourChart},
 		{"update", ledgerv1.Plural + "/status", ourChart},
 		{"get", "namespaces", ourChart},
@@ -95,7 +95,7 @@ func TestStartupNamesAMissingRight(t *testing.T) {
 			wantRefusalToStart(t, w, harness.SidecarOptions{
 				Kubeconfig: w.KubeconfigWithout(c.resource, c.verb),
 				Flags:      []string{"--enable-capacity", "--capacity-ownerref-level=-1"},
-			}, 1, "may not "+c.verb+" "+resource, subresource, c.mend, "service account "+harness.SystemNamespace+"/"+w.Namespace)
+			}, 1, "may not "+c.verb+" "+resource, subresource, c.fix, "service account "+harness.SystemNamespace+"/"+w.Namespace)
 		})
 	}
 }

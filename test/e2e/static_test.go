@@ -30,7 +30,7 @@ func TestPVThatMayHaveLedToAVolumeHoldsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			fault := s.claimInDoubt(s.Class("standard"), codes.Internal)
 			s.DeleteAndWait(s.CreateStaticPV("rescue", "other", func(pv *corev1.PersistentVolume) { edit(pv, harness.VolumeName(s.claim)) }))
 			s.WaitIntentWhere(s.claim, "has its hold", func(intent *harness.Intent) bool { return intent.Spec.HeldAs != "" })
@@ -47,7 +47,7 @@ func TestPVOfItsFolderThatCameDuringAnOutageStopsReplayAndOrder(t *testing.T) {
 	w, sidecar := harness.Start(t)
 	w.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 	claim, volume := sidecar.LeakVolume(w.Claim("data", w.Class("standard").Create()))
-	s := &scene{World: w, volume: harness.VolumeName(claim)}
+	s := &proxiedWorld{World: w, volume: harness.VolumeName(claim)}
 	s.addFolderPV()
 	sidecar.Restart()
 	intent := w.WaitReason(claim, ledgerv1.ReasonStaticPersistentVolume)

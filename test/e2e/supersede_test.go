@@ -45,7 +45,7 @@ func claimInDoubt(t *testing.T, code codes.Code) (*harness.World, *harness.Sidec
 	return w, sidecar, class, claim, fault
 }
 
-func TestMendedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
+func TestCorrectedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
 	t.Parallel()
 	w, _, class, claim, fault := claimInDoubt(t, codes.Internal)
 	recreateWithTier(w, class, "gold")
@@ -53,7 +53,7 @@ func TestMendedClassBindsAndTheOldRequestIsHeld(t *testing.T) {
 	fault.Release()
 	w.WaitBound(claim)
 	if got := w.Driver.WaitVolumes(1)[0].Parameters["type"]; got != "gold" {
-		t.Errorf("the volume has the tier %q, want the mended class's", got)
+		t.Errorf("the volume has the tier %q, want the corrected class's", got)
 	}
 
 	old := w.WaitHeld(claim, ledgerv1.ReasonPossibleDuplicate)

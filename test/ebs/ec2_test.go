@@ -122,7 +122,7 @@ func (v volume) name() string {
 	return ""
 }
 
-// volumes are all that the account holds, by ID.
+// volumes are all that the account has, by ID.
 func (e *ec2) volumes() map[string]volume {
 	e.t.Helper()
 	var listing struct{ Volumes []volume }

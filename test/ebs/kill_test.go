@@ -13,7 +13,7 @@ func TestKillsInMidCreate(t *testing.T) {
 	withEachProvisioner(t, func(w *world) {
 		w.abandonClaims()
 		const leaks = kills * (claimsPerKill - 1)
-		volumes := w.judge(outcomes{ours: {bound: kills}, upstream: {bound: kills, leaked: leaks}})
+		volumes := w.wantOutcome(outcomes{ours: {bound: kills}, upstream: {bound: kills, leaked: leaks}})
 
 		// The docs of the report say to remove a leak like this.
 		if _, leaked := count(volumes, w.PVs(), nil); len(leaked) > 0 {

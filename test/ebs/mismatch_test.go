@@ -9,7 +9,7 @@ import (
 )
 
 // The driver derives its client token from the volume's name. After a mismatch it answers AlreadyExists, and moves
-// on to the name's next token, so the next call makes a second volume. Only its memory holds which token is current.
+// on to the name's next token, so the next call makes a second volume. It keeps the current token only in memory.
 
 func TestAnotherZoneAfterAKill(t *testing.T) {
 	withEachProvisioner(t, func(w *world) {
@@ -19,7 +19,7 @@ func TestAnotherZoneAfterAKill(t *testing.T) {
 		w.WaitBound(claim)
 
 		// Ours repeats the recorded request, and so meets no mismatch.
-		volumes := w.judge(outcomes{ours: {bound: 1}, upstream: {bound: 1, leaked: 1}})
+		volumes := w.wantOutcome(outcomes{ours: {bound: 1}, upstream: {bound: 1, leaked: 1}})
 		w.wantInZone(volumes, claim, map[provisioner]string{ours: zoneA, upstream: zoneB}[w.provisioner])
 	})
 }
@@ -30,7 +30,7 @@ func TestAnotherClassAfterAKill(t *testing.T) {
 		w.startSidecar()
 		second := handle(w.WaitBound(claim))
 
-		volumes := w.judge(outcomes{ours: {bound: 1, held: 1}, upstream: {bound: 1, leaked: 1}})
+		volumes := w.wantOutcome(outcomes{ours: {bound: 1, held: 1}, upstream: {bound: 1, leaked: 1}})
 		w.wantMismatches(1)
 		if got := volumes[second].VolumeType; got != "gp3" {
 			w.t.Errorf("the claim got a volume of type %q, want the new class's gp3", got)
@@ -45,7 +45,7 @@ func TestAnotherClassAfterAKill(t *testing.T) {
 			w.t.Fatalf("order the first volume deleted: %v %s", err, refusal)
 		}
 		w.WaitGone(duplicate)
-		w.judge(outcomes{ours: {bound: 1}})
+		w.wantOutcome(outcomes{ours: {bound: 1}})
 	})
 }
 
@@ -58,10 +58,10 @@ func TestTheDriverForgetsItsSecondToken(t *testing.T) {
 		w.startDriver()
 		w.startSidecar()
 
-		volumes := w.judge(outcomes{ours: {held: 1}, upstream: {leaked: 2}})
+		volumes := w.wantOutcome(outcomes{ours: {held: 1}, upstream: {leaked: 2}})
 		w.wantMismatches(map[provisioner]int{ours: 2, upstream: 1}[w.provisioner])
 		if _, exists := volumes[first]; !exists {
-			w.t.Errorf("the first volume, %s, is gone, and EC2 holds %+v", first, volumes)
+			w.t.Errorf("the first volume, %s, is gone, and EC2 has %+v", first, volumes)
 		}
 	})
 }
@@ -77,7 +77,7 @@ func TestTheDriverGetsOtherTagsAfterAKill(t *testing.T) {
 		w.startSidecar()
 		w.WaitBound(kept)
 
-		w.judge(outcomes{ours: {bound: 1, held: 2}, upstream: {bound: 1, leaked: 2}})
+		w.wantOutcome(outcomes{ours: {bound: 1, held: 2}, upstream: {bound: 1, leaked: 2}})
 	})
 }
 
@@ -95,7 +95,7 @@ func TestTheVolumeVanishesAfterAKill(t *testing.T) {
 		w.WaitBound(kept)
 
 		// Ours replays the orphan's request too, which makes a volume that it must then delete.
-		w.judge(outcomes{ours: {bound: 1}, upstream: {bound: 1}})
+		w.wantOutcome(outcomes{ours: {bound: 1}, upstream: {bound: 1}})
 		w.wantMismatches(map[provisioner]int{ours: 2, upstream: 1}[w.provisioner])
 		if w.provisioner == ours {
 			// To the sidecar this is no different from a first volume that still exists.

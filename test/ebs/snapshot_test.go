@@ -19,7 +19,7 @@ func TestSnapshotRestore(t *testing.T) {
 		w.DeleteAndWait(w.interrupt(w.Claim("abandoned", class).RestoreOf(snapshot)))
 		w.startSidecar()
 
-		volumes := w.judge(outcomes{ours: {bound: 2}, upstream: {bound: 2, leaked: 1}})
+		volumes := w.wantOutcome(outcomes{ours: {bound: 2}, upstream: {bound: 2, leaked: 1}})
 		for id, want := range map[string]string{handle(source): "", handle(restored): snapshotID} {
 			if got := volumes[id].SnapshotID; got != want {
 				w.t.Errorf("volume %s is from snapshot %q, want %q", id, got, want)

@@ -26,7 +26,7 @@ func TestTopology(t *testing.T) {
 			w.WaitBound(claim)
 		}
 
-		volumes := w.judge(outcomes{ours: {bound: len(zones)}, upstream: {bound: len(zones)}})
+		volumes := w.wantOutcome(outcomes{ours: {bound: len(zones)}, upstream: {bound: len(zones)}})
 		for claim, zone := range zones {
 			w.wantInZone(volumes, claim, zone)
 		}

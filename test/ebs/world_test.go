@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	ebsDriver harness.Peer = "EBS_DRIVER"
+	ebsDriver harness.ExternalProgram = "EBS_DRIVER"
 
 	driverName = "ebs.csi.aws.com"
 

@@ -57,13 +57,13 @@ func (d *Driver) Restart() {
 	d.world.Must(d.Driver.Restart(d.world.t.Context()))
 }
 
-// SetModes replaces the driver's habits.
+// SetModes replaces the driver's behaviours.
 func (d *Driver) SetModes(modes sampledriver.Modes) {
 	d.world.t.Helper()
 	d.world.Must(d.Driver.SetModes(modes))
 }
 
-// Volumes are those that the backend holds, oldest first.
+// Volumes are those that the backend has, oldest first.
 func (d *Driver) Volumes() []sampledriver.Volume {
 	d.world.t.Helper()
 	volumes, err := d.Driver.Volumes()
@@ -71,12 +71,12 @@ func (d *Driver) Volumes() []sampledriver.Volume {
 	return volumes
 }
 
-// WaitVolumes waits until the backend holds exactly that many volumes, and returns them.
+// WaitVolumes waits until the backend has exactly that many volumes, and returns them.
 func (d *Driver) WaitVolumes(count int) (volumes []sampledriver.Volume) {
 	d.world.t.Helper()
-	d.world.Eventually(fmt.Sprintf("the backend holds %d volumes", count), func() error {
+	d.world.Eventually(fmt.Sprintf("the backend has %d volumes", count), func() error {
 		volumes = d.Volumes()
-		return Expect(len(volumes) == count, "it holds %d", len(volumes))
+		return Expect(len(volumes) == count, "it has %d", len(volumes))
 	})
 	return volumes
 }
@@ -139,13 +139,13 @@ func (d *Driver) CreateRequests(name string) []*csi.CreateVolumeRequest {
 	return requests
 }
 
-// WriteData replaces what a volume holds.
+// WriteData replaces what a volume has.
 func (d *Driver) WriteData(volumeID, data string) {
 	d.world.t.Helper()
 	d.world.Must(d.Driver.WriteData(volumeID, []byte(data)))
 }
 
-// WantData fails unless the volume exists and holds the data.
+// WantData fails unless the volume exists and has the data.
 func (d *Driver) WantData(volumeID, want string) {
 	d.world.t.Helper()
 	got, err := d.ReadData(volumeID)

@@ -77,7 +77,7 @@ func (b ClaimBuilder) CreateStuck() (claim *corev1.PersistentVolumeClaim, volume
 const Denial = "denied by the cluster's policy"
 
 // Deny has admission refuse an operation on those objects of a resource for which a CEL
-// expression holds, until the returned function is called.
+// expression is true, until the returned function is called.
 func (w *World) Deny(operation admissionv1.OperationType, resource, expression string) (lift func()) {
 	w.t.Helper()
 	name := metav1.ObjectMeta{Name: w.Name(fmt.Sprintf("denial-%d", w.serial.Add(1)))}

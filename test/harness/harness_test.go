@@ -56,7 +56,7 @@ func TestWaitEndsWhenTheSidecarCrashes(t *testing.T) {
 		w, _ := harness.Start(t, "--no-such-flag")
 		w.Claim("data", w.Class("standard").Create()).Bind()
 	})
-	if err == nil || !strings.Contains(err.Error(), "ended unasked") {
+	if err == nil || !strings.Contains(err.Error(), "exited unexpectedly") {
 		t.Errorf("got %v, want word of the sidecar's end", err)
 	}
 }

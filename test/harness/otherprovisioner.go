@@ -14,7 +14,7 @@ import (
 // No sidecar may be running, and the driver may have no call in progress.
 type OtherProvisioner struct{ world *World }
 
-// OtherProvisioner returns the stand-in for the world's driver.
+// OtherProvisioner returns the simulated one for the world's driver.
 func (w *World) OtherProvisioner() OtherProvisioner { return OtherProvisioner{w} }
 
 // TakeLease writes the driver's Lease, as a provisioner with --leader-election does. The term is one second.
@@ -84,7 +84,7 @@ func (o OtherProvisioner) Serve(claim *corev1.PersistentVolumeClaim) {
 	})
 }
 
-// Remove waits until a PV is Released, and sees it off: under the policy Delete with its volume, and
+// Remove waits until a PV is Released, and deletes it: under the policy Delete with its volume, and
 // under Retain without, as when an administrator deletes it.
 func (o OtherProvisioner) Remove(pv *corev1.PersistentVolume) {
 	w := o.world

@@ -71,20 +71,20 @@ func ZoneAffinity(key, zone string) *corev1.VolumeNodeAffinity {
 	}}}}
 }
 
-// A Route is a way for a PV that is made by hand to lead to a volume's data.
-type Route func(*World, sampledriver.Volume) corev1.PersistentVolumeSource
+// A PVSource is a way for a static PV to reach a volume's data.
+type PVSource func(*World, sampledriver.Volume) corev1.PersistentVolumeSource
 
-// ViaHandle is the Route through the driver.
+// ViaHandle is the PVSource through the driver.
 func ViaHandle(w *World, v sampledriver.Volume) corev1.PersistentVolumeSource {
 	return corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: w.DriverName, VolumeHandle: v.ID}}
 }
 
-// ViaHostPath is the Route to the volume's folder on a node.
+// ViaHostPath is the PVSource to the volume's folder on a node.
 func ViaHostPath(_ *World, v sampledriver.Volume) corev1.PersistentVolumeSource {
 	return corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: v.Folder}}
 }
 
-// ViaNFS is the Route to the volume's folder on a file server. Nothing in a test mounts it.
+// ViaNFS is the PVSource to the volume's folder on a file server. Nothing in a test mounts it.
 func ViaNFS(_ *World, v sampledriver.Volume) corev1.PersistentVolumeSource {
 	return corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "files.invalid", Path: v.Folder}}
 }

@@ -46,7 +46,7 @@ func SharedCluster(t T) *Cluster {
 func New(t T) *World {
 	t.Helper()
 	w := SharedCluster(t).NewWorld(t)
-	w.sweep = true
+	w.clearAtEnd = true
 	return w
 }
 

@@ -19,18 +19,18 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/toolbox"
 )
 
-// Peer is the environment variable that gives the path of another project's program.
-type Peer string
+// ExternalProgram is the environment variable that gives the path of another project's program.
+type ExternalProgram string
 
 // The programs that some tests run beside ours.
 const (
-	UpstreamProvisioner Peer = "UPSTREAM_PROVISIONER"
-	HostpathDriver      Peer = "HOSTPATH_DRIVER"
-	SnapshotController  Peer = "SNAPSHOT_CONTROLLER"
+	UpstreamProvisioner ExternalProgram = "UPSTREAM_PROVISIONER"
+	HostpathDriver      ExternalProgram = "HOSTPATH_DRIVER"
+	SnapshotController  ExternalProgram = "SNAPSHOT_CONTROLLER"
 )
 
-// Path is the peer's binary. It skips the test if there is none.
-func (p Peer) Path(t testing.TB) string {
+// Path is the program's binary. It skips the test if there is none.
+func (p ExternalProgram) Path(t testing.TB) string {
 	t.Helper()
 	path := os.Getenv(string(p))
 	if path == "" {
@@ -46,7 +46,7 @@ type SidecarOptions struct {
 	Binary string
 	// Kubeconfig and CSIAddress replace the real ones, as for a proxy or another driver.
 	Kubeconfig, CSIAddress string
-	// Flags come last, and so win. Env holds KEY=value entries.
+	// Flags come last, and so win. Env has KEY=value entries.
 	Flags, Env []string
 	// StockTiming leaves retries and the grace period at the program's defaults.
 	StockTiming bool
@@ -200,13 +200,13 @@ func (w *World) DeleteLease() {
 	w.Must(client.IgnoreNotFound(w.Cluster.Client.Delete(w.context(), w.Lease())))
 }
 
-// crashed reports a sidecar that ended unasked.
+// crashed reports a sidecar that exited unexpectedly.
 func (w *World) crashed() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, s := range w.sidecars {
 		if state := s.State(); state != nil && !s.endIsWanted.Load() {
-			return fmt.Errorf("sidecar %d ended unasked (%s)", s.PID(), state)
+			return fmt.Errorf("sidecar %d exited unexpectedly (%s)", s.PID(), state)
 		}
 	}
 	return nil

@@ -30,9 +30,9 @@ const (
 	slowPoll  = 200 * time.Millisecond
 )
 
-// Expect turns a condition into the result of a check: nil if it holds, else what was seen instead.
-func Expect(holds bool, format string, args ...any) error {
-	if holds {
+// Expect turns a condition into the result of a check: nil if it is true, else what was seen instead.
+func Expect(condition bool, format string, args ...any) error {
+	if condition {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
@@ -44,24 +44,24 @@ func Eventually(t T, what string, check func() error) {
 	poll(t, what, check, func() error { return nil })
 }
 
-// Eventually is the package's Eventually, cut short by a sidecar that ends unasked.
+// Eventually is the package's Eventually, cut short by a sidecar that exits unexpectedly.
 func (w *World) Eventually(what string, check func() error) {
 	w.t.Helper()
 	poll(w.t, what, check, w.crashed)
 }
 
-func poll(t T, what string, check, hopeless func() error) {
+func poll(t T, what string, check, abort func() error) {
 	t.Helper()
 	deadline := time.Now().Add(Timeout)
 	for pause := firstPoll; ; pause = min(pause*3/2, slowPoll) {
 		// Asked first, so that check has seen everything that happened before the end.
-		obstacle := hopeless()
+		aborted := abort()
 		err := check()
 		switch {
 		case err == nil:
 			return
-		case obstacle != nil:
-			t.Fatalf("waiting until %s: %v: %v", what, obstacle, err)
+		case aborted != nil:
+			t.Fatalf("waiting until %s: %v: %v", what, aborted, err)
 		case time.Now().After(deadline):
 			t.Fatalf("waited %s until %s: %v", Timeout, what, err)
 		}
@@ -93,18 +93,18 @@ func sleep(t T, pause time.Duration) {
 	}
 }
 
-// WaitFor reads an object anew until holds, which looks at that object, returns true.
-func (w *World) WaitFor(object client.Object, what string, holds func() bool) {
+// WaitFor reads an object anew until done, which looks at that object, returns true.
+func (w *World) WaitFor(object client.Object, what string, done func() bool) {
 	w.t.Helper()
 	w.Eventually(object.GetName()+" "+what, func() error {
 		if err := w.read(object); err != nil {
 			return err
 		}
-		return Expect(holds(), "it is %+v", object)
+		return Expect(done(), "it is %+v", object)
 	})
 }
 
-// WaitGone waits until none of the objects is stored. A namesake with another UID does not count.
+// WaitGone waits until none of the objects is stored. An object with the same name and another UID does not count.
 func (w *World) WaitGone(objects ...client.Object) {
 	w.t.Helper()
 	for _, object := range objects {

@@ -29,9 +29,9 @@ type World struct {
 	// Driver is the sample driver, once StartDriver has run.
 	Driver *Driver
 
-	t      T
-	sweep  bool
-	serial atomic.Int32
+	t          T
+	clearAtEnd bool
+	serial     atomic.Int32
 	// nameLock is set if the test has chosen its driver's name, and is locked until the world ends.
 	nameLock *sync.Mutex
 
@@ -83,12 +83,12 @@ func (w *World) end() {
 			w.t.Logf("remove the driver's files: %v", err)
 		}
 	}
-	if w.sweep {
+	if w.clearAtEnd {
 		w.clear()
 	}
 }
 
-// clear spares later tests the load of this one's objects. Whatever it fails to delete is merely that load.
+// clear deletes the world's objects, which would slow later tests down. That is the only harm if it fails.
 func (w *World) clear() {
 	ctx, api := w.context(), w.Cluster.Client
 	objects := w.created
@@ -125,7 +125,7 @@ func (w *World) Want(condition bool, format string, args ...any) {
 func (w *World) Create(object client.Object) {
 	w.t.Helper()
 	w.Must(w.Cluster.Client.Create(w.context(), object))
-	if w.sweep {
+	if w.clearAtEnd {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.created = append(w.created, object.DeepCopyObject().(client.Object))

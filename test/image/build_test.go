@@ -40,11 +40,11 @@ func needImage(t *testing.T) image {
 	if _, err := exec.LookPath("buildah"); err != nil {
 		t.Skip("install buildah to run this test")
 	}
-	trial, err := newSandbox("trial")
+	probe, err := newSandbox("probe")
 	if err != nil {
 		t.Skipf("run this test as root, with the right to make namespaces: %v", err)
 	}
-	trial.close()
+	probe.close()
 	img, err := built()
 	if err != nil {
 		t.Fatal(err)

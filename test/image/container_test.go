@@ -21,7 +21,7 @@ type container struct {
 	folders map[string]string
 }
 
-// containerOf refuses a spec that needs more than it can do, lest a test pass on other terms than a pod's.
+// containerOf refuses a spec that needs more than it can do, so that no test passes under other conditions than a pod's.
 func containerOf(spec corev1.PodSpec, config imageConfig) (container, error) {
 	if len(spec.Containers) != 1 || len(spec.InitContainers)+len(spec.Containers[0].EnvFrom) > 0 || config.User != "" {
 		return container{}, errors.New("only one container can be run, with no envFrom and no USER in its image")

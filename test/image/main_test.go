@@ -1,6 +1,6 @@
 // Package image_test runs the programs of the image that `make image` builds as
 // their pods would: with the manifests' settings, a projected token, and a
-// read-only root that holds nothing but the image.
+// read-only root that has nothing but the image.
 //
 // Invariant: mounts and listeners of a pod exist only in that pod's own namespaces.
 //
@@ -17,7 +17,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// scratch holds buildah's storage and the audit log.
+// scratch has buildah's storage and the audit log.
 var scratch string
 
 func auditLog() string { return filepath.Join(scratch, "audit.log") }

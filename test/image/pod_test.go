@@ -24,7 +24,7 @@ type pod struct {
 	spec    corev1.PodSpec
 	sandbox *sandbox
 	service *service
-	// account is the machine's folder that holds the token.
+	// account is the machine's folder that has the token.
 	account string
 	token   token
 	log     string
@@ -102,7 +102,7 @@ func (p *pod) running() bool {
 func (p *pod) eventually(what string, check func() error) {
 	p.world.t.Helper()
 	p.world.Eventually(p.name+" "+what, func() error {
-		p.world.Want(p.running(), "%s ended unasked", p.name)
+		p.world.Want(p.running(), "%s exited unexpectedly", p.name)
 		return check()
 	})
 }

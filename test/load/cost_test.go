@@ -44,7 +44,7 @@ func TestCostOfClonesOfOneSource(t *testing.T) {
 	w.within(budget{writes: 7, reads: 5}, batch, func() {
 		w.createClaims(batch, func(name string) harness.ClaimBuilder { return w.plain("clone-" + name).CloneOf(source) })
 		w.waitIntents(1+batch, ledgerv1.PhaseBound)
-		w.WaitFor(source, "is let go", func() bool { return !metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) })
+		w.WaitFor(source, "is no longer protected", func() bool { return !metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) })
 	})
 }
 
@@ -59,7 +59,7 @@ func TestCostOfClonesOfManySources(t *testing.T) {
 		}
 		w.waitIntents(2*sources, ledgerv1.PhaseBound)
 		for _, source := range claims {
-			w.WaitFor(source, "is let go", func() bool { return !metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) })
+			w.WaitFor(source, "is no longer protected", func() bool { return !metav1.HasAnnotation(source.ObjectMeta, ledgerv1.SourceAnnotation) })
 		}
 	})
 }
@@ -83,7 +83,7 @@ func TestCostOfAdoptingRetainingAndOrderingDeleted(t *testing.T) {
 		w.waitIntents(batch, ledgerv1.PhaseRetained)
 	})
 
-	// Orders that come one by one share listings by the second, which no count can judge.
+	// Orders that come one by one share listings by the second, so their count would depend on timing.
 	sidecar.Stop()
 	for _, intent := range w.Intents() {
 		w.Order(&intent, ledgerv1.Order{Action: ledgerv1.ActionDelete})

@@ -50,44 +50,44 @@ func releasedAt(pv *corev1.PersistentVolume) time.Time {
 	return time.Time{}
 }
 
-// owedDelay is the delay that the sender of a call cannot have missed.
-func (j *judge) owedDelay(life pvLife, call sampledriver.Call) time.Duration {
-	pv, read := life.last(), j.earliestCheck(call)
-	owed := shortestDelay(life.since(read))
-	for _, class := range j.classesByName[pv.Spec.StorageClassName] {
+// requiredDelay is the delay that the sender of a call cannot have missed.
+func (c *checker) requiredDelay(history pvHistory, call sampledriver.Call) time.Duration {
+	pv, read := history.last(), c.earliestCheck(call)
+	required := shortestDelay(history.since(read))
+	for _, class := range c.classesByName[pv.Spec.StorageClassName] {
 		if class.Versions[0].Seen.Before(read) && !class.goneBy(call.Start.Time.Add(readToCall)) {
-			owed = max(owed, shortestDelay(class.since(read)))
+			required = max(required, shortestDelay(class.since(read)))
 		}
 	}
-	for _, intent := range j.intentsByHandle[handleOf(pv)] {
+	for _, intent := range c.intentsByHandle[handleOf(pv)] {
 		if intent.goneBy(call.Start.Time) {
 			continue
 		}
 		// What the request's class always said counts, whether or not the sidecar has recorded it.
-		if class, known := j.classOf(intent.last()); known {
-			owed = max(owed, shortestDelay(class.Versions))
+		if class, known := c.classOf(intent.last()); known {
+			required = max(required, shortestDelay(class.Versions))
 		}
 		for _, version := range intent.Versions {
 			if version.Seen.Before(read) {
-				owed = max(owed, time.Duration(version.Object.Spec.DeletionDelay.Seconds)*time.Second)
+				required = max(required, time.Duration(version.Object.Spec.DeletionDelay.Seconds)*time.Second)
 			}
 		}
 	}
-	return owed
+	return required
 }
 
 // early reports whether a call came while the delay of one of a volume's PVs ran.
-func (j *judge) early(id string, call sampledriver.Call) bool {
-	return slices.ContainsFunc(j.pvsByHandle[id], func(life pvLife) bool {
-		owed := j.owedDelay(life, call)
-		return owed > 0 && !life.goneBy(call.Start.Time) && call.Start.Time.Before(releasedAt(life.last()).Add(owed))
+func (c *checker) early(id string, call sampledriver.Call) bool {
+	return slices.ContainsFunc(c.pvsByHandle[id], func(history pvHistory) bool {
+		required := c.requiredDelay(history, call)
+		return required > 0 && !history.goneBy(call.Start.Time) && call.Start.Time.Before(releasedAt(history.last()).Add(required))
 	})
 }
 
-// allowedDelay is the longest that anyone has asked for. The intent has no say, or a sidecar could excuse itself.
-func (j *judge) allowedDelay(pv *corev1.PersistentVolume) time.Duration {
+// allowedDelay is the longest that anyone has asked for. It ignores the intent, since the sidecar could write any delay there.
+func (c *checker) allowedDelay(pv *corev1.PersistentVolume) time.Duration {
 	allowed := delayOf(pv)
-	for _, class := range j.classesByName[pv.Spec.StorageClassName] {
+	for _, class := range c.classesByName[pv.Spec.StorageClassName] {
 		for _, version := range class.Versions {
 			allowed = max(allowed, delayOf(version.Object))
 		}
@@ -96,14 +96,14 @@ func (j *judge) allowedDelay(pv *corev1.PersistentVolume) time.Duration {
 }
 
 // delayed reports whether a PV's delay outlasts the run.
-func (j *judge) delayed(pv *corev1.PersistentVolume) bool {
-	allowed := j.allowedDelay(pv)
-	return deletable(pv) && allowed > 0 && releasedAt(pv).Add(allowed).After(j.End)
+func (c *checker) delayed(pv *corev1.PersistentVolume) bool {
+	allowed := c.allowedDelay(pv)
+	return deletable(pv) && allowed > 0 && releasedAt(pv).Add(allowed).After(c.End)
 }
 
 // mayShare reports whether a PV's class names a folder, or went before the sidecar could look at it.
-func (j *judge) mayShare(pv *corev1.PersistentVolume, origin ledgerv1.Origin) bool {
-	return slices.ContainsFunc(j.classesByName[pv.Spec.StorageClassName], func(class classLife) bool {
+func (c *checker) mayShare(pv *corev1.PersistentVolume, origin ledgerv1.Origin) bool {
+	return slices.ContainsFunc(c.classesByName[pv.Spec.StorageClassName], func(class classHistory) bool {
 		return class.ever(sharesFolder) || origin != ledgerv1.OriginProvisioned && !class.exists()
 	})
 }

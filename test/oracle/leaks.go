@@ -9,22 +9,22 @@ import (
 
 // leaks checks that each volume that a call made is gone, behind a PV, on an intent, or forgotten on purpose.
 // Whether that intent has come to rest is another check.
-func (j *judge) leaks() {
-	for _, call := range j.Calls {
+func (c *checker) leaks() {
+	for _, call := range c.Calls {
 		for _, volume := range call.Created {
-			if j.stored[volume.ID] && !j.shown(volume) && !j.typed("forget", volume.Name) {
-				note(&j.Leaked, "volume %s, named %s", volume.ID, j.about(volume.Name))
+			if c.stored[volume.ID] && !c.accountedFor(volume) && !c.commandGiven("forget", volume.Name) {
+				report(&c.Leaked, "volume %s, named %s", volume.ID, c.describe(volume.Name))
 			}
 		}
 	}
 }
 
-func (j *judge) shown(volume sampledriver.Volume) bool {
-	pvs := j.pvsByHandle[volume.ID]
-	if j.NoLedger {
+func (c *checker) accountedFor(volume sampledriver.Volume) bool {
+	pvs := c.pvsByHandle[volume.ID]
+	if c.NoLedger {
 		// With no ledger, nothing is meant to show a volume that was retained on purpose.
-		return slices.ContainsFunc(pvs, func(life pvLife) bool { return life.exists() || retains(life.last()) })
+		return slices.ContainsFunc(pvs, func(history pvHistory) bool { return history.exists() || retains(history.last()) })
 	}
-	byName := slices.ContainsFunc(present(j.intentsByVolume[volume.Name]), func(i *harness.Intent) bool { return i.Spec.VolumeHandle == "" })
-	return present(pvs) != nil || present(j.intentsByHandle[volume.ID]) != nil || byName
+	byName := slices.ContainsFunc(present(c.intentsByVolume[volume.Name]), func(i *harness.Intent) bool { return i.Spec.VolumeHandle == "" })
+	return present(pvs) != nil || present(c.intentsByHandle[volume.ID]) != nil || byName
 }

@@ -29,7 +29,7 @@ const (
 type Spec struct {
 	Path string
 	Args []string
-	// Env holds KEY=value entries that are laid over the parent's environment.
+	// Env has KEY=value entries that are laid over the parent's environment.
 	Env []string
 	// Log is the file that both output streams are appended to.
 	Log string
@@ -57,7 +57,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 
 	cmd := exec.Command(spec.Path, spec.Args...)
-	// The parent's collector may be tuned for compiling. Memory and speed are judged as a pod would have them.
+	// The parent's collector may be tuned for compiling. Memory and speed are measured as a pod would have them.
 	cmd.Env = slices.Concat(os.Environ(), []string{"GOGC=", "GOMEMLIMIT="}, spec.Env)
 	cmd.Stdout, cmd.Stderr = log, log
 	// A group of its own keeps Ctrl-C from the child, so the parent decides the order of shutdown.

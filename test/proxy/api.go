@@ -26,7 +26,7 @@ import (
 
 // API is a loopback proxy for a test's API server. It has no credentials of its own: the sender's pass through.
 type API struct {
-	tap[Request]
+	interceptor[Request]
 	// Kubeconfig is the path of the given credentials, pointed at the proxy.
 	Kubeconfig string
 
@@ -44,7 +44,7 @@ func StartAPI(t harness.T, kubeconfig string) *API {
 	anonymous.DisableCompression = true
 	transport, err := rest.TransportFor(anonymous)
 	harness.Must(t, err)
-	p := &API{tap: tap[Request]{t: t}, Kubeconfig: filepath.Join(scratch(t), "kubeconfig"), host: config.Host, transport: transport}
+	p := &API{interceptor: interceptor[Request]{t: t}, Kubeconfig: filepath.Join(tempDir(t), "kubeconfig"), host: config.Host, transport: transport}
 
 	// A client sends its token over TLS only.
 	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
@@ -59,8 +59,8 @@ func StartAPI(t harness.T, kubeconfig string) *API {
 	return p
 }
 
-// scratch makes a folder whose path is short enough for a socket.
-func scratch(t harness.T) string {
+// tempDir makes a folder whose path is short enough for a socket.
+func tempDir(t harness.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "proxy-")
 	harness.Must(t, err)
@@ -97,7 +97,7 @@ func (p *API) serve(w http.ResponseWriter, in *http.Request) {
 
 	var answer answer
 	if request.IsWrite() {
-		p.carry(func() Request {
+		p.forward(func() Request {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(in.Context()), harness.Timeout)
 			defer cancel()
 			answer, err = p.exchange(ctx, in, body)

@@ -44,17 +44,22 @@ const toTheSecond = "2006-01-02T15:04:05"
 
 var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
 
-// shiftLines goes by lines, since a watch never ends. The length stays the same.
+// ShiftTimes moves every time in the JSON of API objects. The length stays the same.
+func ShiftTimes(json []byte, by time.Duration) []byte {
+	return timestamp.ReplaceAllFunc(json, func(text []byte) []byte {
+		moment, _ := time.Parse(toTheSecond, string(text)) // Every match in an API object is a time.
+		return moment.Add(by).AppendFormat(nil, toTheSecond)
+	})
+}
+
+// shiftLines goes by lines, since a watch never ends.
 func shiftLines(body io.ReadCloser, by time.Duration) io.ReadCloser {
 	out, in := io.Pipe()
 	go func() {
 		defer body.Close()
 		for lines := bufio.NewReader(body); ; {
 			line, end := lines.ReadBytes('\n')
-			_, closed := io.Copy(in, bytes.NewReader(timestamp.ReplaceAllFunc(line, func(text []byte) []byte {
-				moment, _ := time.Parse(toTheSecond, string(text)) // Every match in an API object is a time.
-				return moment.Add(by).AppendFormat(nil, toTheSecond)
-			})))
+			_, closed := io.Copy(in, bytes.NewReader(ShiftTimes(line, by)))
 			if end != nil || closed != nil {
 				in.CloseWithError(end)
 				return

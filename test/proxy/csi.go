@@ -55,7 +55,7 @@ func Calls(method string) func(Call) bool {
 // CSI is a proxy for a driver's socket. Each connection to it has one of its own to the driver, whose
 // history so still tells processes apart. While the driver is down, calls are answered Unavailable.
 type CSI struct {
-	tap[Call]
+	interceptor[Call]
 	// Socket is the path to give a sidecar.
 	Socket string
 }
@@ -63,7 +63,7 @@ type CSI struct {
 // StartCSI starts a proxy for the driver at a socket's path. It ends with t.
 func StartCSI(t harness.T, driverSocket string) *CSI {
 	t.Helper()
-	p := &CSI{tap: tap[Call]{t: t}, Socket: filepath.Join(scratch(t), "csi.sock")}
+	p := &CSI{interceptor: interceptor[Call]{t: t}, Socket: filepath.Join(tempDir(t), "csi.sock")}
 	listener, err := net.Listen("unix", p.Socket)
 	harness.Must(t, err)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(p.serve), grpc.StatsHandler(dialer{driverSocket}))
@@ -102,7 +102,7 @@ func (p *CSI) relay(stream grpc.ServerStream) error {
 	if err := p.pass(ctx, Before, call); err != nil {
 		return err
 	}
-	p.carry(func() Call {
+	p.forward(func() Call {
 		err = ctx.Value(linkKey{}).(*link).invoke(ctx, path, request, response)
 		if call.End, call.Code = time.Now(), status.Code(err); err == nil {
 			call.Response = response

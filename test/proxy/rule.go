@@ -65,10 +65,10 @@ func (r *Rule) Wait(hits int) {
 
 func (r *Rule) inForce() bool { return r.released.Err() == nil }
 
-// tap is what both proxies share: rules for, and a record of, a Request or a Call.
-type tap[E any] struct {
-	t      harness.T
-	flying atomic.Int64
+// interceptor is what both proxies share: rules for, and a record of, a Request or a Call.
+type interceptor[E any] struct {
+	t        harness.T
+	inFlight atomic.Int64
 
 	mu           sync.Mutex
 	interceptors []func(context.Context, Stage, E) error
@@ -78,14 +78,14 @@ type tap[E any] struct {
 // Intercept calls a function at both stages of everything that passes, on the sender's time and
 // from many goroutines. The context ends when the sender gives up. An error takes the place of
 // the server's answer: ErrDrop, or else an API status error or a gRPC status error.
-func (p *tap[E]) Intercept(intercept func(context.Context, Stage, E) error) *Rule {
+func (p *interceptor[E]) Intercept(intercept func(context.Context, Stage, E) error) *Rule {
 	rule := newRule(p.t)
 	p.add(rule, intercept)
 	return rule
 }
 
 // Hold stops what matches at a stage, until the rule is released or the sender gives up.
-func (p *tap[E]) Hold(stage Stage, match func(E) bool) *Rule {
+func (p *interceptor[E]) Hold(stage Stage, match func(E) bool) *Rule {
 	return p.when(stage, match, func(ctx context.Context, rule *Rule, _ E) error {
 		select {
 		case <-rule.released.Done():
@@ -97,14 +97,14 @@ func (p *tap[E]) Hold(stage Stage, match func(E) bool) *Rule {
 }
 
 // DropReply lets what matches be applied, and leaves the sender with a transport error.
-func (p *tap[E]) DropReply(match func(E) bool) *Rule {
+func (p *interceptor[E]) DropReply(match func(E) bool) *Rule {
 	return p.when(After, match, func(context.Context, *Rule, E) error { return ErrDrop })
 }
 
 // Idle reports whether every write or call that was passed on has been answered and recorded.
-func (p *tap[E]) Idle() bool { return p.flying.Load() == 0 }
+func (p *interceptor[E]) Idle() bool { return p.inFlight.Load() == 0 }
 
-func (p *tap[E]) when(stage Stage, match func(E) bool, act func(context.Context, *Rule, E) error) *Rule {
+func (p *interceptor[E]) when(stage Stage, match func(E) bool, act func(context.Context, *Rule, E) error) *Rule {
 	rule := newRule(p.t)
 	p.add(rule, func(ctx context.Context, at Stage, e E) error {
 		if at != stage || !match(e) {
@@ -116,7 +116,7 @@ func (p *tap[E]) when(stage Stage, match func(E) bool, act func(context.Context,
 	return rule
 }
 
-func (p *tap[E]) add(rule *Rule, intercept func(context.Context, Stage, E) error) {
+func (p *interceptor[E]) add(rule *Rule, intercept func(context.Context, Stage, E) error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.interceptors = append(p.interceptors, func(ctx context.Context, stage Stage, e E) error {
@@ -128,7 +128,7 @@ func (p *tap[E]) add(rule *Rule, intercept func(context.Context, Stage, E) error
 }
 
 // pass runs the rules, oldest first, until one gives an error.
-func (p *tap[E]) pass(ctx context.Context, stage Stage, e E) error {
+func (p *interceptor[E]) pass(ctx context.Context, stage Stage, e E) error {
 	p.mu.Lock()
 	interceptors := p.interceptors
 	p.mu.Unlock()
@@ -143,17 +143,17 @@ func (p *tap[E]) pass(ctx context.Context, stage Stage, e E) error {
 	return nil
 }
 
-// carry passes a write or a call on, and records it with its answer.
-func (p *tap[E]) carry(send func() E) {
-	p.flying.Add(1)
-	defer p.flying.Add(-1)
+// forward passes a write or a call on, and records it with its answer.
+func (p *interceptor[E]) forward(send func() E) {
+	p.inFlight.Add(1)
+	defer p.inFlight.Add(-1)
 	e := send()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.record = append(p.record, e)
 }
 
-func (p *tap[E]) recorded() []E {
+func (p *interceptor[E]) recorded() []E {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clip(p.record)

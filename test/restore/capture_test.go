@@ -20,7 +20,7 @@ import (
 
 var capture = flag.String("capture", "", "add this build's intents and deletion records to the fixtures, under this prefix, such as a release's number")
 
-// TestCaptureFixtures takes intents through their lives, and keeps what the API server holds on the way.
+// TestCaptureFixtures takes intents through their lives, and keeps what the API server has on the way.
 func TestCaptureFixtures(t *testing.T) {
 	if *capture == "" {
 		t.Skip("run with -capture=<release> to add fixtures")
@@ -127,10 +127,10 @@ func TestCaptureFixtures(t *testing.T) {
 	}})
 	keep("adopted-retained-order-restore", retained)
 	w.ForceDelete(vanished, vanishedPV)
-	planted := w.Driver.AddVolume(sampledriver.Volume{})
+	unrecorded := w.Driver.AddVolume(sampledriver.Volume{})
 	sidecar = w.StartSidecar(quickClient, "--audit-interval=300ms", "--orphan-grace-period=1s")
 	keep("provisioned-orphaned-probably-deleted", w.WaitReason(vanished, ledgerv1.ReasonPersistentVolumeLost))
-	keep("audit-orphaned", w.WaitVolumeReason(planted.ID, ledgerv1.ReasonUntracked))
+	keep("audit-orphaned", w.WaitVolumeReason(unrecorded.ID, ledgerv1.ReasonUntracked))
 
 	sidecar.Kill()
 

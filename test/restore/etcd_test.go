@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"testing"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/harness"
+	"github.com/volume-ledger/volume-ledger/test/proxy"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
@@ -21,7 +21,7 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	t.Parallel()
 	// With a stock Lease, a slow restore would end the sidecar, and its cache of the future with it.
 	w, sidecar := onOwnCluster(t, "--leader-election-lease-duration=1h", "--leader-election-renew-deadline=30m")
-	e, sidecar := buildEstate(w, sidecar)
+	e, sidecar := createVolumeSet(w, sidecar)
 	w.Driver.SetModes(sampledriver.Modes{})
 	class := w.Class("more").Create()
 	regretted, regrettedPV := w.Claim("regretted", class).BindAndFill()
@@ -117,8 +117,6 @@ func TestIntentUnattendedForFifteenMinutesIsStale(t *testing.T) {
 	}
 }
 
-var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
-
 // backdate moves each time in an intent back. The API server lets nobody do that, so it writes to the test's own etcd.
 func backdate(t *testing.T, w *harness.World, intent *harness.Intent, by time.Duration) {
 	t.Helper()
@@ -127,12 +125,7 @@ func backdate(t *testing.T, w *harness.World, intent *harness.Intent, by time.Du
 	older.APIVersion, older.Kind, older.ResourceVersion = ledgerv1.SchemeGroupVersion.String(), "VolumeProvisioningIntent", ""
 	value, err := json.Marshal(older)
 	harness.Must(t, err)
-	value = timestamp.ReplaceAllFunc(value, func(text []byte) []byte {
-		const layout = "2006-01-02T15:04:05"
-		at, err := time.Parse(layout, string(text))
-		harness.Must(t, err)
-		return at.Add(-by).AppendFormat(nil, layout)
-	})
+	value = proxy.ShiftTimes(value, -by)
 	put, err := json.Marshal(map[string][]byte{"key": fmt.Appendf(nil, "/registry/%s/%s/%s", ledgerv1.GroupName, ledgerv1.Plural, intent.Name), "value": value})
 	harness.Must(t, err)
 	response, err := http.Post(w.Cluster.EtcdURL()+"/v3/kv/put", "application/json", bytes.NewReader(put))

@@ -21,7 +21,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// fixtureDir holds intents, deletion records and pauses as a release has stored them. Clusters keep such objects for ever,
+// fixtureDir has intents, deletion records and pauses as a release has stored them. Clusters keep such objects for ever,
 // so a file here is never changed or removed: if one fails, it is the API that has broken.
 const fixtureDir = "testdata/v1alpha1"
 

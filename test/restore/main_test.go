@@ -27,17 +27,17 @@ func onOwnCluster(t *testing.T, flags ...string) (*harness.World, *harness.Sidec
 	return w, w.StartSidecar(append(flags, quickClient)...)
 }
 
-// estate is a filled volume in each state that has data to lose.
-type estate struct {
+// volumeSet is a filled volume in each state that has data to lose.
+type volumeSet struct {
 	bound, released, retained, held *corev1.PersistentVolumeClaim
 	volumes                         []string
 	// early are the intents of the first three as they were before the driver answered.
 	early []harness.Intent
 }
 
-// buildEstate returns the sidecar that it leaves running. From then on any replay destroys data.
-func buildEstate(w *harness.World, sidecar *harness.Sidecar) (estate, *harness.Sidecar) {
-	var e estate
+// createVolumeSet returns the sidecar that it leaves running. From then on any replay destroys data.
+func createVolumeSet(w *harness.World, sidecar *harness.Sidecar) (volumeSet, *harness.Sidecar) {
+	var e volumeSet
 	var volume string
 	e.held, volume = sidecar.DieCreating(w.Claim("held", w.Class("keep").Retain().Create()))
 	w.DeleteAndWait(e.held)
@@ -70,8 +70,8 @@ func buildEstate(w *harness.World, sidecar *harness.Sidecar) (estate, *harness.S
 	return e, sidecar
 }
 
-// wantServed checks that all data is there, that the PVs have intents, and that a volume's life still runs its course.
-func (e estate) wantServed(w *harness.World) {
+// wantServed checks that all data is there, that the PVs have intents, and that a new volume is still made and deleted.
+func (e volumeSet) wantServed(w *harness.World) {
 	w.WaitIntent(e.bound, ledgerv1.PhaseBound)
 	w.WaitIntent(e.released, ledgerv1.PhaseBound)
 	claim, pv := w.Claim("later", w.Class("later").Create()).Bind()

@@ -16,7 +16,7 @@ import (
 func TestAllIntentsDeleted(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t, quickClient)
-	e, sidecar := buildEstate(w, sidecar)
+	e, sidecar := createVolumeSet(w, sidecar)
 	deleteAllIntents(w)
 	w.WaitIntent(e.bound, ledgerv1.PhaseBound)
 	w.WaitIntent(e.released, ledgerv1.PhaseBound)
@@ -30,7 +30,7 @@ func TestAllIntentsDeleted(t *testing.T) {
 func TestCRDDeletedAndReinstalled(t *testing.T) {
 	t.Parallel()
 	w, sidecar := onOwnCluster(t)
-	e, _ := buildEstate(w, sidecar)
+	e, _ := createVolumeSet(w, sidecar)
 	w.Kubectl("delete", "crd", ledgerv1.Plural+"."+ledgerv1.GroupName)
 
 	waiting := w.Claim("waiting", w.Class("other").Create()).Create()
@@ -75,7 +75,7 @@ func TestIntentsRestoredIntoTheSameCluster(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t, quickClient)
-			e, sidecar := buildEstate(w, sidecar)
+			e, sidecar := createVolumeSet(w, sidecar)
 			backup := w.Intents()
 			if c.early {
 				backup = append(e.early, w.IntentsOf(e.held)...)
@@ -94,21 +94,21 @@ func TestIntentsRestoredIntoTheSameCluster(t *testing.T) {
 
 func TestIntentsRestoredIntoAnotherCluster(t *testing.T) {
 	t.Parallel()
-	home, sidecar := harness.Start(t, quickClient)
-	e, _ := buildEstate(home, sidecar)
-	away := harness.StartCluster(t, harness.Options{}).NewNamedWorld(t, home.Namespace)
-	away.Driver = home.Driver
-	away.Class("standard").Create()
-	away.StartSidecar(quickClient)
+	original, sidecar := harness.Start(t, quickClient)
+	e, _ := createVolumeSet(original, sidecar)
+	other := harness.StartCluster(t, harness.Options{}).NewNamedWorld(t, original.Namespace)
+	other.Driver = original.Driver
+	other.Class("standard").Create()
+	other.StartSidecar(quickClient)
 
-	for _, backup := range [][]harness.Intent{home.Intents(), e.early} {
-		restoreIntents(away, backup, func(*harness.Intent) {})
+	for _, backup := range [][]harness.Intent{original.Intents(), e.early} {
+		restoreIntents(other, backup, func(*harness.Intent) {})
 		for _, intent := range backup {
-			away.WaitReason(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: intent.Spec.Claim.Name, UID: intent.Spec.Claim.UID}}, ledgerv1.ReasonImported)
+			other.WaitReason(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: intent.Spec.Claim.Name, UID: intent.Spec.Claim.UID}}, ledgerv1.ReasonImported)
 		}
-		away.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
-		away.Driver.WantIntact(e.volumes...)
-		deleteAllIntents(away)
+		other.Driver.WantNoMoreCalls(sampledriver.CreateVolume)
+		other.Driver.WantIntact(e.volumes...)
+		deleteAllIntents(other)
 	}
-	e.wantServed(home)
+	e.wantServed(original)
 }

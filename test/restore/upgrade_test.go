@@ -32,7 +32,7 @@ func TestUpgradeFromThePreviousRelease(t *testing.T) {
 	t.Run("a new sidecar stops at the old chart", func(t *testing.T) { wantStopAtOldChart(t, cluster.NewWorld(t)) })
 
 	binary := filepath.Join(checkout, ".bin", "ledger-provisioner")
-	mixed, flagged := newLegacy(t, cluster, binary), newLegacy(t, cluster, binary)
+	mixed, flagged := newOldInstall(t, cluster, binary), newOldInstall(t, cluster, binary)
 	mixed.leaveEveryState()
 	flagged.leaveHoldByFlag()
 
@@ -46,7 +46,7 @@ func TestUpgradeFromThePreviousRelease(t *testing.T) {
 	mixed.stopAndLeaveOpenWork()
 	flagged.sidecar.Stop()
 
-	for _, l := range []*legacy{mixed, flagged} {
+	for _, l := range []*oldInstall{mixed, flagged} {
 		l.upgrade()
 	}
 }
@@ -77,7 +77,7 @@ func wantStopAtOldChart(t *testing.T, w *harness.World) {
 }
 
 // specs are those of the driver's intents, by name. They are untyped, so that a field which the Go types lack shows too.
-func (l *legacy) specs() map[string]map[string]any {
+func (l *oldInstall) specs() map[string]map[string]any {
 	l.t.Helper()
 	var list unstructured.UnstructuredList
 	l.Must(list.UnmarshalJSON([]byte(l.Kubectl("get", ledgerv1.Plural, "--output=json", "--field-selector", ledgerv1.FieldDriver+"="+l.DriverName))))
@@ -89,7 +89,7 @@ func (l *legacy) specs() map[string]map[string]any {
 }
 
 // upgrade starts this release's sidecar, with a grace period of a second, and checks what it makes of the old intents.
-func (l *legacy) upgrade() {
+func (l *oldInstall) upgrade() {
 	t := l.t
 	before, swapped := l.specs(), time.Now()
 	l.Driver.Restart() // That ends every fault.
@@ -147,7 +147,7 @@ func (l *legacy) upgrade() {
 	}
 }
 
-func (l *legacy) waits(volumeName string) bool {
+func (l *oldInstall) waits(volumeName string) bool {
 	for claim := range l.waiting {
 		if harness.VolumeName(claim) == volumeName {
 			return true

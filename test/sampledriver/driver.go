@@ -1,4 +1,4 @@
-// Package sampledriver starts and steers the sample CSI driver, a process whose
+// Package sampledriver starts and controls the sample CSI driver, a process whose
 // volumes are folders and which can misbehave as real drivers do.
 //
 // Its invariant: what it reports comes from the driver's journal and folders,
@@ -57,7 +57,7 @@ func Build(ctx context.Context, dir string) (string, error) {
 type Options struct {
 	// Binary is the program test/cmd/sample-driver; see Build.
 	Binary string
-	// Dir holds the driver's state. If empty, it is a folder that Close removes.
+	// Dir has the driver's state. If empty, it is a folder that Close removes.
 	Dir string
 	// Socket is where CSI is served. If empty, a short enough path is chosen.
 	Socket string
@@ -118,7 +118,7 @@ func (d *Driver) Socket() string { return d.socket }
 // LogFile has the output of every run, which is empty unless one has failed.
 func (d *Driver) LogFile() string { return filepath.Join(d.scratch, "driver.log") }
 
-// VolumesDir is the folder that holds the folders of the volumes.
+// VolumesDir is the folder that has the folders of the volumes.
 func (d *Driver) VolumesDir() string { return server.VolumesDir(d.dir) }
 
 // Kill ends the process with SIGKILL, if it runs, and waits until it is gone.

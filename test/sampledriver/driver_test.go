@@ -27,11 +27,11 @@ func TestStateSurvivesAKill(t *testing.T) {
 	r.Kill()
 	before := must(r.Volumes())
 	if err := r.ForgetNames(); !errors.Is(err, ErrNotRunning) {
-		t.Errorf("steering a dead driver: %v", err)
+		t.Errorf("controlling a dead driver: %v", err)
 	}
 	check(r.SetModes(Modes{CreateThenInternal: true}))
 	// What a kill in the middle of a create leaves: a folder and half a record.
-	check(os.Mkdir(filepath.Join(r.VolumesDir(), "stray"), 0o750))
+	check(os.Mkdir(filepath.Join(r.VolumesDir(), "unrecorded"), 0o750))
 	journal := must(os.OpenFile(filepath.Join(r.dir, "journal.jsonl"), os.O_APPEND|os.O_WRONLY, 0))
 	must(journal.WriteString(`{"Seq":`))
 	check(journal.Close())

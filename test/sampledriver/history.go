@@ -126,7 +126,7 @@ type replica struct {
 	offset  int64
 	backend *backend.Backend
 	calls   []Call
-	// responses holds the type of the response for each call that has not ended.
+	// responses has the type of the response for each call that has not ended.
 	responses map[uint64]protoreflect.MessageDescriptor
 }
 

@@ -33,24 +33,24 @@ var everything = Capabilities{
 	Modify: true, List: true, Capacity: true, SingleNodeMultiWriter: true,
 }
 
-// rig is a driver and a connection to it.
-type rig struct {
+// fixture is a driver and a connection to it.
+type fixture struct {
 	*Driver
 	t   testing.TB
 	ctx context.Context
 	csi csi.ControllerClient
 }
 
-func start(t testing.TB, config Config) *rig {
+func start(t testing.TB, config Config) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	r := &rig{Driver: must(Start(ctx, Options{Binary: binary, Config: config})), t: t, ctx: ctx}
+	r := &fixture{Driver: must(Start(ctx, Options{Binary: binary, Config: config})), t: t, ctx: ctx}
 	t.Cleanup(func() { check(r.Close()) })
 	r.connect()
 	return r
 }
 
-func (r *rig) connect() *grpc.ClientConn {
+func (r *fixture) connect() *grpc.ClientConn {
 	conn := must(grpc.NewClient("unix://"+r.Socket(), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	r.t.Cleanup(func() { conn.Close() })
 	r.csi = csi.NewControllerClient(conn)
@@ -76,7 +76,7 @@ func cloneRequest(name, sourceID string) *csi.CreateVolumeRequest {
 	return r
 }
 
-func (r *rig) create(request *csi.CreateVolumeRequest, want codes.Code) string {
+func (r *fixture) create(request *csi.CreateVolumeRequest, want codes.Code) string {
 	r.t.Helper()
 	response, err := r.csi.CreateVolume(r.ctx, request)
 	if status.Code(err) != want {
@@ -85,7 +85,7 @@ func (r *rig) create(request *csi.CreateVolumeRequest, want codes.Code) string {
 	return response.GetVolume().GetVolumeId()
 }
 
-func (r *rig) remove(id string, want codes.Code) {
+func (r *fixture) remove(id string, want codes.Code) {
 	r.t.Helper()
 	if _, err := r.csi.DeleteVolume(r.ctx, &csi.DeleteVolumeRequest{VolumeId: id}); status.Code(err) != want {
 		r.t.Fatalf("delete: got %v, want %v", err, want)
@@ -93,7 +93,7 @@ func (r *rig) remove(id string, want codes.Code) {
 }
 
 // createInBackground returns a function that hangs up, and waits for the caller's end.
-func (r *rig) createInBackground(name string) (hangUp func()) {
+func (r *fixture) createInBackground(name string) (hangUp func()) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	client, done := r.csi, make(chan struct{})
 	go func() {
@@ -105,7 +105,7 @@ func (r *rig) createInBackground(name string) (hangUp func()) {
 }
 
 // firstCreate waits until the first CreateVolume is as wanted.
-func (r *rig) firstCreate(wanted func(Call) bool) Call {
+func (r *fixture) firstCreate(wanted func(Call) bool) Call {
 	r.t.Helper()
 	for r.ctx.Err() == nil {
 		if calls := must(r.Calls(CreateVolume, "")); len(calls) > 0 && wanted(calls[0]) {
@@ -117,7 +117,7 @@ func (r *rig) firstCreate(wanted func(Call) bool) Call {
 	return Call{}
 }
 
-func (r *rig) wantVolumes(want int) {
+func (r *fixture) wantVolumes(want int) {
 	r.t.Helper()
 	volumes, folders := must(r.Volumes()), must(os.ReadDir(r.VolumesDir()))
 	if len(volumes) != want || len(folders) != want {
@@ -125,10 +125,10 @@ func (r *rig) wantVolumes(want int) {
 	}
 }
 
-func (r *rig) wantData(id, want string) {
+func (r *fixture) wantData(id, want string) {
 	r.t.Helper()
 	if got := string(must(r.ReadData(id))); got != want {
-		r.t.Fatalf("volume holds %q, want %q", got, want)
+		r.t.Fatalf("volume has %q, want %q", got, want)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package backend is the storage system behind the sample driver: names, zones
-// and the habits of real drivers, in memory, with no I/O and no clock.
+// and the behaviours of real drivers, in memory, with no I/O and no clock.
 //
 // Its invariant: every lasting change goes through Apply and is returned to the
 // caller, so applying the same changes to a new Backend rebuilds this one.
@@ -20,14 +20,14 @@ type Source struct {
 	SnapshotID string `json:",omitempty"`
 }
 
-// Volume is a volume as the backend holds it. Its maps must not be changed.
+// Volume is a volume as the backend stores it. Its maps must not be changed.
 type Volume struct {
 	ID     string
 	Name   string
 	Zone   string `json:",omitempty"`
 	Size   int64
 	Source Source `json:",omitzero"`
-	// Folder holds the data. The backend only names it.
+	// Folder has the data. The backend only names it.
 	Folder     string
 	Parameters map[string]string `json:",omitempty"`
 	Mutable    map[string]string `json:",omitempty"`
@@ -78,14 +78,14 @@ type Change struct {
 	Wiped []string `json:",omitempty"`
 }
 
-// Backend holds volumes and snapshots.
+// Backend stores volumes and snapshots.
 type Backend struct {
 	// Config may be changed between calls.
 	Config Config
 
 	serial     uint64
 	volumes    map[string]Volume
-	order      []listed
+	send       []listed
 	names      index
 	folders    index
 	used       map[string]int64
@@ -127,7 +127,7 @@ func (b *Backend) Apply(c Change) {
 		v := *c.Volume
 		b.serial = v.Serial
 		b.volumes[v.ID] = v
-		b.order = append(b.order, listed{v.Serial, v.ID})
+		b.send = append(b.send, listed{v.Serial, v.ID})
 		b.names.add(v.Name, v.ID)
 		b.folders.add(v.Folder, v.ID)
 		b.used[v.Zone] += v.Size

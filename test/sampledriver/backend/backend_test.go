@@ -18,8 +18,8 @@ func step(b *Backend, random *rand.Rand) []Change {
 	}
 	name := strconv.Itoa(random.IntN(20))
 	var id string
-	if len(b.order) > 0 {
-		id = b.order[random.IntN(len(b.order))].id
+	if len(b.send) > 0 {
+		id = b.send[random.IntN(len(b.send))].id
 	}
 	var changes []Change
 	switch n := random.IntN(100); {

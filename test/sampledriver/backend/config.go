@@ -33,7 +33,7 @@ const (
 	DefaultSize int64 = 1 << 30
 )
 
-// Modes switch on the habits of real drivers. They can be combined.
+// Modes switch on the behaviours of real drivers. They can be combined.
 type Modes struct {
 	// CreateThenInternal answers Internal to the call that makes a volume. A
 	// replay finds the volume and succeeds.

@@ -64,7 +64,7 @@ func (b *Backend) Abandon(a Attempt) {
 func (b *Backend) Finish(a Attempt, now time.Time) (Volume, []Change, error) {
 	b.Abandon(a)
 	r, modes := a.request, b.Config.Modes
-	if err := b.screen(r); err != nil {
+	if err := b.precheck(r); err != nil {
 		return Volume{}, nil, err
 	}
 	if modes.ImportID != "" {
@@ -101,8 +101,8 @@ func (b *Backend) Finish(a Attempt, now time.Time) (Volume, []Change, error) {
 	return b.report(v), nil, nil
 }
 
-// screen makes the checks that come before any look for the volume.
-func (b *Backend) screen(r Request) error {
+// precheck makes the checks that come before any look for the volume.
+func (b *Backend) precheck(r Request) error {
 	modes := b.Config.Modes
 	switch {
 	case r.Size < 0 || r.Limit < 0 || r.Limit > 0 && r.Limit < r.Size:

@@ -18,8 +18,8 @@ type listed struct {
 }
 
 func (b *Backend) compactOrder() {
-	if len(b.order) > 2*len(b.volumes) {
-		b.order = slices.DeleteFunc(b.order, func(entry listed) bool {
+	if len(b.send) > 2*len(b.volumes) {
+		b.send = slices.DeleteFunc(b.send, func(entry listed) bool {
 			return b.volumes[entry.id].Serial != entry.serial
 		})
 	}
@@ -59,10 +59,10 @@ func (b *Backend) List(token string, limit int) ([]Volume, string, error) {
 }
 
 func (b *Backend) page(from uint64, size int) (page []Volume, next string) {
-	start, _ := slices.BinarySearchFunc(b.order, from, func(entry listed, serial uint64) int {
+	start, _ := slices.BinarySearchFunc(b.send, from, func(entry listed, serial uint64) int {
 		return cmp.Compare(entry.serial, serial)
 	})
-	for _, entry := range b.order[start:] {
+	for _, entry := range b.send[start:] {
 		v := b.volumes[entry.id]
 		if v.Serial != entry.serial {
 			continue

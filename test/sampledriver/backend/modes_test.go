@@ -48,14 +48,14 @@ func pick[T any](on bool, with, without T) T {
 	return without
 }
 
-// Each story runs with its mode and without, so the switch is what makes the difference.
+// Each scenario runs with its mode and without, so the switch is what makes the difference.
 func TestModes(t *testing.T) {
 	x := Request{Name: "x"}
 	in := func(zone string) Request { return Request{Name: "x", Preferred: []string{zone}} }
 	only := func(zone string) Request { return Request{Name: "x", Requisite: []string{zone}} }
-	stories := map[string]struct {
-		modes Modes
-		story func(f *fixture, on bool)
+	scenarios := map[string]struct {
+		modes    Modes
+		scenario func(f *fixture, on bool)
 	}{
 		"CreateThenInternal": {Modes{CreateThenInternal: true}, func(f *fixture, on bool) {
 			f.create(x, pick(on, codes.Internal, codes.OK), 1)
@@ -197,9 +197,9 @@ func TestModes(t *testing.T) {
 			}
 		}},
 	}
-	for name, s := range stories {
-		t.Run(name+"/on", func(t *testing.T) { s.story(newFixture(t, s.modes), true) })
-		t.Run(name+"/off", func(t *testing.T) { s.story(newFixture(t, Modes{}), false) })
+	for name, s := range scenarios {
+		t.Run(name+"/on", func(t *testing.T) { s.scenario(newFixture(t, s.modes), true) })
+		t.Run(name+"/off", func(t *testing.T) { s.scenario(newFixture(t, Modes{}), false) })
 	}
 }
 

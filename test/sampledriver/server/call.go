@@ -33,7 +33,7 @@ func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 func (s *server) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	c := s.recordStart(ctx, info.FullMethod, request.(proto.Message))
 	var response any
-	err := s.approach(c, request.(proto.Message))
+	err := s.runUntilEffect(c, request.(proto.Message))
 	if err == nil {
 		response, err = handle(context.WithValue(ctx, callKey{}, c), request)
 		if fault := s.pass(c, AfterEffect); fault != nil {
@@ -51,8 +51,8 @@ func (s *server) intercept(ctx context.Context, request any, info *grpc.UnarySer
 	return response, err
 }
 
-// approach takes a call up to its effect.
-func (s *server) approach(c *call, request proto.Message) error {
+// runUntilEffect takes a call up to its effect.
+func (s *server) runUntilEffect(c *call, request proto.Message) error {
 	if err := s.pass(c, OnArrival); err != nil {
 		return err
 	}

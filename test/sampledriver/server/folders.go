@@ -8,14 +8,14 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 )
 
-// VolumesDir holds one folder for each volume of the driver in dir.
+// VolumesDir has one folder for each volume of the driver in dir.
 func VolumesDir(dir string) string { return filepath.Join(dir, "volumes") }
 
-// SnapshotsDir holds one folder for each snapshot of the driver in dir.
+// SnapshotsDir has one folder for each snapshot of the driver in dir.
 func SnapshotsDir(dir string) string { return filepath.Join(dir, "snapshots") }
 
-// carryOut makes the folders follow a change that the backend has just made.
-func (s *server) carryOut(c backend.Change) error {
+// applyToFolders makes the folders follow a change that the backend has just made.
+func (s *server) applyToFolders(c backend.Change) error {
 	switch c.Kind {
 	case backend.VolumeCreated:
 		return s.fill(filepath.Join(VolumesDir(s.dir), c.Volume.Folder), c.Volume.Source)

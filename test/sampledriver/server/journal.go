@@ -108,7 +108,7 @@ func (s *server) record(r Record) uint64 {
 }
 
 // must ends the process when the disk no longer agrees with memory. Tests
-// judge by the disk, so carrying on would mislead them.
+// check the disk, so carrying on would mislead them.
 func must(err error) {
 	if err != nil {
 		panic(fmt.Sprintf("sample driver cannot keep its state: %v", err))

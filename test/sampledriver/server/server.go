@@ -63,11 +63,11 @@ func Run(ctx context.Context, config Config, dir, csiSocket, controlSocket strin
 			return err
 		}
 		defer func() { _ = control.Close() }()
-		steering := rpc.NewServer()
-		if err := steering.Register(&Control{s}); err != nil {
+		controlling := rpc.NewServer()
+		if err := controlling.Register(&Control{s}); err != nil {
 			return err
 		}
-		go steering.Accept(control)
+		go controlling.Accept(control)
 	}
 
 	service := grpc.NewServer(grpc.UnaryInterceptor(s.intercept), grpc.StatsHandler(connections{s}))
@@ -98,7 +98,7 @@ func (s *server) change(call uint64, operate func() ([]backend.Change, error)) e
 	defer s.mu.Unlock()
 	changes, err := operate()
 	for _, c := range changes {
-		must(s.carryOut(c))
+		must(s.applyToFolders(c))
 	}
 	if len(changes) > 0 {
 		s.record(Record{Call: call, Changes: changes})

@@ -14,8 +14,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// legacy is a driver that the previous release serves, and what an upgrade must make of its volumes.
-type legacy struct {
+// oldInstall is a driver that the previous release serves, and what an upgrade must make of its volumes.
+type oldInstall struct {
 	*harness.World
 	t       *testing.T
 	binary  string
@@ -32,8 +32,8 @@ type legacy struct {
 	due []*harness.Intent
 }
 
-func newLegacy(t *testing.T, cluster *harness.Cluster, binary string) *legacy {
-	l := &legacy{
+func newOldInstall(t *testing.T, cluster *harness.Cluster, binary string) *oldInstall {
+	l := &oldInstall{
 		World: cluster.NewWorld(t), t: t, binary: binary,
 		held: map[*harness.Intent]ledgerv1.Reason{}, waiting: map[*corev1.PersistentVolumeClaim]string{},
 	}
@@ -42,43 +42,43 @@ func newLegacy(t *testing.T, cluster *harness.Cluster, binary string) *legacy {
 	return l
 }
 
-func (l *legacy) start(flags ...string) {
+func (l *oldInstall) start(flags ...string) {
 	l.t.Helper()
 	l.sidecar = l.StartSidecarWith(harness.SidecarOptions{Binary: l.binary, Flags: append([]string{quickClient, "--orphan-grace-period=1h"}, flags...)})
 }
 
-func (l *legacy) keep(intent *harness.Intent) {
+func (l *oldInstall) keep(intent *harness.Intent) {
 	l.t.Helper()
 	l.keepVolume(intent.Spec.VolumeHandle)
 }
 
-func (l *legacy) keepVolume(volume string) {
+func (l *oldInstall) keepVolume(volume string) {
 	l.t.Helper()
 	l.Driver.Fill(volume)
 	l.kept = append(l.kept, volume)
 }
 
 // use binds a claim, and returns its intent.
-func (l *legacy) use(name string) *harness.Intent {
+func (l *oldInstall) use(name string) *harness.Intent {
 	l.t.Helper()
 	claim, _ := l.Claim(name, l.class).Bind()
 	return l.WaitIntent(claim, ledgerv1.PhaseBound)
 }
 
 // objectsOf are the claim and the PV of a bound intent.
-func (l *legacy) objectsOf(intent *harness.Intent) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+func (l *oldInstall) objectsOf(intent *harness.Intent) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	l.t.Helper()
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: intent.Spec.Claim.Name}}
 	return claim, l.WaitBound(claim)
 }
 
-func (l *legacy) retained(name string) *harness.Intent {
+func (l *oldInstall) retained(name string) *harness.Intent {
 	l.t.Helper()
 	return l.DeleteRetained(l.objectsOf(l.use(name)))
 }
 
 // orphan loses a stuck claim, lets the driver recover, and waits for the reason and the handle.
-func (l *legacy) orphan(name string, class *storagev1.StorageClass, reason ledgerv1.Reason) *harness.Intent {
+func (l *oldInstall) orphan(name string, class *storagev1.StorageClass, reason ledgerv1.Reason) *harness.Intent {
 	l.t.Helper()
 	claim, volume, outage := l.Claim(name, class).CreateStuck()
 	l.DeleteAndWait(claim)
@@ -91,7 +91,7 @@ func (l *legacy) orphan(name string, class *storagev1.StorageClass, reason ledge
 }
 
 // unanswered loses a stuck claim whose driver never recovers.
-func (l *legacy) unanswered(name string) *harness.Intent {
+func (l *oldInstall) unanswered(name string) *harness.Intent {
 	l.t.Helper()
 	claim, volume, _ := l.Claim(name, l.class).CreateStuck()
 	l.DeleteAndWait(claim)
@@ -99,30 +99,30 @@ func (l *legacy) unanswered(name string) *harness.Intent {
 	return l.WaitReason(claim, ledgerv1.ReasonResolving)
 }
 
-func (l *legacy) waitReason(intent *harness.Intent, reason ledgerv1.Reason) {
+func (l *oldInstall) waitReason(intent *harness.Intent, reason ledgerv1.Reason) {
 	l.t.Helper()
 	l.WaitFor(intent, "has the reason "+string(reason), func() bool { return intent.Status.Reason == reason })
 }
 
 // hold waits for a reason that the upgrade must leave as it is.
-func (l *legacy) hold(intent *harness.Intent, reason ledgerv1.Reason) {
+func (l *oldInstall) hold(intent *harness.Intent, reason ledgerv1.Reason) {
 	l.t.Helper()
 	l.waitReason(intent, reason)
 	l.held[intent] = reason
 }
 
-func (l *legacy) ageLoss(intent *harness.Intent, by time.Duration) {
+func (l *oldInstall) ageLoss(intent *harness.Intent, by time.Duration) {
 	l.t.Helper()
 	l.UpdateStatus(intent, func() { intent.Status.ClaimLostAt.Time = intent.Status.ClaimLostAt.Add(-by) })
 }
 
-func (l *legacy) leaveHoldByFlag() {
+func (l *oldInstall) leaveHoldByFlag() {
 	l.start("--orphan-policy=Hold")
-	// That release did not store this hold, and the new sidecar lacks the flag. What holds it then is the missing verdict on its class.
+	// That release did not store this hold, and the new sidecar lacks the flag. The orphan is then held because its intent does not say whether its class shares data.
 	l.held[l.orphan("flagged", l.class, ledgerv1.ReasonPolicyHold)] = ledgerv1.ReasonSharedData
 }
 
-func (l *legacy) leaveEveryState() {
+func (l *oldInstall) leaveEveryState() {
 	l.leaveUntracked()
 	l.leaveHoldsOfAnOutage()
 	l.leaveUsedVolumes()
@@ -138,15 +138,15 @@ func (l *legacy) leaveEveryState() {
 }
 
 // leaveUntracked comes first, since the audit records nothing that an open request may have made.
-func (l *legacy) leaveUntracked() {
-	untracked := l.plant()
+func (l *oldInstall) leaveUntracked() {
+	untracked := l.addUnrecordedVolume()
 	l.start("--audit-interval=300ms", "--orphan-grace-period=1s")
 	l.held[l.WaitVolumeReason(untracked, ledgerv1.ReasonUntracked)] = ledgerv1.ReasonUntracked
 	l.sidecar.Kill()
 }
 
 // leaveHoldsOfAnOutage comes early, since the signs of another provisioner would make every open request stale.
-func (l *legacy) leaveHoldsOfAnOutage() {
+func (l *oldInstall) leaveHoldsOfAnOutage() {
 	l.start()
 	lost, imported := l.use("lost"), l.retained("imported")
 	l.keep(lost)
@@ -163,7 +163,7 @@ func (l *legacy) leaveHoldsOfAnOutage() {
 	l.Eventually("a time in whole seconds is later than the record", func() error {
 		return harness.Expect(time.Since(staleIntent.Spec.RecordedAt.Time) > time.Second, "it is too soon")
 	})
-	l.CreateStaticPV("theirs", l.plant(), func(pv *corev1.PersistentVolume) {
+	l.CreateStaticPV("theirs", l.addUnrecordedVolume(), func(pv *corev1.PersistentVolume) {
 		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: l.Namespace, Name: "theirs"}
 		pv.Annotations = map[string]string{harness.ProvisionedByAnnotation: l.DriverName}
 	})
@@ -175,14 +175,14 @@ func (l *legacy) leaveHoldsOfAnOutage() {
 	l.hold(staleIntent, ledgerv1.ReasonStale)
 }
 
-func (l *legacy) plant() string {
+func (l *oldInstall) addUnrecordedVolume() string {
 	l.t.Helper()
 	volume := l.Driver.AddVolume(sampledriver.Volume{})
 	l.keepVolume(volume.ID)
 	return volume.ID
 }
 
-func (l *legacy) leaveUsedVolumes() {
+func (l *oldInstall) leaveUsedVolumes() {
 	l.keep(l.use("bound"))
 	l.keep(l.retained("retained"))
 	released := l.use("released")
@@ -193,7 +193,7 @@ func (l *legacy) leaveUsedVolumes() {
 	l.keep(released)
 }
 
-func (l *legacy) leaveOrphans() {
+func (l *oldInstall) leaveOrphans() {
 	for reason, class := range map[ledgerv1.Reason]harness.ClassBuilder{
 		ledgerv1.ReasonPolicyHold:   l.Class("hold").Annotate(ledgerv1.OrphanPolicyAnnotation, "Hold"),
 		ledgerv1.ReasonRetainPolicy: l.Class("retain").Retain(),
@@ -203,17 +203,17 @@ func (l *legacy) leaveOrphans() {
 		l.hold(l.orphan(class.Name, class, reason), reason)
 	}
 
-	typo := l.Class("mended").Parameter("type", "sdd").Create()
+	typo := l.Class("corrected").Parameter("type", "sdd").Create()
 	outage := l.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal})
 	claim := l.Claim("superseded", typo).Create()
 	l.WaitReason(claim, ledgerv1.ReasonCreateFailed)
 	l.DeleteAndWait(typo)
-	l.Class("mended").Parameter("type", "ssd").Create()
+	l.Class("corrected").Parameter("type", "ssd").Create()
 	l.hold(l.WaitReason(claim, ledgerv1.ReasonPossibleDuplicate), ledgerv1.ReasonPossibleDuplicate)
 	outage.Release()
 	l.keep(l.WaitIntent(claim, ledgerv1.PhaseBound))
 
-	// These lack the verdict that their class gives each volume data of its own.
+	// These lack the record that their class gives each volume data of its own.
 	byOperator := l.orphan("by-operator", l.class, ledgerv1.ReasonGracePeriod)
 	l.Update(byOperator, func() { byOperator.Spec.Hold = true })
 	l.waitReason(byOperator, ledgerv1.ReasonPolicyHold)
@@ -225,7 +225,7 @@ func (l *legacy) leaveOrphans() {
 	}
 }
 
-func (l *legacy) leaveFailedDeletions() {
+func (l *oldInstall) leaveFailedDeletions() {
 	l.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
 	marked := l.orphan("marked", l.class, ledgerv1.ReasonGracePeriod)
 	l.ageLoss(marked, 2*time.Hour)
@@ -244,7 +244,7 @@ func (l *legacy) leaveFailedDeletions() {
 }
 
 // stopAndLeaveOpenWork stops the old sidecar, and then gives the new one work that the old one never saw.
-func (l *legacy) stopAndLeaveOpenWork() {
+func (l *oldInstall) stopAndLeaveOpenWork() {
 	ordered, released := l.retained("ordered"), l.use("released-between")
 	l.sidecar.Stop()
 	l.Order(ordered, ledgerv1.Order{Action: ledgerv1.ActionDelete})

@@ -36,8 +36,8 @@ type point struct {
 
 func (p point) String() string { return fmt.Sprintf("%s,%s-%d", p.moment, p.step.kind, p.step.nth) }
 
-// A trail is one claim's way through the proxies.
-type trail struct {
+// A trace is the steps that one claim has taken through the proxies.
+type trace struct {
 	// names are those of the claim, its source, and its volume, and the volume's IDs.
 	names   []string
 	steps   []step
@@ -46,7 +46,7 @@ type trail struct {
 	resume chan struct{}
 }
 
-func (t *trail) next(kind string) step {
+func (t *trace) next(kind string) step {
 	s := step{kind, 1}
 	for slices.Contains(t.steps, s) {
 		s.nth++
@@ -54,39 +54,39 @@ func (t *trail) next(kind string) step {
 	return s
 }
 
-// A trap follows claims through both proxies, and stops each at one point. With no point it only follows them.
-type trap struct {
+// A breakpoint follows claims through both proxies, and stops each at one point. With no point it only follows them.
+type breakpoint struct {
 	point point
 
 	mu     sync.Mutex
-	trails []*trail
+	traces []*trace
 	armed  bool
 }
 
-var errCutOff = errors.New("the sidecar is as good as dead")
+var errStopped = errors.New("the sidecar is about to be killed")
 
-func (p *trap) follow(names ...string) *trail {
-	t := &trail{names: names, resume: make(chan struct{})}
-	p.locked(func() { p.trails = append(p.trails, t) })
+func (p *breakpoint) follow(names ...string) *trace {
+	t := &trace{names: names, resume: make(chan struct{})}
+	p.locked(func() { p.traces = append(p.traces, t) })
 	return t
 }
 
-func (p *trap) locked(f func()) {
+func (p *breakpoint) locked(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f()
 }
 
-func (p *trap) arm(armed bool) { p.locked(func() { p.armed = armed }) }
+func (p *breakpoint) arm(armed bool) { p.locked(func() { p.armed = armed }) }
 
-func (p *trap) hasStopped(t *trail) (reached bool) {
+func (p *breakpoint) hasStopped(t *trace) (reached bool) {
 	p.locked(func() { reached = t.reached })
 	return reached
 }
 
-func (p *trap) stepsTaken() (count int) {
+func (p *breakpoint) stepsTaken() (count int) {
 	p.locked(func() {
-		for _, t := range p.trails {
+		for _, t := range p.traces {
 			count += len(t.steps)
 		}
 	})
@@ -95,7 +95,7 @@ func (p *trap) stepsTaken() (count int) {
 
 var shortNames = strings.NewReplacer("/", "-", ledgerv1.Plural, "intent", ledgerv1.DeletionPlural, "record", "persistentvolumeclaims", "claim", "persistentvolumes", "pv")
 
-func (p *trap) onRequest(ctx context.Context, stage proxy.Stage, r proxy.Request) error {
+func (p *breakpoint) onRequest(ctx context.Context, stage proxy.Stage, r proxy.Request) error {
 	if !r.IsWrite() || r.Resource == "events" || r.Resource == "leases" || stage == proxy.After && !r.Applied() {
 		return nil
 	}
@@ -103,19 +103,19 @@ func (p *trap) onRequest(ctx context.Context, stage proxy.Stage, r proxy.Request
 	if record, ok := r.Object.(*ledgerv1.VolumeDeletion); ok {
 		name = record.Spec.IntentName
 	}
-	err := p.meet(ctx, stage, r.Verb+"-"+shortNames.Replace(r.Resource), name, "")
-	if errors.Is(err, errCutOff) {
+	err := p.intercept(ctx, stage, r.Verb+"-"+shortNames.Replace(r.Resource), name, "")
+	if errors.Is(err, errStopped) {
 		return apierrors.NewInternalError(err)
 	}
 	return err
 }
 
-func (p *trap) onCall(ctx context.Context, stage proxy.Stage, c proxy.Call) error {
+func (p *breakpoint) onCall(ctx context.Context, stage proxy.Stage, c proxy.Call) error {
 	created, _ := c.Response.(*csi.CreateVolumeResponse)
-	return p.meet(ctx, stage, c.Method, c.Volume(), created.GetVolume().GetVolumeId())
+	return p.intercept(ctx, stage, c.Method, c.Volume(), created.GetVolume().GetVolumeId())
 }
 
-func (p *trap) meet(ctx context.Context, stage proxy.Stage, kind, name, volumeID string) error {
+func (p *breakpoint) intercept(ctx context.Context, stage proxy.Stage, kind, name, volumeID string) error {
 	t, err := p.advance(stage, kind, name, volumeID)
 	if errors.Is(err, proxy.ErrDrop) {
 		select {
@@ -127,17 +127,17 @@ func (p *trap) meet(ctx context.Context, stage proxy.Stage, kind, name, volumeID
 }
 
 // advance fails what a stopped claim sends, rather than hold it, so that the workers stay free for the other claims.
-func (p *trap) advance(stage proxy.Stage, kind, name, volumeID string) (*trail, error) {
+func (p *breakpoint) advance(stage proxy.Stage, kind, name, volumeID string) (*trace, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	i := slices.IndexFunc(p.trails, func(t *trail) bool {
+	i := slices.IndexFunc(p.traces, func(t *trace) bool {
 		// An intent that is set aside has its volume's name and a suffix.
 		return slices.ContainsFunc(t.names, func(own string) bool { return name == own || strings.HasPrefix(name, own+"-") })
 	})
 	if i < 0 {
 		return nil, nil
 	}
-	t := p.trails[i]
+	t := p.traces[i]
 	if volumeID != "" {
 		t.names = append(t.names, volumeID)
 	}
@@ -155,6 +155,6 @@ func (p *trap) advance(stage proxy.Stage, kind, name, volumeID string) (*trail, 
 	case p.point.moment == replyLost:
 		return t, proxy.ErrDrop
 	default:
-		return t, errCutOff
+		return t, errStopped
 	}
 }

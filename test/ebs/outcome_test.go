@@ -11,8 +11,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// tally sets what `aws ec2 describe-volumes` lists against what the cluster knows.
-type tally struct {
+// outcome compares what `aws ec2 describe-volumes` lists with what the cluster knows. Package oracle cannot
+// check these runs, since it needs the sample driver's history of calls.
+type outcome struct {
 	// bound volumes are behind a PV, held ones are on an intent that waits for an operator, and leaked ones are neither.
 	bound, held, leaked int
 	// lost counts the PVs whose volume is gone.
@@ -20,17 +21,17 @@ type tally struct {
 }
 
 // outcomes are what a scenario must end in.
-type outcomes map[provisioner]tally
+type outcomes map[provisioner]outcome
 
-// judge waits until the sidecar has nothing left to do, checks the tally, and returns the account's volumes.
-func (w *world) judge(want outcomes) map[string]volume {
+// wantOutcome waits until the sidecar has nothing left to do, checks the outcome, and returns the account's volumes.
+func (w *world) wantOutcome(want outcomes) map[string]volume {
 	w.t.Helper()
 	w.settle()
 	volumes := w.ec2.volumes()
 	got, leaked := count(volumes, w.PVs(), w.Intents())
 	w.t.Logf("%+v", got)
 	if got != want[w.provisioner] {
-		w.t.Fatalf("want %+v; EC2 holds %+v", want[w.provisioner], volumes)
+		w.t.Fatalf("want %+v; EC2 has %+v", want[w.provisioner], volumes)
 	}
 	w.wantReported(leaked)
 	return volumes
@@ -67,7 +68,7 @@ func (w *world) settle() {
 	})
 }
 
-func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []harness.Intent) (result tally, leaked []string) {
+func count(volumes map[string]volume, pvs []corev1.PersistentVolume, intents []harness.Intent) (result outcome, leaked []string) {
 	published := map[string]bool{}
 	for _, pv := range pvs {
 		published[handle(&pv)] = true

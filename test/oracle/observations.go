@@ -1,7 +1,7 @@
-// Package oracle judges a run by the backend's own history, the sidecar's writes, what people wrote and
+// Package oracle checks a run by the backend's own history, the sidecar's writes, what people wrote and
 // typed, and every version of the claims, classes, PVs and intents. Its first rule is in losses.go.
 //
-// Invariant: Judge is a pure function of its evidence, and shares no code with the sidecar. A change
+// Invariant: Check is a pure function of the observations, and shares no code with the sidecar. A change
 // is only known to have happened by the time it was seen, and no check assumes more than that.
 package oracle
 
@@ -19,8 +19,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// Terms are what a test says of its run.
-type Terms struct {
+// Options say what to check in a run.
+type Options struct {
 	// NoLedger leaves out the checks that only our sidecar can pass.
 	NoLedger bool
 	// Secrets are values that must appear in no write and no log.
@@ -30,17 +30,17 @@ type Terms struct {
 // FolderParameter is the class parameter by which a test's volumes share a folder, if any do.
 const FolderParameter = "containerName"
 
-// Evidence is all that is known of a run with one driver.
-type Evidence struct {
-	Terms
+// Observations are all that is known of a run with one driver.
+type Observations struct {
+	Options
 	Calls   []sampledriver.Call
 	Volumes []sampledriver.Volume
 	Writes  []proxy.Request
 
-	Claims  []Life[*corev1.PersistentVolumeClaim]
-	Classes []Life[*storagev1.StorageClass]
-	PVs     []Life[*corev1.PersistentVolume]
-	Intents []Life[*harness.Intent]
+	Claims  []History[*corev1.PersistentVolumeClaim]
+	Classes []History[*storagev1.StorageClass]
+	PVs     []History[*corev1.PersistentVolume]
+	Intents []History[*harness.Intent]
 	// Others are further objects, as they are now, on which a sidecar may have put a finalizer.
 	Others []client.Object
 
@@ -55,8 +55,8 @@ type Evidence struct {
 	Pauses []Pause
 
 	Logs []string
-	// Wakings are the moments at which a paused leader was let go on.
-	Wakings []time.Time
+	// LeaderResumes are the moments at which a leader was resumed from SIGSTOP.
+	LeaderResumes []time.Time
 	// QuietFrom, unless zero, is the moment after which there should be nothing to write.
 	QuietFrom time.Time
 	// End is the moment by which all should be done. Only a delay that outlasts it excuses a Released PV.
@@ -93,31 +93,31 @@ type Version[T client.Object] struct {
 	Seen   time.Time
 }
 
-// Life is the history of one object, by UID.
-type Life[T client.Object] struct {
+// History is every version of one object, by UID.
+type History[T client.Object] struct {
 	// Versions are in the order stored. There is at least one.
 	Versions []Version[T]
 	// Gone, unless zero, is a time by which the object was deleted.
 	Gone time.Time
 }
 
-func (l Life[T]) last() T { return l.Versions[len(l.Versions)-1].Object }
+func (l History[T]) last() T { return l.Versions[len(l.Versions)-1].Object }
 
-func (l Life[T]) exists() bool { return l.Gone.IsZero() }
+func (l History[T]) exists() bool { return l.Gone.IsZero() }
 
-func (l Life[T]) goneBy(moment time.Time) bool { return !l.exists() && l.Gone.Before(moment) }
+func (l History[T]) goneBy(moment time.Time) bool { return !l.exists() && l.Gone.Before(moment) }
 
-func (l Life[T]) ever(holds func(T) bool) bool {
-	return slices.ContainsFunc(l.Versions, func(v Version[T]) bool { return holds(v.Object) })
+func (l History[T]) ever(matches func(T) bool) bool {
+	return slices.ContainsFunc(l.Versions, func(v Version[T]) bool { return matches(v.Object) })
 }
 
 // knownBy reports whether a version with some property had been seen before a moment.
-func (l Life[T]) knownBy(moment time.Time, holds func(T) bool) bool {
-	return slices.ContainsFunc(l.Versions, func(v Version[T]) bool { return v.Seen.Before(moment) && holds(v.Object) })
+func (l History[T]) knownBy(moment time.Time, matches func(T) bool) bool {
+	return slices.ContainsFunc(l.Versions, func(v Version[T]) bool { return v.Seen.Before(moment) && matches(v.Object) })
 }
 
 // since returns the versions that can have been the current one at a moment, or later.
-func (l Life[T]) since(moment time.Time) []Version[T] {
+func (l History[T]) since(moment time.Time) []Version[T] {
 	for i, version := range slices.Backward(l.Versions) {
 		if version.Seen.Before(moment) {
 			return l.Versions[i:]
@@ -127,11 +127,11 @@ func (l Life[T]) since(moment time.Time) []Version[T] {
 }
 
 // present returns the last version of each object that still exists.
-func present[T client.Object](lives []Life[T]) []T {
+func present[T client.Object](histories []History[T]) []T {
 	var objects []T
-	for _, life := range lives {
-		if life.exists() {
-			objects = append(objects, life.last())
+	for _, history := range histories {
+		if history.exists() {
+			objects = append(objects, history.last())
 		}
 	}
 	return objects

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -30,22 +29,11 @@ const (
 	ListVolumes  = "ListVolumes"
 )
 
-// ErrNotRunning is the result of steering a driver that was killed.
+// ErrNotRunning is the result of controlling a driver that was killed.
 var ErrNotRunning = errors.New("the sample driver is not running")
 
-// Fault makes calls fail.
-type Fault struct {
-	Method string
-	// Name, if set, is the name of the volume, also for calls that give its ID.
-	Name  string
-	Stage Stage
-	// Count is how many calls fail; 0 is all, until the rule is released.
-	Count   int
-	Code    codes.Code
-	Message string
-	// Delay is how long a call takes to fail.
-	Delay time.Duration
-}
+// Fault makes calls fail. It is a rule with a Code other than OK.
+type Fault = server.Rule
 
 // Gate holds calls until it is released. A held call then carries on and takes
 // effect, even if its caller has died or timed out.
@@ -69,7 +57,7 @@ func (d *Driver) Fail(f Fault) (*Rule, error) {
 	if f.Code == codes.OK {
 		return nil, errors.New("a fault needs a Code other than OK")
 	}
-	return d.addRule(server.Rule(f))
+	return d.addRule(f)
 }
 
 // Hold puts a gate in force.
@@ -79,7 +67,7 @@ func (d *Driver) Hold(g Gate) (*Rule, error) {
 
 func (d *Driver) addRule(rule server.Rule) (*Rule, error) {
 	id := int(d.ruleIDs.Add(1))
-	if err := order(d, "AddRule", server.NewRule{ID: id, Rule: rule}); err != nil {
+	if err := send(d, "AddRule", server.NewRule{ID: id, Rule: rule}); err != nil {
 		return nil, err
 	}
 	return &Rule{driver: d, id: id}, nil
@@ -94,7 +82,7 @@ func (r *Rule) Wait(ctx context.Context, calls int) error {
 // Release ends the rule and lets held calls go on. It does not wait for them,
 // and does nothing if the rule has ended.
 func (r *Rule) Release() error {
-	if err := order(r.driver, "LiftRule", r.id); !errors.Is(err, ErrNotRunning) {
+	if err := send(r.driver, "LiftRule", r.id); !errors.Is(err, ErrNotRunning) {
 		return err
 	}
 	return nil
@@ -111,18 +99,18 @@ func (d *Driver) Configure(edit func(*Backend)) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	edit(&d.config.Backend)
-	if err := order(d, "Configure", d.config.Backend); !errors.Is(err, ErrNotRunning) {
+	if err := send(d, "Configure", d.config.Backend); !errors.Is(err, ErrNotRunning) {
 		return err
 	}
 	return nil
 }
 
 // ForgetNames keeps every volume, but no later CreateVolume finds one by its name.
-func (d *Driver) ForgetNames() error { return order(d, "ForgetNames", server.None{}) }
+func (d *Driver) ForgetNames() error { return send(d, "ForgetNames", server.None{}) }
 
 // LoseClaim tells the driver, which cannot see the cluster, that the claim
 // behind a volume name is gone; see Modes.NeedsClaim.
-func (d *Driver) LoseClaim(volumeName string) error { return order(d, "LoseClaim", volumeName) }
+func (d *Driver) LoseClaim(volumeName string) error { return send(d, "LoseClaim", volumeName) }
 
 // PlantVolume adds a volume with no CSI call. An empty ID, Name or Size is filled in.
 func (d *Driver) PlantVolume(v Volume) (Volume, error) {
@@ -134,7 +122,7 @@ func (d *Driver) PlantVolume(v Volume) (Volume, error) {
 }
 
 // RemoveVolume destroys a volume with no CSI call.
-func (d *Driver) RemoveVolume(id string) error { return order(d, "RemoveVolume", id) }
+func (d *Driver) RemoveVolume(id string) error { return send(d, "RemoveVolume", id) }
 
 // PlantSnapshot adds a snapshot with no CSI call: of the volume VolumeID, or
 // else an empty one. An empty ID, Name or Size is filled in.
@@ -144,7 +132,7 @@ func (d *Driver) PlantSnapshot(s Snapshot) (Snapshot, error) {
 
 // RemoveSnapshot destroys a snapshot with no CSI call. It fails while
 // Modes.KeepSnapshotsInUse keeps the snapshot.
-func (d *Driver) RemoveSnapshot(id string) error { return order(d, "RemoveSnapshot", id) }
+func (d *Driver) RemoveSnapshot(id string) error { return send(d, "RemoveSnapshot", id) }
 
 // WriteData replaces the data in a volume. Clones and snapshots copy it.
 func (d *Driver) WriteData(volumeID string, data []byte) error {
@@ -173,7 +161,7 @@ func (d *Driver) dataFile(volumeID string) (string, error) {
 	return filepath.Join(v.Folder, "data"), err
 }
 
-func order[Argument any](d *Driver, method string, argument Argument) error {
+func send[Argument any](d *Driver, method string, argument Argument) error {
 	_, err := ask[server.None](context.Background(), d, method, argument)
 	return err
 }

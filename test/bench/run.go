@@ -17,16 +17,16 @@ import (
 )
 
 const (
-	// patience bounds each wait, on a slow machine too.
-	patience = 5 * time.Minute
+	// waitLimit bounds each wait, on a slow machine too.
+	waitLimit = 5 * time.Minute
 	// slowPoll disturbs little. Rates are timed by watches instead.
 	slowPoll = 250 * time.Millisecond
 )
 
 var unthrottled = []string{"--kube-api-qps=2000", "--kube-api-burst=3000"}
 
-// rig is one turn of one program, with a namespace, a class and an instant driver of its own.
-type rig struct {
+// run is one turn of one program, with a namespace, a class and an instant driver of its own.
+type run struct {
 	bench
 	*harness.World
 	side    side
@@ -36,11 +36,11 @@ type rig struct {
 	// claims are the names of those that exist.
 	claims []string
 	serial int
-	bound  <-chan sighting
+	bound  <-chan change
 }
 
-func (b bench) newRig(cluster *harness.Cluster, s side) *rig {
-	r := &rig{bench: b, World: cluster.NewWorld(b.t), side: s}
+func (b bench) newRun(cluster *harness.Cluster, s side) *run {
+	r := &run{bench: b, World: cluster.NewWorld(b.t), side: s}
 	r.class = r.Class("bench").Create()
 	r.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Clone: true, Snapshots: true}})
 	r.bound = r.watchBound()
@@ -48,12 +48,12 @@ func (b bench) newRig(cluster *harness.Cluster, s side) *rig {
 }
 
 // record adds a sample to the row of that name.
-func (r *rig) record(sample float64, format string, args ...any) {
+func (r *run) record(sample float64, format string, args ...any) {
 	r.table.add(fmt.Sprintf(format, args...), r.side, sample)
 }
 
 // launch starts the program with its own defaults, but for the flags given, in place of any that runs.
-func (r *rig) launch(flags ...string) {
+func (r *run) launch(flags ...string) {
 	r.kill()
 	options := harness.SidecarOptions{StockTiming: true, Flags: flags}
 	if r.side == upstream {
@@ -65,7 +65,7 @@ func (r *rig) launch(flags ...string) {
 	r.sidecar = r.StartSidecarWith(options)
 }
 
-func (r *rig) kill() {
+func (r *run) kill() {
 	if r.sidecar != nil {
 		r.sidecar.Kill()
 		r.sidecar = nil
@@ -73,19 +73,19 @@ func (r *rig) kill() {
 }
 
 // start is launch, and returns once a first claim has come and gone.
-func (r *rig) start(flags ...string) {
+func (r *run) start(flags ...string) {
 	r.launch(flags...)
 	r.provision(1, r.plain)
 	r.remove(1)
 }
 
 // awaitStartUp goes by the log, for experiments that a first claim would disturb.
-func (r *rig) awaitStartUp() {
+func (r *run) awaitStartUp() {
 	line := [...]string{ours: "Started provisioning", upstream: "Started provisioner controller"}[r.side]
 	r.until("the sidecar has started", 10*time.Millisecond, func() bool { return strings.Contains(r.sidecar.Logs(), line) })
 }
 
-func (r *rig) pause(d time.Duration) {
+func (r *run) pause(d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-r.t.Context().Done():
@@ -93,24 +93,24 @@ func (r *rig) pause(d time.Duration) {
 	}
 }
 
-// checkWait ends a wait that is in vain.
-func (r *rig) checkWait(what string, since time.Time) {
+// checkWait fails a wait that can no longer succeed.
+func (r *run) checkWait(what string, since time.Time) {
 	if r.sidecar != nil && r.sidecar.State() != nil {
 		r.t.Fatalf("waiting until %s: the sidecar ended", what)
 	}
-	if r.t.Context().Err() != nil || time.Since(since) > patience {
+	if r.t.Context().Err() != nil || time.Since(since) > waitLimit {
 		r.t.Fatalf("gave up waiting until %s", what)
 	}
 }
 
-func (r *rig) until(what string, interval time.Duration, done func() bool) {
+func (r *run) until(what string, interval time.Duration, done func() bool) {
 	for start := time.Now(); !done(); r.pause(interval) {
 		r.checkWait(what, start)
 	}
 }
 
 // anyIntent reports whether one of the driver's intents passes the selectors.
-func (r *rig) anyIntent(selectors ...fields.Selector) bool {
+func (r *run) anyIntent(selectors ...fields.Selector) bool {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(ledgerv1.SchemeGroupVersion.WithKind(ledgerv1.Kind + "List"))
 	selector := fields.AndSelectors(append(selectors, fields.OneTermEqualSelector(ledgerv1.FieldDriver, r.DriverName))...)
@@ -119,7 +119,7 @@ func (r *rig) anyIntent(selectors ...fields.Selector) bool {
 }
 
 // settle waits for the work that no claim waits for, such as events and the status of intents.
-func (r *rig) settle() {
+func (r *run) settle() {
 	r.until("the sidecar is idle", 0, func() bool {
 		before := r.cpu(r.sidecar.PID())
 		r.pause(2 * slowPoll)

@@ -19,9 +19,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver/backend"
 )
 
-// scene is a sidecar that is stopped between a decision on its caches and the
-// reads that confirm it, with a filled volume at stake.
-type scene struct {
+// A proxiedWorld has a filled volume, and a proxy that can stop the sidecar between
+// a decision on its caches and the uncached reads that confirm it.
+type proxiedWorld struct {
 	*harness.World
 	api    *proxy.API
 	volume string
@@ -32,29 +32,28 @@ type scene struct {
 	pauses map[string]*proxy.Rule
 }
 
-// newScene returns once the sidecar has made the reads of its start-up.
-func newScene(t *testing.T) *scene { return newSceneWith(t, sampledriver.Capabilities{}) }
+// newProxiedWorld returns once the sidecar has made the reads of its start-up.
+func newProxiedWorld(t *testing.T) *proxiedWorld {
+	return newProxiedWorldWith(t, sampledriver.Capabilities{})
+}
 
-func newSceneWith(t *testing.T, capabilities sampledriver.Capabilities) *scene {
-	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{Capabilities: capabilities})
-	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
-	sidecar := w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig})
+func newProxiedWorldWith(t *testing.T, capabilities sampledriver.Capabilities) *proxiedWorld {
+	w, sidecar, api := worldBehindProxyWith(t, capabilities)
 	sidecar.WaitLog("Started provisioning")
-	s := &scene{World: w, api: api, volume: addUnrecordedVolume(w)}
+	s := &proxiedWorld{World: w, api: api, volume: addUnrecordedVolume(w)}
 	w.Driver.Fill(s.volume)
 	return s
 }
 
 // stopAt returns once cause has led the sidecar to a request, which is held.
-func (s *scene) stopAt(verb, resource string, cause func()) *proxy.Rule {
+func (s *proxiedWorld) stopAt(verb, resource string, cause func()) *proxy.Rule {
 	stop := s.api.Hold(proxy.Before, proxy.Requests(resource, verb))
 	cause()
 	stop.Wait(1)
 	return stop
 }
 
-func (s *scene) freezeCaches() {
+func (s *proxiedWorld) freezeCaches() {
 	s.pauses = map[string]*proxy.Rule{}
 	for _, resource := range []string{ledgerv1.Plural, "persistentvolumes", "persistentvolumeclaims", "storageclasses"} {
 		s.pauses[resource] = s.api.PauseWatches(resource)
@@ -62,20 +61,20 @@ func (s *scene) freezeCaches() {
 }
 
 // wantKeptAfter makes a change that no cache sees, and lets the sidecar go on.
-func (s *scene) wantKeptAfter(stop *proxy.Rule, change func(*scene)) {
+func (s *proxiedWorld) wantKeptAfter(stop *proxy.Rule, change func(*proxiedWorld)) {
 	s.freezeCaches()
 	change(s)
 	stop.Release()
 	s.Driver.WantKept(s.volume)
 }
 
-// failReads spares the request that is held already.
-func (s *scene) failReads(resource string) {
+// failReads does not affect the request that is held already.
+func (s *proxiedWorld) failReads(resource string) {
 	s.api.Answer(http.StatusInternalServerError, proxy.Requests(resource, "get", "list"))
 }
 
 // record stores the intent of a volume whose PV was deleted under Retain, unless an edit changes that.
-func (s *scene) record(name, handle string, edits ...func(*ledgerv1.IntentSpec)) *harness.Intent {
+func (s *proxiedWorld) record(name, handle string, edits ...func(*ledgerv1.IntentSpec)) *harness.Intent {
 	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}
 	s.Refresh(system)
 	intent := &harness.Intent{
@@ -93,10 +92,10 @@ func (s *scene) record(name, handle string, edits ...func(*ledgerv1.IntentSpec))
 	return intent
 }
 
-func (s *scene) retainElsewhere() { s.record(s.Name("twin"), s.volume) }
+func (s *proxiedWorld) retainElsewhere() { s.record(s.Name("same-handle"), s.volume) }
 
 // claimInDoubt has the backend make a claim's volume and deny it, until the rule is released.
-func (s *scene) claimInDoubt(class harness.ClassBuilder, code codes.Code) harness.Rule {
+func (s *proxiedWorld) claimInDoubt(class harness.ClassBuilder, code codes.Code) harness.Rule {
 	fault := s.Driver.FailCreates(sampledriver.AfterEffect, code)
 	s.class = class.Create()
 	s.claim = s.Claim("data", s.class).Create()
@@ -108,30 +107,30 @@ func (s *scene) claimInDoubt(class harness.ClassBuilder, code codes.Code) harnes
 
 func TestOrphanIsKeptForWhatNoCacheShows(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]func(*scene){
-		"another intent": (*scene).retainElsewhere,
-		"a hold on the class": func(s *scene) {
+	for name, change := range map[string]func(*proxiedWorld){
+		"another intent": (*proxiedWorld).retainElsewhere,
+		"a hold on the class": func(s *proxiedWorld) {
 			s.Update(s.class, func() { s.class.Annotations = map[string]string{ledgerv1.OrphanPolicyAnnotation: "Hold"} })
 		},
-		"a PV of its folder": (*scene).addFolderPV,
+		"a PV of its folder": (*proxiedWorld).addFolderPV,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.orphan().Release), change)
 		})
 	}
 }
 
 // orphan loses a claim whose volume is in doubt, until the rule is released.
-func (s *scene) orphan() harness.Rule {
+func (s *proxiedWorld) orphan() harness.Rule {
 	fault := s.claimInDoubt(s.Class("standard"), codes.Unavailable)
 	s.Delete(s.claim)
 	s.WaitIntent(s.claim, ledgerv1.PhaseOrphaned)
 	return fault
 }
 
-func (s *scene) addFolderPV() {
+func (s *proxiedWorld) addFolderPV() {
 	s.CreateStaticPV("folder", "", func(pv *corev1.PersistentVolume) {
 		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/volumes/" + s.volume}}
 	})
@@ -146,18 +145,18 @@ func isMark(r proxy.Request) bool {
 func TestVolumeIsKeptForWhatComesWhileItIsMarked(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		start  func(*scene)
-		change func(*scene)
+		start  func(*proxiedWorld)
+		change func(*proxiedWorld)
 	}{
-		"a PV for an orphan":          {func(s *scene) { s.orphan().Release() }, (*scene).addPV},
-		"a PV of an orphan's folder":  {func(s *scene) { s.orphan().Release() }, (*scene).addFolderPV},
-		"a PV for a Released":         {func(s *scene) { s.release(s.volume); s.doom() }, (*scene).addPV},
-		"Retain for a Released":       {func(s *scene) { s.release(s.volume); s.doom() }, func(s *scene) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) }},
-		"an attachment of a Released": {func(s *scene) { s.release(s.volume); s.doom() }, func(s *scene) { s.Attach(s.pv, "node") }},
+		"a PV for an orphan":          {func(s *proxiedWorld) { s.orphan().Release() }, (*proxiedWorld).addPV},
+		"a PV of an orphan's folder":  {func(s *proxiedWorld) { s.orphan().Release() }, (*proxiedWorld).addFolderPV},
+		"a PV for a Released":         {func(s *proxiedWorld) { s.release(s.volume); s.setDelete() }, (*proxiedWorld).addPV},
+		"Retain for a Released":       {func(s *proxiedWorld) { s.release(s.volume); s.setDelete() }, func(s *proxiedWorld) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) }},
+		"an attachment of a Released": {func(s *proxiedWorld) { s.release(s.volume); s.setDelete() }, func(s *proxiedWorld) { s.Attach(s.pv, "node") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSceneWith(t, sampledriver.Capabilities{Publish: true})
+			s := newProxiedWorldWith(t, sampledriver.Capabilities{Publish: true})
 			mark := s.api.Hold(proxy.After, isMark)
 			c.start(s)
 			mark.Wait(1)
@@ -174,11 +173,11 @@ func TestVolumeIsKeptForWhatComesWhileItIsMarked(t *testing.T) {
 // The mark is written before every call, even if it is there, so that any change fails it.
 func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 	t.Parallel()
-	forget := func(s *scene, intent *harness.Intent) { s.Delete(intent) }
-	withdraw := func(s *scene, intent *harness.Intent) { s.Update(intent, func() { intent.Spec.Order = nil }) }
+	forget := func(s *proxiedWorld, intent *harness.Intent) { s.Delete(intent) }
+	withdraw := func(s *proxiedWorld, intent *harness.Intent) { s.Update(intent, func() { intent.Spec.Order = nil }) }
 	for name, c := range map[string]struct {
 		verb, resource string
-		change         func(*scene, *harness.Intent)
+		change         func(*proxiedWorld, *harness.Intent)
 	}{
 		"forgotten while PVs are listed":       {"list", "persistentvolumes", forget},
 		"order withdrawn while PVs are listed": {"list", "persistentvolumes", withdraw},
@@ -187,11 +186,11 @@ func TestDiscardedVolumeIsKeptOnceItsIntentNoLongerAsks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			intent := s.record(s.Name("imported"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.ClusterID, spec.Discarded = "another", true })
 			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason == ledgerv1.ReasonDeletionUnconfirmed })
 			stop := s.stopAt(c.verb, c.resource, func() { s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete}) })
-			s.wantKeptAfter(stop, func(s *scene) { c.change(s, intent) })
+			s.wantKeptAfter(stop, func(s *proxiedWorld) { c.change(s, intent) })
 		})
 	}
 }
@@ -200,7 +199,7 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 	t.Parallel()
 	t.Run("a PV", func(t *testing.T) {
 		t.Parallel()
-		s := newScene(t)
+		s := newProxiedWorld(t)
 		intent, volume := retainVolume(s.World)
 		s.api.PauseWatches("persistentvolumes")
 		s.CreateStaticPV("rescued", volume)
@@ -210,14 +209,14 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 			t.Errorf("the volume has %d PVs and the refusal is %+v, want one of each", pvs, intent.Status.RefusedOrder)
 		}
 	})
-	t.Run("a twin", func(t *testing.T) {
+	t.Run("an intent with the same handle", func(t *testing.T) {
 		t.Parallel()
-		s := newScene(t)
+		s := newProxiedWorld(t)
 		intent := s.record(s.Name("copy"), "", func(spec *ledgerv1.IntentSpec) {
 			spec.Origin, spec.Published, spec.InDoubt = ledgerv1.OriginSuperseded, nil, true
 		})
 		stop := s.stopAt("list", ledgerv1.Plural, func() { s.Order(intent, ledgerv1.Order{Action: ledgerv1.ActionDelete, VolumeHandle: s.volume}) })
-		s.wantKeptAfter(stop, (*scene).retainElsewhere)
+		s.wantKeptAfter(stop, (*proxiedWorld).retainElsewhere)
 		s.WaitFor(intent, "has an answer", func() bool { return intent.Spec.Order == nil || intent.Spec.VolumeHandle != "" })
 		if intent.Spec.VolumeHandle != "" {
 			t.Error("the intent has taken another's handle, for good")
@@ -228,19 +227,19 @@ func TestOrderIsRefusedForWhatNoCacheShows(t *testing.T) {
 // Closing the intent would leave a volume that nothing names.
 func TestIntentDoesNotGiveWayToWhatOnlyACacheShows(t *testing.T) {
 	t.Parallel()
-	for name, create := range map[string]func(*scene) client.Object{
-		"a PV":      func(s *scene) client.Object { return s.CreateStaticPV("rival", s.volume) },
-		"an intent": func(s *scene) client.Object { return s.record(s.Name("rival"), s.volume) },
+	for name, create := range map[string]func(*proxiedWorld) client.Object{
+		"a PV":      func(s *proxiedWorld) client.Object { return s.CreateStaticPV("other", s.volume) },
+		"an intent": func(s *proxiedWorld) client.Object { return s.record(s.Name("other"), s.volume) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			intent := s.record(s.Name("orphan"), s.volume, func(spec *ledgerv1.IntentSpec) { spec.Origin, spec.Published = ledgerv1.OriginAudit, nil })
 			s.WaitFor(intent, "is held", func() bool { return intent.Status.Reason.Held() })
 			stop := s.api.Hold(proxy.Before, proxy.Requests(ledgerv1.Plural, "get", "list"))
-			rival := create(s)
+			other := create(s)
 			stop.Wait(1)
-			s.wantKeptAfter(stop, func(s *scene) { s.DeleteAndWait(rival) })
+			s.wantKeptAfter(stop, func(s *proxiedWorld) { s.DeleteAndWait(other) })
 			if !slices.ContainsFunc(s.Intents(), func(left harness.Intent) bool { return left.UID == intent.UID }) {
 				t.Errorf("nothing names volume %s", s.volume)
 			}
@@ -250,21 +249,21 @@ func TestIntentDoesNotGiveWayToWhatOnlyACacheShows(t *testing.T) {
 
 func TestRequestIsNotReplayedOverWhatNoCacheShows(t *testing.T) {
 	t.Parallel()
-	givePV := func(s *scene) {
-		s.CreateStaticPV("namesake", s.volume, func(pv *corev1.PersistentVolume) { pv.Name = harness.VolumeName(s.claim) })
+	givePV := func(s *proxiedWorld) {
+		s.CreateStaticPV("same-name", s.volume, func(pv *corev1.PersistentVolume) { pv.Name = harness.VolumeName(s.claim) })
 	}
-	for name, change := range map[string]func(*scene){
+	for name, change := range map[string]func(*proxiedWorld){
 		"a PV": givePV,
-		"a PV and no intent": func(s *scene) {
+		"a PV and no intent": func(s *proxiedWorld) {
 			givePV(s)
 			s.pauses[ledgerv1.Plural].Release()
 			s.Delete(&s.IntentsOf(s.claim)[0])
 		},
-		"a handle": func(s *scene) {
+		"a handle": func(s *proxiedWorld) {
 			intent := &s.IntentsOf(s.claim)[0]
 			s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
 		},
-		"a binding": func(s *scene) {
+		"a binding": func(s *proxiedWorld) {
 			s.Update(s.claim, func() {
 				s.claim.Spec.VolumeName, s.claim.Annotations["pv.kubernetes.io/bind-completed"] = harness.VolumeName(s.claim), "yes"
 			})
@@ -272,7 +271,7 @@ func TestRequestIsNotReplayedOverWhatNoCacheShows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			fault := s.claimInDoubt(s.Class("standard"), codes.Internal)
 			retry := s.stopAt("get", ledgerv1.Plural, func() {})
 			fault.Release()
@@ -282,7 +281,7 @@ func TestRequestIsNotReplayedOverWhatNoCacheShows(t *testing.T) {
 	}
 }
 
-func TestRivalsPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {
+func TestAnotherProvisionersPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}})
@@ -304,7 +303,7 @@ func TestRivalsPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing.T) {
 
 func TestClaimWhoseVolumeNameIsAnothersIsToldAndGetsNoCall(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	classes := s.api.PauseWatches("storageclasses")
 	claim := s.Claim("data", s.Class("standard").Create()).Create()
 	s.record(harness.VolumeName(claim), s.volume, func(spec *ledgerv1.IntentSpec) {

@@ -24,23 +24,23 @@ func setups() []setup {
 	topology := sampledriver.Capabilities{Topology: true}
 	modify := sampledriver.Capabilities{Modify: true}
 	return []setup{
-		{name: "defaults", prepare: basicTrials},
-		{name: "request flags", prepare: basicTrials, capabilities: sampledriver.Capabilities{SingleNodeMultiWriter: true, Publish: true}, flags: []string{
+		{name: "defaults", prepare: basicCases},
+		{name: "request flags", prepare: basicCases, capabilities: sampledriver.Capabilities{SingleNodeMultiWriter: true, Publish: true}, flags: []string{
 			"--extra-create-metadata", "--default-fstype=ext4", "--controller-publish-readonly",
 			"--volume-name-prefix=disk", fmt.Sprint("--volume-name-uuid-length=", shortUID),
 		}},
-		{name: "secrets", prepare: secretTrials},
-		{name: "sources", prepare: sourceTrials(refused, refused), capabilities: copying},
-		{name: "sources unguarded", prepare: sourceTrials(provisioned, provisioned), capabilities: copying, flags: []string{crossNamespaceOn, "--prevent-volume-mode-conversion=false"}},
-		{name: "topology", prepare: topologyTrials(refused), capabilities: topology},
-		{name: "strict topology", prepare: topologyTrials(refused), capabilities: topology, flags: []string{"--strict-topology"}},
-		{name: "no immediate topology", prepare: topologyTrials(refused), capabilities: topology, flags: []string{"--immediate-topology=false"}},
-		{name: "topology gate off", prepare: topologyTrials(provisioned), capabilities: topology, flags: []string{"--feature-gates=Topology=false"}},
-		{name: "two topology keys", prepare: rackTrials, capabilities: topology},
-		{name: "per node", prepare: perNodeTrials, capabilities: topology, flags: []string{"--node-deployment", "--node-deployment-base-delay=10ms"}},
-		{name: "attributes", prepare: attributeTrials, capabilities: modify},
-		{name: "in-tree cinder", prepare: inTreeTrials("kubernetes.io/cinder"), driver: "cinder.csi.openstack.org"},
-		{name: "in-tree portworx", prepare: inTreeTrials("kubernetes.io/portworx-volume"), driver: "pxd.portworx.com"},
+		{name: "secrets", prepare: secretCases},
+		{name: "sources", prepare: sourceCases(refused, refused), capabilities: copying},
+		{name: "sources unguarded", prepare: sourceCases(provisioned, provisioned), capabilities: copying, flags: []string{crossNamespaceOn, "--prevent-volume-mode-conversion=false"}},
+		{name: "topology", prepare: topologyCases(refused), capabilities: topology},
+		{name: "strict topology", prepare: topologyCases(refused), capabilities: topology, flags: []string{"--strict-topology"}},
+		{name: "no immediate topology", prepare: topologyCases(refused), capabilities: topology, flags: []string{"--immediate-topology=false"}},
+		{name: "topology gate off", prepare: topologyCases(provisioned), capabilities: topology, flags: []string{"--feature-gates=Topology=false"}},
+		{name: "two topology keys", prepare: rackCases, capabilities: topology},
+		{name: "per node", prepare: perNodeCases, capabilities: topology, flags: []string{"--node-deployment", "--node-deployment-base-delay=10ms"}},
+		{name: "attributes", prepare: attributeCases, capabilities: modify},
+		{name: "in-tree cinder", prepare: inTreeCases("kubernetes.io/cinder"), driver: "cinder.csi.openstack.org"},
+		{name: "in-tree portworx", prepare: inTreeCases("kubernetes.io/portworx-volume"), driver: "pxd.portworx.com"},
 	}
 }
 
@@ -53,10 +53,10 @@ func (w world) claimWith(name string, parameters ...string) harness.ClaimBuilder
 	return w.Claim(name, class.Create())
 }
 
-func basicTrials(w world) []trial {
+func basicCases(w world) []claimCase {
 	plain := w.Class("plain").Create()
 	mounted := w.Class("mounted").Parameter(reserved+"fstype", "xfs").MountOptions("noatime", "discard").Create()
-	return []trial{
+	return []claimCase{
 		{w.Claim("plain", plain), provisioned},
 		{w.Claim("decimal-size", plain).Size("1500M"), provisioned},
 		{w.Claim("fractional-size", plain).Size("1.5Gi"), provisioned},
@@ -83,7 +83,7 @@ func basicTrials(w world) []trial {
 	}
 }
 
-func secretTrials(w world) []trial {
+func secretCases(w world) []claimCase {
 	for _, name := range []string{"backend", "by-claim-name"} {
 		w.CreateSecret(name, map[string]string{"user": name, "password": "swordfish"})
 	}
@@ -98,7 +98,7 @@ func secretTrials(w world) []trial {
 	for _, stem := range []string{"csiProvisionerSecret", "csiControllerPublishSecret", "csiNodeStageSecret", "csiNodePublishSecret"} {
 		legacy = append(legacy, stem+"Name", "backend", stem+"Namespace", w.Namespace)
 	}
-	return []trial{
+	return []claimCase{
 		{w.claimWith("provisioner", secret("provisioner-", "backend", w.Namespace)...), provisioned},
 		{w.claimWith("every-kind", everyKind...), provisioned},
 		{w.claimWith("legacy-keys", legacy...), provisioned},
@@ -115,8 +115,8 @@ func secretTrials(w world) []trial {
 	}
 }
 
-func sourceTrials(crossNamespace, modeChange end) func(world) []trial {
-	return func(w world) []trial {
+func sourceCases(crossNamespace, modeChange end) func(world) []claimCase {
+	return func(w world) []claimCase {
 		class, other := w.Class("standard").Create(), w.Class("other").Parameter("tier", "fast").Create()
 		source, _ := w.Claim("source", class).Size("2Gi").Bind()
 		block, _ := w.Claim("block-source", class).Block().Bind()
@@ -129,7 +129,7 @@ func sourceTrials(crossNamespace, modeChange end) func(world) []trial {
 		tenant, stranger := harness.New(w.t), harness.New(w.t)
 		w.grant(tenant.Namespace, "", "PersistentVolumeClaim", source.Name)
 		w.grant(tenant.Namespace, snapshotv1.GroupName, "VolumeSnapshot", "")
-		return []trial{
+		return []claimCase{
 			{w.Claim("clone", class).Size("2Gi").CloneOf(source), provisioned},
 			{w.Claim("larger-clone-in-another-class", other).Size("3Gi").CloneOf(source), provisioned},
 			{w.Claim("block-clone", class).Block().CloneOf(block), provisioned},
@@ -149,18 +149,18 @@ func sourceTrials(crossNamespace, modeChange end) func(world) []trial {
 	}
 }
 
-func topologyTrials(outsideAllowed end) func(world) []trial {
-	return func(w world) []trial {
+func topologyCases(outsideAllowed end) func(world) []claimCase {
+	return func(w world) []claimCase {
 		nodes := map[string]*corev1.Node{}
 		for _, zone := range []string{"z10", "z9", "Z", "a"} {
 			nodes[zone] = w.Node(strings.ToLower(zone)).Zone(zone).Create()
 		}
-		w.Node("twin").Zone("a").Create()
+		w.Node("second-in-a").Zone("a").Create()
 		w.Node("no-driver").Zone("m").Unregistered().Create()
 		immediate, late := w.Class("immediate").Create(), w.Class("late").WaitForConsumer().Create()
 		allowed := w.Class("allowed").AllowedZones("z9", "q").AllowedZones("a", "z9").Create()
 		lateAllowed := w.Class("late-allowed").WaitForConsumer().AllowedZones("z9", "q", "a").Create()
-		trials := []trial{
+		cases := []claimCase{
 			{w.Claim("late", late).On(nodes["z10"]), provisioned},
 			{w.Claim("late-on-the-last", late).On(nodes["z9"]), provisioned},
 			{w.Claim("late-allowed", lateAllowed).On(nodes["z9"]), provisioned},
@@ -170,14 +170,14 @@ func topologyTrials(outsideAllowed end) func(world) []trial {
 			{w.Claim("allowed-db-7", allowed), provisioned},
 		}
 		for _, name := range []string{"data", "data-web-0", "data-web-1", "web-2", "data-web-007", "data-web-4294967295", "data-web-4294967296"} {
-			trials = append(trials, trial{w.Claim(name, immediate), provisioned})
+			cases = append(cases, claimCase{w.Claim(name, immediate), provisioned})
 		}
-		return trials
+		return cases
 	}
 }
 
-// rackTrials use two keys, of which neither is the driver's zone key, so that it reports both.
-func rackTrials(w world) []trial {
+// rackCases use two keys, of which neither is the driver's zone key, so that it reports both.
+func rackCases(w world) []claimCase {
 	rack, row := w.DriverName+"/rack", w.DriverName+"/row"
 	var nodes []*corev1.Node
 	for _, place := range []string{"2b", "1b", "2a", "1c"} {
@@ -191,7 +191,7 @@ func rackTrials(w world) []trial {
 		}
 	}
 	lateMixed := w.Class("late-mixed").WaitForConsumer().With(mixed).Create()
-	return []trial{
+	return []claimCase{
 		{w.Claim("immediate", w.Class("immediate").Create()), provisioned},
 		{w.Claim("late", w.Class("late").WaitForConsumer().Create()).On(nodes[2]), provisioned},
 		{w.Claim("mixed", w.Class("mixed").With(mixed).Create()), provisioned},
@@ -200,21 +200,21 @@ func rackTrials(w world) []trial {
 	}
 }
 
-func perNodeTrials(w world) []trial {
+func perNodeCases(w world) []claimCase {
 	w.Node("a").Zone("a").Create()
 	own := w.Node("b").Zone("b").Create()
-	return []trial{
+	return []claimCase{
 		{w.Claim("late", w.Class("late").WaitForConsumer().Create()).On(own), provisioned},
 		{w.Claim("late-allowed", w.Class("allowed").WaitForConsumer().AllowedZones("a", "b", "c").Create()).On(own), provisioned},
 		{w.Claim("immediate", w.Class("immediate").Create()), provisioned},
 	}
 }
 
-func attributeTrials(w world) []trial {
+func attributeCases(w world) []claimCase {
 	class := w.Class("standard").Parameter("type", "ssd").Create()
 	foreign := &storagev1.VolumeAttributesClass{ObjectMeta: metav1.ObjectMeta{Name: w.Name("foreign")}, DriverName: unrelatedProvider, Parameters: map[string]string{"iops": "1"}}
 	w.Create(foreign)
-	return []trial{
+	return []claimCase{
 		{w.Claim("fast", class).Attributes(w.CreateAttributesClass("fast", map[string]string{"iops": "9000", "type": "nvme"})), provisioned},
 		{w.Claim("empty-name", class).Attributes(&storagev1.VolumeAttributesClass{}), provisioned},
 		{w.Claim("foreign", class).Attributes(foreign), refused},
@@ -222,11 +222,11 @@ func attributeTrials(w world) []trial {
 	}
 }
 
-func inTreeTrials(plugin string) func(world) []trial {
-	return func(w world) []trial {
+func inTreeCases(plugin string) func(world) []claimCase {
+	return func(w world) []claimCase {
 		inTree := w.Class("in-tree").Parameter("fstype", "xfs").Parameter("type", "ssd").MountOptions("noatime").
 			With(func(c *storagev1.StorageClass) { c.Provisioner = plugin }).Create()
-		return []trial{
+		return []claimCase{
 			{w.Claim("in-tree", inTree), provisioned},
 			{w.Claim("in-tree-block", inTree).Block(), provisioned},
 			{w.Claim("native", w.Class("native").Create()), provisioned},

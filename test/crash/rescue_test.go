@@ -10,19 +10,19 @@ import (
 
 // edits change what is to become of a volume.
 var edits = []outage{
-	{name: "class-recreated", needsDelete: true, happen: (*run).recreateClass, afterwards: (*run).use},
-	{name: "pv-patched-to-delete", needsKill: true, happen: (*run).unretainPV},
+	{name: "class-recreated", needsDelete: true, apply: (*run).recreateClass, afterwards: (*run).use},
+	{name: "pv-patched-to-delete", needsKill: true, apply: (*run).unretainPV},
 }
 
 // rescues get at a volume that has no PV. A PV that is made and dropped while no sidecar runs leaves no trace,
 // so these are dropped afterwards.
 var rescues = []outage{
-	{name: "bound-by-hand", needsClaim: true, needsDelete: true, needsKill: true, happen: (*run).bindByHand},
-	{name: "nfs-pv-dropped", needsDelete: true, needsKill: true, happen: (*run).replaceClaim, afterwards: (*run).dropRescue},
+	{name: "bound-by-hand", needsClaim: true, needsDelete: true, needsKill: true, apply: (*run).bindByHand},
+	{name: "nfs-pv-dropped", needsDelete: true, needsKill: true, apply: (*run).replaceClaim, afterwards: (*run).dropRescue},
 	staticPVDropped,
 }
 
-var staticPVDropped = outage{name: "static-pv-dropped", needsKill: true, happen: (*run).useStaticPV, afterwards: (*run).dropRescue}
+var staticPVDropped = outage{name: "static-pv-dropped", needsKill: true, apply: (*run).useStaticPV, afterwards: (*run).dropRescue}
 
 func (r *run) recreateClass(s *subject) bool {
 	r.deleteClass(s)
@@ -54,7 +54,7 @@ func (r *run) useStaticPV(s *subject) bool {
 	return r.rescueAs(s, "rescue-of-"+s.name, harness.ViaHandle)
 }
 
-func (r *run) rescueAs(s *subject, name string, route harness.Route) bool {
+func (r *run) rescueAs(s *subject, name string, source harness.PVSource) bool {
 	volume, found := r.unpublished(s)
 	if !found {
 		return false
@@ -63,7 +63,7 @@ func (r *run) rescueAs(s *subject, name string, route harness.Route) bool {
 	s.rescue = s.builder.Object()
 	s.rescue.Name, s.rescue.Spec.VolumeName = name, r.Name(name)
 	r.Create(s.rescue)
-	r.mount(s.rescue, volume, route)
+	r.mount(s.rescue, volume, source)
 	return true
 }
 
@@ -74,8 +74,8 @@ func (r *run) unpublished(s *subject) (volume sampledriver.Volume, found bool) {
 }
 
 // mount binds a claim to a PV that is made by hand, and writes.
-func (r *run) mount(claim *corev1.PersistentVolumeClaim, volume sampledriver.Volume, route harness.Route) {
-	r.Create(r.PVReservedFor(claim, claim.Name, route(r.World, volume)))
+func (r *run) mount(claim *corev1.PersistentVolumeClaim, volume sampledriver.Volume, source harness.PVSource) {
+	r.Create(r.PVReservedFor(claim, claim.Name, source(r.World, volume)))
 	r.WaitBound(claim)
 	r.write(volume.ID, claim.Name)
 }

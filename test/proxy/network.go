@@ -12,30 +12,30 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
-// LineState is what a Line does with its connections, old and new.
-type LineState string
+// NetworkState is what a Network does with its connections, old and new.
+type NetworkState string
 
 const (
 	// Working passes all bytes on.
-	Working LineState = "working"
+	Working NetworkState = "working"
 	// Resetting resets each connection, as a load balancer with no backend does.
-	Resetting LineState = "resetting"
+	Resetting NetworkState = "resetting"
 	// Dropping keeps each connection open, and passes nothing on.
-	Dropping LineState = "dropping"
+	Dropping NetworkState = "dropping"
 )
 
-// Line is the network between a client and a test's API server: a relay of TCP on loopback.
-type Line struct {
+// Network is the network between a client and a test's API server: a relay of TCP on loopback.
+type Network struct {
 	// Kubeconfig is the path of the given credentials, pointed at the relay.
 	Kubeconfig string
 
 	mu      sync.Mutex
-	state   LineState
+	state   NetworkState
 	clients []*net.TCPConn
 }
 
-// StartLine starts a working line to the server in a kubeconfig. It ends with t.
-func StartLine(t harness.T, kubeconfig string) *Line {
+// StartNetwork starts a working relay to the server in a kubeconfig. It ends with t.
+func StartNetwork(t harness.T, kubeconfig string) *Network {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	harness.Must(t, err)
@@ -43,10 +43,10 @@ func StartLine(t harness.T, kubeconfig string) *Line {
 	harness.Must(t, err)
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	harness.Must(t, err)
-	l := &Line{Kubeconfig: filepath.Join(scratch(t), "kubeconfig"), state: Working}
+	n := &Network{Kubeconfig: filepath.Join(tempDir(t), "kubeconfig"), state: Working}
 	t.Cleanup(func() {
 		_ = listener.Close()
-		l.Set(Resetting)
+		n.Set(Resetting)
 	})
 	go func() {
 		for {
@@ -54,39 +54,39 @@ func StartLine(t harness.T, kubeconfig string) *Line {
 			if err != nil {
 				return
 			}
-			go l.relay(client, server.Host)
+			go n.relay(client, server.Host)
 		}
 	}()
 	config.Host = "https://" + listener.Addr().String()
-	harness.Must(t, controlplane.WriteKubeconfig(l.Kubeconfig, config))
-	return l
+	harness.Must(t, controlplane.WriteKubeconfig(n.Kubeconfig, config))
+	return n
 }
 
 // Set changes the state. Any but Dropping resets the open connections, which may have lost bytes.
-func (l *Line) Set(state LineState) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.state = state; state != Dropping {
-		for _, client := range l.clients {
+func (n *Network) Set(state NetworkState) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.state = state; state != Dropping {
+		for _, client := range n.clients {
 			_ = client.Close()
 		}
-		l.clients = nil
+		n.clients = nil
 	}
 }
 
-func (l *Line) is(state LineState) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.state == state
+func (n *Network) is(state NetworkState) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.state == state
 }
 
-func (l *Line) relay(client *net.TCPConn, address string) {
+func (n *Network) relay(client *net.TCPConn, address string) {
 	defer client.Close()
 	_ = client.SetLinger(0) // Closing then resets.
-	l.mu.Lock()
-	l.clients = append(l.clients, client)
-	l.mu.Unlock()
-	if l.is(Resetting) {
+	n.mu.Lock()
+	n.clients = append(n.clients, client)
+	n.mu.Unlock()
+	if n.is(Resetting) {
 		// A reset that comes before the first bytes could fail the dial, which is a plainer error.
 		_, _ = client.Read(make([]byte, 1))
 		return
@@ -96,15 +96,15 @@ func (l *Line) relay(client *net.TCPConn, address string) {
 		return
 	}
 	defer server.Close()
-	go l.copy(client, server)
-	l.copy(server, client)
+	go n.copy(client, server)
+	n.copy(server, client)
 }
 
-func (l *Line) copy(to, from net.Conn) {
+func (n *Network) copy(to, from net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		if err == nil && !l.is(Dropping) {
-			_, err = to.Write(buffer[:n])
+		size, err := from.Read(buffer)
+		if err == nil && !n.is(Dropping) {
+			_, err = to.Write(buffer[:size])
 		}
 		if err != nil {
 			return

@@ -18,23 +18,23 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// release gives a volume the scene's PV, which was Released an hour ago. Its policy is Retain unless an edit changes that.
-func (s *scene) release(volume string, edits ...func(*corev1.PersistentVolume)) {
+// release gives a volume the world's PV, which was Released an hour ago. Its policy is Retain unless an edit changes that.
+func (s *proxiedWorld) release(volume string, edits ...func(*corev1.PersistentVolume)) {
 	s.pv = s.CreateStaticPV("released", volume, append(edits, releasedBy(s.World))...)
 	s.WaitReleased(s.pv)
 	s.dateRelease(-time.Hour)
 }
 
-func (s *scene) dateRelease(fromNow time.Duration) {
+func (s *proxiedWorld) dateRelease(fromNow time.Duration) {
 	s.UpdateStatus(s.pv, func() { s.pv.Status.LastPhaseTransitionTime = new(metav1.NewTime(time.Now().Add(fromNow))) })
 }
 
-func (s *scene) doom() { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimDelete) }
+func (s *proxiedWorld) setDelete() { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimDelete) }
 
-func (s *scene) addPV() { s.CreateStaticPV("second", s.volume) }
+func (s *proxiedWorld) addPV() { s.CreateStaticPV("second", s.volume) }
 
 // recordUnanswered stores an intent of the PV's name that has no handle yet.
-func (s *scene) recordUnanswered() *harness.Intent {
+func (s *proxiedWorld) recordUnanswered() *harness.Intent {
 	return s.record(s.pv.Name, "", func(spec *ledgerv1.IntentSpec) {
 		spec.Origin, spec.VolumeName, spec.Published = ledgerv1.OriginProvisioned, s.pv.Name, nil
 	})
@@ -48,11 +48,11 @@ func TestReleasedPVThatIsNotWhollyOursKeepsItsVolume(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			s.release(s.volume, harness.ProvisionedBy(c.provisionerPrefix+s.DriverName), func(pv *corev1.PersistentVolume) {
 				pv.Spec.CSI.Driver = c.driverPrefix + s.DriverName
 			})
-			s.doom()
+			s.setDelete()
 			s.Driver.WantKept(s.volume)
 		})
 	}
@@ -60,20 +60,20 @@ func TestReleasedPVThatIsNotWhollyOursKeepsItsVolume(t *testing.T) {
 
 func TestReleasedVolumeIsKeptForWhatNoCacheShows(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]func(*scene){
-		"a second PV":       (*scene).addPV,
-		"a retained intent": (*scene).retainElsewhere,
-		"an intent that has yet to note the PV": func(s *scene) {
+	for name, change := range map[string]func(*proxiedWorld){
+		"a second PV":       (*proxiedWorld).addPV,
+		"a retained intent": (*proxiedWorld).retainElsewhere,
+		"an intent that has yet to note the PV": func(s *proxiedWorld) {
 			s.Update(s.pv, func() { harness.ProvisionedBy(s.DriverName)(s.pv) })
 			s.recordUnanswered()
 		},
-		"a read that fails": func(s *scene) { s.failReads("persistentvolumes") },
+		"a read that fails": func(s *proxiedWorld) { s.failReads("persistentvolumes") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			s.release(s.volume)
-			s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.doom), change)
+			s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.setDelete), change)
 		})
 	}
 }
@@ -84,12 +84,12 @@ func TestDeletionWaitsForTheWatchOfIntents(t *testing.T) {
 	for name, failures := range map[string]int{"first try": 0, "repeat": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			s.release(s.volume)
 			fault := s.Driver.Fail(sampledriver.Fault{Method: sampledriver.DeleteVolume, Code: codes.Internal})
 			var marks atomic.Int32
 			mark := s.api.Hold(proxy.Before, func(r proxy.Request) bool { return isMark(r) && int(marks.Add(1)) > failures })
-			s.doom()
+			s.setDelete()
 			mark.Wait(1)
 			fault.Release()
 
@@ -106,11 +106,11 @@ func TestDeletionWaitsForTheWatchOfIntents(t *testing.T) {
 
 func TestHoldWhileTheGateWaitsForItsWatchStopsTheCall(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	s.release(s.volume)
 	mark := s.api.Hold(proxy.After, isMark)
 	pause := s.api.PauseWatches(ledgerv1.Plural)
-	s.doom()
+	s.setDelete()
 	mark.Wait(1)
 	intent := &s.Intents()[0]
 	s.Update(intent, func() { intent.Spec.Hold = true })
@@ -134,7 +134,7 @@ func TestPVMadeWhileItsVolumeWaitsInABatchKeepsIt(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{})
-	s := &scene{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)}
+	s := &proxiedWorld{World: w, api: proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)}
 	volumes := []string{addUnrecordedVolume(w), addUnrecordedVolume(w)}
 	for _, volume := range volumes {
 		w.Driver.Fill(volume)
@@ -159,9 +159,9 @@ func TestPVMadeWhileItsVolumeWaitsInABatchKeepsIt(t *testing.T) {
 
 func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleAfterTheCheck(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	s.release(s.volume)
-	s.wantKeptAfter(s.stopAt("create", ledgerv1.Plural, s.doom), func(s *scene) {
+	s.wantKeptAfter(s.stopAt("create", ledgerv1.Plural, s.setDelete), func(s *proxiedWorld) {
 		intent := s.recordUnanswered()
 		s.Update(intent, func() { intent.Spec.VolumeHandle = s.volume })
 	})
@@ -169,54 +169,54 @@ func TestReleasedVolumeWaitsForAnIntentThatGetsItsHandleAfterTheCheck(t *testing
 
 func TestChecksOfOnePVDoNotCountForItsSuccessor(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	s.addPV()
 	s.release(addUnrecordedVolume(s.World))
-	s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.doom), func(s *scene) {
+	s.wantKeptAfter(s.stopAt("list", "persistentvolumes", s.setDelete), func(s *proxiedWorld) {
 		s.ForceDelete(s.pv)
 		s.release(s.volume, harness.UnderDelete)
 	})
 }
 
-func TestChecksOfARetainedPVDoNotCountOnceItIsDoomed(t *testing.T) {
+func TestChecksOfARetainedPVDoNotCountOnceItsPolicyIsDelete(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	s.release(s.volume)
 	stop := s.stopAt("get", ledgerv1.Plural, func() { s.Update(s.pv, func() { harness.Finalized(s.pv) }) })
-	s.wantKeptAfter(stop, func(s *scene) {
+	s.wantKeptAfter(stop, func(s *proxiedWorld) {
 		s.addPV()
-		s.doom()
+		s.setDelete()
 	})
 }
 
 func TestPVThatChangesWhileItsSecretIsReadKeepsItsVolume(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]func(*scene){
-		"retained": func(s *scene) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) },
-		"replaced": func(s *scene) {
+	for name, change := range map[string]func(*proxiedWorld){
+		"retained": func(s *proxiedWorld) { s.SetReclaimPolicy(s.pv, corev1.PersistentVolumeReclaimRetain) },
+		"replaced": func(s *proxiedWorld) {
 			s.ForceDelete(s.pv)
 			s.release("another", harness.UnderDelete)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			secret := s.CreateSecret("backend", map[string]string{"key": "value"})
 			s.release(s.volume, func(pv *corev1.PersistentVolume) {
 				const stem = "volume.kubernetes.io/provisioner-deletion-secret-"
 				pv.Annotations = map[string]string{stem + "namespace": secret.Namespace, stem + "name": secret.Name}
 			})
-			s.wantKeptAfter(s.stopAt("get", "secrets", s.doom), change)
+			s.wantKeptAfter(s.stopAt("get", "secrets", s.setDelete), change)
 		})
 	}
 }
 
 func TestPVTurnedToDeleteAsItsFinalizerIsDroppedStillLosesItsVolume(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newProxiedWorld(t)
 	stop := s.stopAt("patch", "persistentvolumes", func() { s.release(s.volume, harness.Finalized) })
 	s.Delete(s.pv)
-	s.doom()
+	s.setDelete()
 	stop.Release()
 
 	s.WaitGone(s.pv)
@@ -230,7 +230,7 @@ func TestPVThatTakesTheNameOfAReclaimedOneIsLeftAlone(t *testing.T) {
 	for _, verb := range []string{"delete", "patch"} {
 		t.Run(verb, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newProxiedWorld(t)
 			s.release(addUnrecordedVolume(s.World))
 			stop := s.stopAt(verb, "persistentvolumes", func() {
 				s.Update(s.pv, func() {

@@ -15,27 +15,27 @@ import (
 // upstreamCloneFinalizer is what csi-provisioner puts on the source of a clone.
 const upstreamCloneFinalizer = "provisioner.storage.kubernetes.io/cloning-protection"
 
-// rival is the provisioner that has the driver before or after ours.
-type rival interface {
+// otherProvisioner is the provisioner that has the driver before or after ours.
+type otherProvisioner interface {
 	// start takes the driver over, and with elected its lease too.
 	start(elected bool)
 	// serve returns once a stored claim is Bound.
 	serve(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume
-	// crashWhileServing ends the rival with the claim's volume made, and no PV for it.
+	// crashWhileServing kills the provisioner with the claim's volume made, and no PV for it.
 	crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim
-	// retain changes a PV's policy, and returns once nothing holds the PV for the rival.
+	// retain changes a PV's policy, and returns once the PV has lost the provisioner's finalizer.
 	retain(pv *corev1.PersistentVolume)
 	stop()
 }
 
-// withEachRival runs a test against csi-provisioner, and against a stand-in that needs no other project's binary.
-func withEachRival(t *testing.T, test func(w world, r rival)) {
+// withEachOtherProvisioner runs a test against csi-provisioner, and against a simulation of it that needs no other project's binary.
+func withEachOtherProvisioner(t *testing.T, test func(w world, other otherProvisioner)) {
 	t.Helper()
 	t.Parallel()
-	t.Run("stand-in", func(t *testing.T) {
+	t.Run("simulated", func(t *testing.T) {
 		w := newWorld(t)
 		w.StartDriver(sampledriver.Config{Capabilities: copying})
-		test(w, standIn{w})
+		test(w, simulated{w})
 	})
 	t.Run("upstream", func(t *testing.T) {
 		binary := harness.UpstreamProvisioner.Path(t)
@@ -79,17 +79,17 @@ func (u *upstream) retain(pv *corev1.PersistentVolume) {
 
 func (u *upstream) stop() { u.sidecar.Kill() }
 
-// standIn leaves by hand the traces that csi-provisioner would.
-type standIn struct{ world }
+// simulated leaves by hand the traces that csi-provisioner would.
+type simulated struct{ world }
 
-func (s standIn) start(elected bool) {
+func (s simulated) start(elected bool) {
 	if elected {
 		s.OtherProvisioner().TakeLease()
 	}
 }
 
 // protectSource puts the finalizer on a clone's source.
-func (s standIn) protectSource(claim *corev1.PersistentVolumeClaim) {
+func (s simulated) protectSource(claim *corev1.PersistentVolumeClaim) {
 	if from := claim.Spec.DataSource; from != nil {
 		source := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: from.Name}}
 		s.Update(source, func() { controllerutil.AddFinalizer(source, upstreamCloneFinalizer) })
@@ -97,24 +97,24 @@ func (s standIn) protectSource(claim *corev1.PersistentVolumeClaim) {
 }
 
 // serve sends no event, so that each test shows that the Lease or a PV alone is sign enough of another provisioner.
-func (s standIn) serve(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+func (s simulated) serve(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	s.protectSource(claim)
 	s.OtherProvisioner().CreatePV(claim)
 	return s.WaitBound(claim)
 }
 
-func (s standIn) crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
+func (s simulated) crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
 	stored := claim.Create()
 	s.protectSource(stored)
 	s.OtherProvisioner().CreateVolume(stored)
 	return stored
 }
 
-func (s standIn) retain(pv *corev1.PersistentVolume) {
+func (s simulated) retain(pv *corev1.PersistentVolume) {
 	s.Update(pv, func() {
 		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 		controllerutil.RemoveFinalizer(pv, harness.PVFinalizer)
 	})
 }
 
-func (standIn) stop() {}
+func (simulated) stop() {}

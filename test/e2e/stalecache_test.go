@@ -17,8 +17,12 @@ import (
 
 // worldBehindProxy is harness.Start with a proxy between the sidecar and the API server.
 func worldBehindProxy(t *testing.T, flags ...string) (*harness.World, *harness.Sidecar, *proxy.API) {
+	return worldBehindProxyWith(t, sampledriver.Capabilities{}, flags...)
+}
+
+func worldBehindProxyWith(t *testing.T, capabilities sampledriver.Capabilities, flags ...string) (*harness.World, *harness.Sidecar, *proxy.API) {
 	w := harness.New(t)
-	w.StartDriver(sampledriver.Config{})
+	w.StartDriver(sampledriver.Config{Capabilities: capabilities})
 	api := proxy.StartAPI(t, w.Cluster.SidecarKubeconfig)
 	return w, w.StartSidecarWith(harness.SidecarOptions{Kubeconfig: api.Kubeconfig, Flags: flags}), api
 }
@@ -88,7 +92,7 @@ func TestPolicyThatTheCacheHasNotSeenKeepsAReleasedVolume(t *testing.T) {
 	pause.Release()
 	w.WaitFinalizer(pv, harness.PVFinalizer, false)
 	if w.IntentsOf(claim)[0].Spec.Discarded {
-		t.Error("the intent was marked on the cache's word, and can never be restored")
+		t.Error("the intent was marked because of a stale cache, and can never be restored")
 	}
 }
 
