@@ -12,7 +12,7 @@ import (
 
 const (
 	// renewedAtAnnotation repeats spec.renewTime. Another provisioner keeps the annotation
-	// but changes spec.renewTime, so a mismatch shows that it has held the Lease.
+	// but changes spec.renewTime, so a mismatch shows that it has owned the Lease.
 	renewedAtAnnotation = "volumeledger.io/renewed-at"
 	// otherProvisionerAnnotation is when the Lease was last taken over from another provisioner.
 	otherProvisionerAnnotation = "volumeledger.io/rival-until"
@@ -33,7 +33,7 @@ type Holder struct {
 	ObeysPause bool `json:"obeysPause"`
 }
 
-// HolderOf describes the sidecar that last held a Lease, if it is ours.
+// HolderOf describes the sidecar that last owned a Lease, if it is ours.
 func HolderOf(lease *coordinationv1.Lease) (holder Holder, known bool) {
 	known = HeldByLedger(lease) && json.Unmarshal([]byte(lease.Annotations[holderAnnotation]), &holder) == nil
 	return holder, known

@@ -114,8 +114,8 @@ func New(client kubernetes.Interface, config Config) (*Elector, error) {
 // for lead. Otherwise it keeps the Lease until lead has returned.
 func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) error {
 	// If this read fails, the Lease is waited for like any other.
-	if held, _, err := e.lock.Get(ctx); err == nil {
-		e.leases.identity.take(held.HolderIdentity)
+	if current, _, err := e.lock.Get(ctx); err == nil {
+		e.leases.identity.take(current.HolderIdentity)
 		e.lock.LockConfig.Identity = e.leases.identity.name
 	}
 	// Renewal outlives ctx, because lead may still be working while it shuts down.
@@ -173,13 +173,13 @@ func (e *Elector) release(ctx context.Context) error {
 	}
 	// A renewal that was cancelled may still be written, and cause a conflict.
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		held, _, err := e.lock.Get(ctx)
-		if err != nil || held.HolderIdentity != e.lock.Identity() {
+		current, _, err := e.lock.Get(ctx)
+		if err != nil || current.HolderIdentity != e.lock.Identity() {
 			return err
 		}
 		now := metav1.Now()
 		return e.lock.Update(ctx, resourcelock.LeaderElectionRecord{
-			LeaseDurationSeconds: 1, AcquireTime: now, RenewTime: now, LeaderTransitions: held.LeaderTransitions,
+			LeaseDurationSeconds: 1, AcquireTime: now, RenewTime: now, LeaderTransitions: current.LeaderTransitions,
 		})
 	})
 }
@@ -190,7 +190,7 @@ func (e *Elector) release(ctx context.Context) error {
 func (e *Elector) Check() error {
 	age, leading := e.leases.sinceRenewal()
 	if !leading {
-		return fmt.Errorf("this sidecar does not hold the lease %s", e.lock.Describe())
+		return fmt.Errorf("this sidecar does not own the lease %s", e.lock.Describe())
 	}
 	if age >= e.config.RenewDeadline {
 		return fmt.Errorf("the lease %s has not been renewed within %s", e.lock.Describe(), e.config.RenewDeadline)

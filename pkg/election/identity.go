@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
-// identity is the name under which a process holds the Lease.
+// identity is the name under which a process owns the Lease.
 //
 // client-go treats a Lease with its own identity as already won. So a sidecar that
 // restarts in place leads at once if it reuses the name of the process before it.
