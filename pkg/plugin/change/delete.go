@@ -97,7 +97,7 @@ func planDelete(v volumes.Volume, cluster *volumes.Cluster, given volumeFlags) (
 	}
 	order := ledgerv1.Order{Action: ledgerv1.ActionDelete, SecretRef: given.secret}
 	planned := step{effect: "delete volume " + v.ID().Handle, status: deleteStatus}
-	if v.Spec.Published != nil && v.Reason != ledgerv1.ReasonSharedData && v.Facts.MayShareData() {
+	if v.Stage().HadPV() && v.Reason != ledgerv1.ReasonSharedData && v.Facts.MayShareData() {
 		sharing := v.Facts.Meaning(ledgerv1.ReasonSharedData)
 		planned.data = &standing.Data{Verdict: standing.DataYes, Why: v.Data.Why + ". " + strings.TrimSuffix(sharing, ".")}
 		planned.onlyByName = sharing + " Name it to delete it, or vouch for its class as `doctor` says"
@@ -109,7 +109,7 @@ func planDelete(v volumes.Volume, cluster *volumes.Cluster, given volumeFlags) (
 	}
 	if v.Released() {
 		order.ClaimUID, planned.effect = v.PV.ClaimUID(), planned.effect+" and its PersistentVolume"
-	} else if v.Spec.VolumeHandle == "" {
+	} else if !v.Stage().HasHandle() {
 		// Ordering again must not drop the handle that the open order supplies.
 		order.VolumeHandle = cmp.Or(given.handle, v.OrderedHandle())
 		planned.effect = "repeat the call to learn the handle, then delete the volume"

@@ -54,11 +54,11 @@ func planForget(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 		after = fmt.Sprintf("PersistentVolume %s gets its intent back from a running sidecar", v.PV.Name)
 	case v.Claimed():
 		after = fmt.Sprintf("claim %s still waits, and gets a new intent from a running sidecar", v.ClaimName())
-	case v.Spec.Discarded:
+	case v.Stage().Deleting():
 		after = fmt.Sprintf("the deletion of volume %s has begun, and nothing will see it through", v.Spec.VolumeHandle)
 	case v.Facts.HeldFor(ledgerv1.ReasonUntracked):
 		after = fmt.Sprintf("volume %s stays, and the audit will find it again", v.Spec.VolumeHandle)
-	case v.Spec.VolumeHandle != "":
+	case v.Stage().HasHandle():
 		after = fmt.Sprintf("volume %s stays, with nothing in the cluster to name it", v.Spec.VolumeHandle)
 	default:
 		after = fmt.Sprintf("a volume named %s may stay, with nothing in the cluster to name it", v.Spec.VolumeName)

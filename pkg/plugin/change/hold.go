@@ -55,7 +55,7 @@ func planHold(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 	})
 	planned.write = func(ctx context.Context, c *volumes.Client) (*standing.Intent, error) {
 		written, err := hold(ctx, c)
-		if err == nil && written.Spec.Discarded {
+		if err == nil && standing.StageOf(written).Deleting() {
 			err = errors.New("the hold is set and stops further calls, but may come too late: the sidecar has begun to delete the volume")
 		}
 		return written, err

@@ -147,7 +147,7 @@ func planRestore(v volumes.Volume, cluster *volumes.Cluster, given volumeFlags, 
 	if err != nil {
 		return step{}, err
 	}
-	if v.Released() || v.Spec.VolumeHandle != "" {
+	if v.Released() || v.Stage().HasHandle() {
 		order.VolumeHandle = "" // An order carries a handle only for an intent that lacks one.
 	}
 	named, ref := restore.Claim != nil, &ledgerv1.ClaimReference{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}

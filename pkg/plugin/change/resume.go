@@ -70,7 +70,7 @@ func planResume(cluster *volumes.Cluster, driver string) (items []item) {
 			items = append(items, item{v, held})
 		case needsHold || v.Reason == ledgerv1.ReasonDeletionPaused:
 			deletion := step{effect: "delete volume " + v.ID().Handle + " on resume"}
-			if v.Spec.Discarded {
+			if v.Stage().Deleting() {
 				deletion.effect += "; a call may have been sent already, so it cannot be restored"
 			}
 			items = append(items, item{v, deletion})

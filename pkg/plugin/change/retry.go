@@ -53,10 +53,10 @@ func planRetry(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 }
 
 func retryStatus(written *standing.Intent, seen observation) orderStatus {
-	switch {
-	case seen.Spec.Published != nil:
+	switch stage := standing.StageOf(seen.Intent); {
+	case stage.HadPV():
 		return orderStatus{resultDone, "the volume has PersistentVolume " + seen.Spec.Published.Name}
-	case seen.deletion != nil || seen.gone && seen.Spec.Discarded:
+	case seen.deletion != nil || seen.gone && stage.Deleting():
 		return deleteStatus(written, seen)
 	case seen.Spec.VolumeHandle != written.Spec.VolumeHandle && seen.Status.Phase == ledgerv1.PhaseOrphaned:
 		return orderStatus{resultDone, "the volume is " + seen.Spec.VolumeHandle + "; `explain` says what comes next"}

@@ -201,7 +201,7 @@ func (o *openOrder) describeUnfinished() string {
 	switch {
 	case seen.Spec.Order == nil:
 		return state + ". The order is no longer on the intent; see `explain`"
-	case seen.Spec.Order.Action == ledgerv1.ActionDelete && !seen.Spec.Discarded:
+	case seen.Spec.Order.Action == ledgerv1.ActionDelete && !standing.StageOf(seen).Deleting():
 		return state + ". The order stays on the intent and will still be carried out, unless `hold` withdraws it"
 	case o.finish != nil:
 		return state + ". The order stays on the intent; run this command again to see it through"

@@ -53,7 +53,7 @@ func sameSpec(listed, fresh *standing.Intent) error {
 		change = "its handle is now known"
 	case !equality.Semantic.DeepEqual(was.Published, is.Published):
 		change = "it has been given a PersistentVolume"
-	case was.Discarded != is.Discarded:
+	case standing.StageOf(listed).Deleting() != standing.StageOf(fresh).Deleting():
 		change = "its volume is being deleted"
 	case was.Hold != is.Hold || was.HeldAs != is.HeldAs:
 		change = "its hold is different"

@@ -25,7 +25,7 @@ func whatComesNext(v volumes.Volume) string {
 		return fmt.Sprintf("The sidecar carries out the %s order, or refuses it.", open.Action)
 	case v.FollowsPV():
 		return whatComesNextForPV(v)
-	case v.Spec.Discarded && !v.HasHold() && v.Spec.Published == nil:
+	case v.Stage().Deleting() && !v.Stage().HadPV() && !v.HasHold():
 		return "The sidecar calls DeleteVolume until that succeeds, and then removes the intent."
 	case v.Reason == ledgerv1.ReasonClassMissing:
 		return "Nothing, until the class is created again or the claim is deleted."

@@ -100,13 +100,13 @@ func (s *suggester) withPV() {
 
 func (s *suggester) withoutPV() {
 	var handle, secret string
-	if s.Spec.VolumeHandle == "" {
+	if !s.Stage().HasHandle() {
 		handle = " --handle HANDLE"
 	}
 	if s.Reason == ledgerv1.ReasonDeletionUnconfirmed || s.Reason == ledgerv1.ReasonSecretMissing {
 		secret = " --secret NAMESPACE/NAME"
 	}
-	if !s.Spec.Discarded {
+	if !s.Stage().Deleting() {
 		s.plugin("Keep the volume, and give it a PersistentVolume for its last claim (or for another, with --claim)", "restore", s.MissingRestoreFlags("", ledgerv1.Restore{}))
 	}
 	// A driver that answers AlreadyExists has the volume, and will never name it.

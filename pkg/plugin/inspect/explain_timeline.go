@@ -72,7 +72,7 @@ func timelineOf(v volumes.Volume) timeline {
 	if order := spec.Order; order != nil {
 		h.at(order.IssuedAt.Time, "An operator ordered %s.", order.Action)
 	}
-	if spec.Discarded {
+	if v.Stage().Deleting() {
 		h.then("The sidecar began to delete the volume, so it cannot be restored.")
 	}
 	slices.SortStableFunc(h, bySortTime)
@@ -101,7 +101,7 @@ func describeOrigin(spec ledgerv1.IntentSpec) string {
 
 func (h *timeline) addPV(v volumes.Volume) {
 	pv, published := v.PV, v.Spec.Published
-	if published != nil && (pv == nil || pv.UID != published.UID) {
+	if v.Stage().HadPV() && (pv == nil || pv.UID != published.UID) {
 		var noticed time.Time
 		if v.Status.Phase == ledgerv1.PhaseRetained || v.Status.Phase == ledgerv1.PhaseOrphaned && v.Spec.Order == nil {
 			noticed = v.Since

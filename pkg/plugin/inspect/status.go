@@ -140,7 +140,7 @@ func (all *groups) add(reason ledgerv1.Reason, v volumes.Volume, invocation cli.
 // causeOf is the error after which a request was replaced. The volume's name is taken out, so that the errors of
 // different claims compare equal.
 func causeOf(v volumes.Volume) string {
-	if v.Reason != ledgerv1.ReasonPossibleDuplicate || v.Spec.VolumeHandle != "" || v.Spec.VolumeName == "" {
+	if v.Reason != ledgerv1.ReasonPossibleDuplicate || v.Stage().HasHandle() || v.Spec.VolumeName == "" {
 		return ""
 	}
 	return strings.ReplaceAll(v.Spec.SupersededAfter, v.Spec.VolumeName, "NAME")

@@ -135,7 +135,7 @@ func (c *Cluster) Index() *Cluster {
 		if v.PV != nil {
 			index(c.byPV, v.PV.Name)
 		}
-		if was := v.Spec.Published; was != nil && (v.PV == nil || v.PV.Name != was.Name) {
+		if was := v.Spec.Published; v.Stage().HadPV() && (v.PV == nil || v.PV.Name != was.Name) {
 			index(c.byPV, was.Name)
 		}
 	}

@@ -37,7 +37,7 @@ func (c *Cluster) CheckDelete(v Volume, handle string) error {
 // needsHandle reports whether the operator must supply the handle. The sidecar does not repeat such an intent's
 // CreateVolume call even on an order, because the driver could return a volume that is or was in use.
 func (v Volume) needsHandle() bool {
-	return v.Spec.VolumeHandle == "" && (v.Facts.HeldFor(ledgerv1.ReasonPossibleDuplicate) || v.Facts.HeldFor(ledgerv1.ReasonPersistentVolumeLost))
+	return !v.Stage().HasHandle() && (v.Facts.HeldFor(ledgerv1.ReasonPossibleDuplicate) || v.Facts.HeldFor(ledgerv1.ReasonPersistentVolumeLost))
 }
 
 // OrderedHandle is the handle that an open Delete order supplies, if any.
@@ -59,7 +59,7 @@ func (v Volume) CheckRetry() error {
 		return errors.New("it has no call to try again")
 	case v.RetriesDelete() || v.Claimed():
 		return nil
-	case v.Spec.VolumeHandle != "":
+	case v.Stage().HasHandle():
 		return errors.New("its handle is known, so it has no call to try again; use `delete`, `restore` or `forget`")
 	case doubt != "" && doubt != ledgerv1.ReasonUnresolved:
 		return fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", doubt)
@@ -70,7 +70,7 @@ func (v Volume) CheckRetry() error {
 
 // RetriesDelete reports whether the call that the sidecar keeps trying is DeleteVolume.
 func (v Volume) RetriesDelete() bool {
-	return v.Spec.Discarded && !v.HasHold() || v.Reason == ledgerv1.ReasonDeleteFailed
+	return v.Stage().Deleting() && !v.HasHold() || v.Reason == ledgerv1.ReasonDeleteFailed
 }
 
 // CheckRestore returns the PersistentVolume that the sidecar would write for a Restore order, or says why the
@@ -94,7 +94,7 @@ func (c *Cluster) CheckRestore(v Volume, order ledgerv1.Order) (*corev1.Persiste
 
 func (c *Cluster) checkRestorable(v Volume, order ledgerv1.Order) error {
 	switch {
-	case v.Spec.Discarded:
+	case v.Stage().Deleting():
 		return errors.New("it is too late: the sidecar has begun to delete the volume")
 	case v.PV != nil && !v.Released():
 		return fmt.Errorf("its volume has PersistentVolume %s already", v.PV.Name)
@@ -115,7 +115,7 @@ func (c *Cluster) checkRestorable(v Volume, order ledgerv1.Order) error {
 
 // MissingRestoreFlags returns the flags that a restore needs besides those given, each with a space before it.
 func (v Volume) MissingRestoreFlags(handle string, restore ledgerv1.Restore) (flags string) {
-	if v.Spec.VolumeHandle == "" && handle == "" {
+	if !v.Stage().HasHandle() && handle == "" {
 		flags += " --handle HANDLE"
 	}
 	if pvspec.Last(&v.Spec).Template == nil && restore.VolumeMode == "" {

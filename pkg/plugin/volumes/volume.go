@@ -35,7 +35,7 @@ func newVolume(volume *standing.Volume) Volume {
 // ID identifies the volume on the backend. If the handle is not on the intent yet, it comes from the
 // PersistentVolume.
 func (v Volume) ID() volumeid.ID {
-	if v.Spec.VolumeHandle == "" && v.PV != nil {
+	if !v.Stage().HasHandle() && v.PV != nil {
 		return volumeid.Of(v.PV.PersistentVolume)
 	}
 	return pvspec.ID(&v.Spec)
@@ -43,6 +43,9 @@ func (v Volume) ID() volumeid.ID {
 
 // HasIntent is false for a PersistentVolume that has no intent.
 func (v Volume) HasIntent() bool { return v.UID != "" }
+
+// Stage is how far the volume has come, going by its intent alone.
+func (v Volume) Stage() standing.Stage { return v.Facts.Stage() }
 
 // IsUnreadable reports whether the intent has a value that cannot be decoded.
 func (v Volume) IsUnreadable() bool { return v.Unreadable != "" }
