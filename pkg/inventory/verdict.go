@@ -37,7 +37,7 @@ func (v Verdict) Meaning() string {
 		Released:      "has a PV and no claim",
 		Recorded:      "has an intent and no PV",
 		Idle:          "has a claim that nothing uses now",
-		TooNew:        "its PV may be yet to come",
+		TooNew:        "its PV may not have been created yet",
 		OtherCluster:  "attached elsewhere, or of a cluster that was not checked",
 		InUse:         "has a claim, and is not known to be idle",
 		NotKubernetes: "not made for a claim",

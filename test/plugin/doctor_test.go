@@ -58,7 +58,7 @@ func TestDoctorFindsMissingPermissionsUncoveredDriversAndSharedData(t *testing.T
 	})
 
 	o.ofDriver("doctor").
-		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "vouches for it", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")
+		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "allows that, although", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")
 	o.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "nobody"}})
 	o.ofDriver("doctor", "--service-account", "nobody").
 		want(1, "create/update/delete volumeprovisioningintents.volumeledger.io", "sidecars.serviceAccounts", "patch/delete persistentvolumes", "leases")
@@ -98,14 +98,14 @@ func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
 	o.DeleteAndWait(claim)
 	o.sidecar = o.sidecar.Restart()
 	shared := o.WaitReason(claim, ledgerv1.ReasonSharedData)
-	vouch := "kubectl annotate storageclass " + folder.Name + " volumeledger.io/orphan-policy=Delete"
+	annotate := "kubectl annotate storageclass " + folder.Name + " volumeledger.io/orphan-policy=Delete"
 	o.wantVerdicts(map[string]string{
 		"standard": "^orphans are deleted, because each volume has data of its own$",
 		"kept":     "^orphans are held as RetainPolicy",
 		"careful":  "^orphans are held as PolicyHold, because its annotation",
-		"folder":   `^orphans are held as SharedData.*"path".*` + vouch,
+		"folder":   `^orphans are held as SharedData.*"path".*` + annotate,
 	})
-	o.run("explain", shared.Name).want(0, `"path"`, vouch, "Unknown: ")
+	o.run("explain", shared.Name).want(0, `"path"`, annotate, "Unknown: ")
 
 	_, command, _ := strings.Cut(o.verdicts()["folder"], "run: kubectl ")
 	o.Kubectl(strings.Fields(command)...)

@@ -67,7 +67,7 @@ func TestAVolumeIsShownAndFoundByItsLastClaim(t *testing.T) {
 	o.retain(last, pv, in)
 
 	o.run("explain", "pvc/db", "-n", billing).want(0, billing+"/db (does not exist)", gold.Name)
-	o.run("delete", "pvc/first", "--yes").want(1, "last claim of no volume")
+	o.run("delete", "pvc/first", "--yes").want(1, "no volume had it as its last claim")
 	o.ofDriver("delete", "--reason", "Retained", "-n", o.Namespace, "--yes").want(0, "Nothing to do")
 	o.ofDriver("delete", "--reason", "Retained", "-n", billing, "--dry-run").want(0, billing+"/db")
 	o.Driver.WantIntact(in.Spec.VolumeHandle)

@@ -40,7 +40,7 @@ func TestHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
 
 	o.run("explain", in.Name).want(0, "on hold", "The hold keeps the volume", "release "+in.Name).without("The sidecar deletes")
 	o.ofDriver("status", "--exit-code").want(2, "ReleasedOnHold", "explain "+in.Name)
-	o.run("forget", in.Name, "--yes").want(1, "the hold would go with it")
+	o.run("forget", in.Name, "--yes").want(1, "the hold would be deleted with it")
 	o.Driver.WantIntact(in.Spec.VolumeHandle)
 
 	o.run("release", in.Name, "--yes").want(0, "DELETED with its data")

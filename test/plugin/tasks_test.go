@@ -200,7 +200,7 @@ func (o *operator) tearDown() {
 
 	o.typed(check, "").want(3, "would leave behind 55 volumes", "First delete the claims (5)", deleteAll)
 	o.typed("kubectl delete namespace shop billing", "").want(0)
-	o.typed(check, "").want(2, "2 unsettled volumes", "Waiting for their deletion delay")
+	o.typed(check, "").want(2, "2 pending, orphaned or Released volumes", "Waiting for their deletion delay")
 	o.typed(deleteAll, "delete").want(0, "55 done")
 	o.wantVolumes(0)
 	o.WaitEmpty()

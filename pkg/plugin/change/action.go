@@ -238,7 +238,7 @@ func (a *actionRun) selectVolumes(cluster *volumes.Cluster, targets []string, na
 		}
 		for _, v := range a.filter.apply(cluster.WithoutIntent, *a.Flags.Namespace) {
 			if v.Unused() {
-				log.add(outcome{Name: "pv/" + v.Name, Result: resultSkipped, Message: "no intent follows it: it was made by hand, or no sidecar of ours has seen it"})
+				log.add(outcome{Name: "pv/" + v.Name, Result: resultSkipped, Message: "it has no intent: it was created by hand, or no Volume Ledger sidecar has seen it"})
 			}
 		}
 		return a.filter.apply(cluster.WithIntent, *a.Flags.Namespace), nil

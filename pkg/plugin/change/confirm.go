@@ -44,7 +44,7 @@ func confirm(ctx context.Context, s *cli.Session, question string, answers ...st
 			return errors.New("not confirmed; nothing was changed")
 		}
 		fmt.Fprintln(s.ErrOut)
-		return errors.New("there is no input to confirm with, so nothing was changed; pass --yes to go ahead unasked")
+		return errors.New("there is no input to confirm with, so nothing was changed; pass --yes to skip the question")
 	case <-ctx.Done():
 		fmt.Fprintln(s.ErrOut)
 		return errors.New("interrupted; nothing was changed")

@@ -100,7 +100,7 @@ func planDelete(v volumes.Volume, cluster *volumes.Cluster, given volumeFlags) (
 	if v.Stage().HadPV() && v.Reason != ledgerv1.ReasonSharedData && v.Facts.MayShareData() {
 		sharing := v.Facts.Meaning(ledgerv1.ReasonSharedData)
 		planned.data = &standing.Data{Verdict: standing.DataYes, Why: v.Data.Why + ". " + strings.TrimSuffix(sharing, ".")}
-		planned.onlyByName = sharing + " Name it to delete it, or vouch for its class as `doctor` says"
+		planned.onlyByName = sharing + " Name it to delete it, or annotate its class as `doctor` shows"
 	}
 	if v.Facts.Paused {
 		planned.status = func(*standing.Intent, observation) orderStatus {
@@ -138,7 +138,7 @@ func deleteStatus(written *standing.Intent, seen observation) orderStatus {
 	case seen.deletion != nil:
 		return orderStatus{resultDone, "deleted volume " + seen.deletion.Spec.VolumeHandle}
 	case seen.gone:
-		return orderStatus{resultFailed, "the intent is gone, and no deletion is on record: someone has forgotten it, another intent has its volume, or no call had made one"}
+		return orderStatus{resultFailed, "the intent is gone, and no deletion is on record: someone has forgotten it, another intent has its volume, or no volume was ever created"}
 	case seen.Spec.Hold && seen.Spec.Order == nil:
 		return orderStatus{resultFailed, "a hold has withdrawn the order"}
 	case seen.Status.Reason == ledgerv1.ReasonDeletionPaused && seen.Status.Reason != written.Status.Reason:

@@ -151,7 +151,7 @@ func (e *ejectRun) listAndSave(cluster *volumes.Cluster, result *ejectResult) er
 		output.Linef(result.out, "Every intent that can be read has a PersistentVolume, so there is nothing to save.")
 		return nil
 	}
-	output.Linef(result.out, "Only the ledger knows of these volumes, and nothing else will clean them up:")
+	output.Linef(result.out, "Only their intents record these volumes, and nothing else will clean them up:")
 	table.Print(result.out)
 	if e.dryRun {
 		output.Linef(result.out, "Without --dry-run, their intents are saved to a file.")

@@ -43,7 +43,7 @@ func planForget(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 	var after string
 	switch {
 	case v.Spec.Hold && v.PV != nil:
-		return step{}, fmt.Errorf("the hold would go with it, and PersistentVolume %s could then have the volume deleted; `release` it first", v.PV.Name)
+		return step{}, fmt.Errorf("the hold would be deleted with it, and PersistentVolume %s could then have the volume deleted; `release` it first", v.PV.Name)
 	case v.DeletionPostponed() && v.PV != nil:
 		return step{}, fmt.Errorf("PersistentVolume %s could then have the volume deleted early; `restore` or `delete` it instead", v.PV.Name)
 	case v.Reason == ledgerv1.ReasonNodeGone:
@@ -55,7 +55,7 @@ func planForget(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 	case v.Claimed():
 		after = fmt.Sprintf("claim %s still waits, and gets a new intent from a running sidecar", v.ClaimName())
 	case v.Stage().Deleting():
-		after = fmt.Sprintf("the deletion of volume %s has begun, and nothing will see it through", v.Spec.VolumeHandle)
+		after = fmt.Sprintf("the deletion of volume %s has begun, and nothing will finish it", v.Spec.VolumeHandle)
 	case v.Facts.HeldFor(ledgerv1.ReasonUntracked):
 		after = fmt.Sprintf("volume %s stays, and the audit will find it again", v.Spec.VolumeHandle)
 	case v.Stage().HasHandle():
@@ -64,7 +64,7 @@ func planForget(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 		after = fmt.Sprintf("a volume named %s may stay, with nothing in the cluster to name it", v.Spec.VolumeName)
 	}
 	return step{
-		effect: "drop the record; " + after, done: "forgotten; " + after, onlyIfAsked: v.Claimed() || v.FollowsPV(),
+		effect: "delete the intent; " + after, done: "forgotten; " + after, onlyIfAsked: v.Claimed() || v.FollowsPV(),
 		write: func(ctx context.Context, c *volumes.Client) (*standing.Intent, error) {
 			return nil, writeIfUnchanged(ctx, c, v.Intent, unchanged, func(current *standing.Intent) error {
 				return c.Intents.Delete(ctx, current.Name, metav1.DeleteOptions{

@@ -59,7 +59,7 @@ type pauseResult struct {
 }
 
 func (p pauseResult) WriteText(out io.Writer) {
-	output.Linef(out, "Save a volume with `%[1]s restore NAME`, or a namespace's with `restore -n NAMESPACE`. `%[1]s resume` lists what will go, and asks.", p.invocation)
+	output.Linef(out, "Save a volume with `%[1]s restore NAME`, or a namespace's with `restore -n NAMESPACE`. `%[1]s resume` lists what will be deleted, and asks.", p.invocation)
 }
 
 // run stores the pause before it lists anything, because a list can take long and volumes may be deleted
@@ -83,7 +83,7 @@ func (p *pauseRun) run(ctx context.Context) error {
 	report := pauseResult{Pause: volumes.SummarizePause(pause), Drivers: []volumes.PauseSupport{}, Waiting: []outcome{}, invocation: p.Invocation()}
 	cluster, err := c.Read(ctx)
 	if err != nil {
-		return fmt.Errorf("the pause is stored, but what waits and who obeys is unknown: %w", err)
+		return fmt.Errorf("the pause is stored, but the waiting volumes and the drivers could not be read: %w", err)
 	}
 	for _, d := range cluster.Drivers(p.driver) {
 		d.ReadLeases(ctx, c)
@@ -133,7 +133,7 @@ func createPause(ctx context.Context, c *volumes.Client, name string) (*ledgerv1
 	case apierrors.IsNotFound(err):
 		return nil, errors.New("this cluster has no DeletionPause CRD, so nothing was paused: check the context, or upgrade the volume-ledger chart and the sidecars")
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("nothing was paused; the chart's role %s has the right: %w", cli.OperatorRole, err)
+		return nil, fmt.Errorf("nothing was paused; the chart's role %s has the permission: %w", cli.OperatorRole, err)
 	default:
 		return pause, err
 	}

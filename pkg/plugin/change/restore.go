@@ -209,7 +209,7 @@ func restoreStatus(written *standing.Intent, seen observation) orderStatus {
 	case is != nil && seen.Spec.Order == nil && (inPlace || is.Name == seen.Name && (was == nil || was.UID != is.UID)):
 		return orderStatus{resultDone, "the volume has PersistentVolume " + is.Name + ", with the reclaim policy Retain"}
 	case seen.gone:
-		return orderStatus{resultFailed, "the intent went before the volume was restored"}
+		return orderStatus{resultFailed, "the intent was deleted before the volume was restored"}
 	default:
 		return latestFailure(written, seen)
 	}

@@ -81,7 +81,7 @@ func planResume(cluster *volumes.Cluster, driver string) (items []item) {
 
 func (r *resumeRun) run(ctx context.Context) error {
 	if *r.Flags.Namespace != "" {
-		return errors.New("a pause covers every namespace, and so does its end: leave -n out")
+		return errors.New("a pause covers every namespace, and so does resume: leave -n out")
 	}
 	c, cluster, pauses, err := r.read(ctx)
 	if err != nil {
@@ -123,7 +123,7 @@ func (r *resumeRun) run(ctx context.Context) error {
 	for _, pause := range pauses {
 		report.Resumed = append(report.Resumed, pause.Name)
 	}
-	report.closing = fmt.Sprintf("Deletions go on, with %s due. `%s history --since 1h` shows them as they go.", output.Count(due, "volume"), r.Invocation())
+	report.closing = fmt.Sprintf("Deletions are resumed, with %s due. `%s history --since 1h` shows them as they are deleted.", output.Count(due, "volume"), r.Invocation())
 	return r.format.Print(r.Out, report)
 }
 
@@ -139,7 +139,7 @@ func (r *resumeRun) read(ctx context.Context) (*volumes.Client, *volumes.Cluster
 	pauses := cluster.PausesOf(r.driver)
 	switch {
 	case r.driver != "" && slices.ContainsFunc(pauses, func(pause *ledgerv1.DeletionPause) bool { return pause.Name == ledgerv1.PauseAll }):
-		return nil, nil, nil, errors.New("all drivers are paused together, so nothing was changed: leave --driver out, and then pause those that are to stay so")
+		return nil, nil, nil, errors.New("all drivers are paused together, so nothing was changed: leave --driver out, and then pause the drivers that should stay paused")
 	case len(pauses) == 0:
 		return c, cluster, nil, cluster.CheckDriver(r.driver)
 	default:
@@ -174,7 +174,7 @@ func deletePauses(ctx context.Context, c *volumes.Client, pauses []*ledgerv1.Del
 	for _, pause := range pauses {
 		err := c.Pauses.Delete(ctx, pause.Name, metav1.DeleteOptions{DryRun: dryRun, Preconditions: &metav1.Preconditions{UID: &pause.UID}})
 		if apierrors.IsForbidden(err) {
-			return fmt.Errorf("deletions stay paused; the chart's role %s has the right: %w", cli.OperatorRole, err)
+			return fmt.Errorf("deletions stay paused; the chart's role %s has the permission: %w", cli.OperatorRole, err)
 		} else if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deletions stay paused for %s: %w", volumes.PauseScope(pause.Name), err)
 		}

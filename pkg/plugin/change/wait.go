@@ -204,7 +204,7 @@ func (o *openOrder) describeUnfinished() string {
 	case seen.Spec.Order.Action == ledgerv1.ActionDelete && !standing.StageOf(seen).Deleting():
 		return state + ". The order stays on the intent and will still be carried out, unless `hold` withdraws it"
 	case o.finish != nil:
-		return state + ". The order stays on the intent; run this command again to see it through"
+		return state + ". The order stays on the intent; run this command again to finish"
 	default:
 		return state + ". The order stays on the intent and will still be carried out"
 	}

@@ -92,7 +92,7 @@ func writeIfUnchanged(ctx context.Context, c *volumes.Client, listed *standing.I
 		return write(current)
 	})
 	if apierrors.IsNotFound(err) {
-		return errors.New("the intent has gone since it was listed")
+		return errors.New("the intent has been deleted since it was listed")
 	}
 	if _, unanswered := errors.AsType[*url.Error](err); unanswered || apierrors.IsTimeout(err) || apierrors.IsInternalError(err) {
 		return fmt.Errorf("the change may or may not have been stored, and `explain` shows which: %w", err)
@@ -110,7 +110,7 @@ func checkPermission(ctx context.Context, c *volumes.Client, command string, ite
 	review, err := c.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
 		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
 	if err == nil && !review.Status.Allowed && items[0].write != nil {
-		return fmt.Errorf("it is forbidden for you to %s %s, so nothing was changed; the chart's role %s has the right", right.Verb, ledgerv1.Resource(right.Resource), cli.OperatorRole)
+		return fmt.Errorf("it is forbidden for you to %s %s, so nothing was changed; the chart's role %s has the permission", right.Verb, ledgerv1.Resource(right.Resource), cli.OperatorRole)
 	}
 	return nil
 }

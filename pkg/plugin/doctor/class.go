@@ -34,7 +34,7 @@ func (f *findings) checkClass(d *volumes.Driver, class *storagev1.StorageClass, 
 	if terms.Shares() {
 		result, causes = severityWarning, append(causes, "as SharedData, because "+terms.Cause)
 		if flags.ExtraCreateMetadata = true; !known && !classpolicy.Of(d.Name, class, nil, flags).Shares() {
-			causes[0] += ", unless the sidecar has --extra-create-metadata, which no Lease tells"
+			causes[0] += ", unless the sidecar has --extra-create-metadata, which is unknown because no Lease records its flags"
 		}
 	}
 	if value := class.Annotations[annotation]; terms.Orphan == ledgerv1.OrphanPolicyHold {
@@ -48,7 +48,7 @@ func (f *findings) checkClass(d *volumes.Driver, class *storagev1.StorageClass, 
 	}
 	var end string
 	if len(causes) > 0 {
-		end = "; if each volume has data of its own and they may go, run: " + invocation.AllowOrphanDeletion(class.Name)
+		end = "; if each volume has data of its own and orphans may be deleted, run: " + invocation.AllowOrphanDeletion(class.Name)
 	}
 	if flags.OrphanPolicy != ledgerv1.OrphanPolicyDelete {
 		causes = append(causes, "as PolicyHold, because the sidecar has --orphan-policy=Hold")
@@ -57,7 +57,7 @@ func (f *findings) checkClass(d *volumes.Driver, class *storagev1.StorageClass, 
 	case len(causes) > 0:
 		f.add(topicClass, class.Name, result, "orphans are held %s%s", strings.Join(causes, ", and "), end)
 	case terms.Cause != "":
-		f.add(topicClass, class.Name, result, "orphans are deleted, because its annotation %s vouches for it, although %s", annotation, terms.Cause)
+		f.add(topicClass, class.Name, result, "orphans are deleted, because its annotation %s allows that, although %s", annotation, terms.Cause)
 	case known:
 		f.add(topicClass, class.Name, result, "orphans are deleted, because each volume has data of its own")
 	default:

@@ -25,7 +25,7 @@ func (f *findings) checkLease(d *volumes.Driver, now time.Time) {
 	case d.Intents == 0:
 		// The coverage check reports a driver that never had our sidecar.
 	default:
-		f.add(topicLease, d.Name, severityFailed, "another provisioner, %s, was the last to hold %s, so nobody attends the driver's intents; put our image back, or run `eject`", cmp.Or(l.Holder(), "now stopped"), l)
+		f.add(topicLease, d.Name, severityFailed, "another provisioner, %s, was the last to hold %s, so nothing acts on the driver's intents; put our image back, or run `eject`", cmp.Or(l.Holder(), "now stopped"), l)
 	}
 }
 
@@ -38,9 +38,9 @@ func (f *findings) checkCoverage(d *volumes.Driver, now time.Time) {
 	case !ours && d.Intents == 0 && d.PVsWithoutIntent > 0:
 		f.add(topicCoverage, d.Name, severityWarning, "not covered: it has %s and no intent; %s", output.Count(d.PVsWithoutIntent, "PersistentVolume"), remedy)
 	case !ours && d.Intents == 0:
-		f.add(topicCoverage, d.Name, severityWarning, "no sign of our sidecar; unless each node runs its own, which takes no Lease, %s", remedy)
+		f.add(topicCoverage, d.Name, severityWarning, "cannot tell whether this driver uses Volume Ledger: it has no intents and no Lease of ours. If it does not, %s", remedy)
 	case d.PVsWithoutIntent > 0:
-		f.add(topicCoverage, d.Name, severityWarning, "no intent follows %s; a running sidecar adopts them in moments, so check that the image is still ours", output.Count(d.PVsWithoutIntent, "PersistentVolume"))
+		f.add(topicCoverage, d.Name, severityWarning, "there is no intent for %s; a running sidecar adopts them within moments, so check that the image is still ours", output.Count(d.PVsWithoutIntent, "PersistentVolume"))
 	default:
 		f.add(topicCoverage, d.Name, severityOK, "%s, and no provisioned PersistentVolume without one", output.Count(d.Intents, "intent"))
 	}

@@ -54,7 +54,7 @@ func (f *findings) checkAccounts(ctx context.Context, c *volumes.Client, account
 
 func withRoleHint(err error) error {
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; the chart's role %s has that right", err, cli.OperatorRole)
+		return fmt.Errorf("%w; the chart's role %s has that permission", err, cli.OperatorRole)
 	}
 	return err
 }
@@ -87,7 +87,7 @@ func (f *findings) checkAccount(ctx context.Context, c *volumes.Client, account 
 	if len(missing) > 0 {
 		return nil
 	}
-	f.add(topicRBAC, account.String(), severityOK, "it has the %d rights that every sidecar needs", len(required))
+	f.add(topicRBAC, account.String(), severityOK, "it has the %d permissions that every sidecar needs", len(required))
 
 	for _, feature := range []struct {
 		when  string

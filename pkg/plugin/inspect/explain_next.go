@@ -48,7 +48,7 @@ func whatComesNext(v volumes.Volume) string {
 	case v.DueAt.After(now):
 		return fmt.Sprintf("The sidecar deletes the volume at %s.", output.TimeAndAge(v.DueAt, now))
 	case !v.DueAt.IsZero():
-		return fmt.Sprintf("The sidecar deletes the volume, as has been due since %s.", output.TimeAndAge(v.DueAt, now))
+		return fmt.Sprintf("The sidecar deletes the volume. That has been due since %s.", output.TimeAndAge(v.DueAt, now))
 	default:
 		return "The sidecar looks for the volume, and deletes it unless it has reason to hold it."
 	}
@@ -59,9 +59,9 @@ func whatComesNextForPV(v volumes.Volume) string {
 	case v.Reason == ledgerv1.ReasonDeletionDelayed:
 		return fmt.Sprintf("The sidecar deletes the volume and its PersistentVolume at %s.", output.TimeAndAge(v.DueAt, v.Facts.Now))
 	case !v.DueAt.IsZero():
-		return "The sidecar deletes the volume and then the PersistentVolume, whose events say what is in the way."
+		return "The sidecar deletes the volume and then the PersistentVolume, whose events show any error."
 	case v.Spec.Hold && policy == corev1.PersistentVolumeReclaimDelete:
-		return "The hold keeps the volume. With neither hold nor claim it is deleted, since the reclaim policy is Delete."
+		return "The hold keeps the volume. Once it has neither a hold nor a claim it is deleted, since the reclaim policy is Delete."
 	case v.Reason != "":
 		return "Nothing will delete it, until you decide."
 	case policy != corev1.PersistentVolumeReclaimDelete:

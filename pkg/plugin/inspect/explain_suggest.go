@@ -60,7 +60,7 @@ func (s *suggester) inAnyState() {
 		s.command("See whether a sidecar runs", "%s doctor --driver %s", s.invocation, output.ShellQuote(s.Spec.Driver))
 	}
 	if s.Status.LastError != nil && s.CheckRetry() == nil {
-		s.plugin("Try again now, once the cause is mended", "retry", "")
+		s.plugin("Try again now, once the cause is fixed", "retry", "")
 	}
 	willBeDeleted := !s.DueAt.IsZero() || s.Phase == ledgerv1.PhaseOrphaned && !s.Held && s.Reason != ledgerv1.ReasonPersistentVolumeGone
 	if s.Spec.Hold {
@@ -117,9 +117,9 @@ func (s *suggester) withoutPV() {
 	case handle != "" && !s.Facts.ClaimNamesLostPV() && !s.Spec.Hold:
 		s.plugin("Delete the volume, once you have found it on the backend by the name or tag "+s.Spec.VolumeName, "delete", handle+secret)
 	}
-	s.plugin("Drop the record, if the volume is gone or is someone else's", "forget", "")
+	s.plugin("Delete the intent, if the volume is gone or is someone else's", "forget", "")
 	if s.Reason == ledgerv1.ReasonSharedData && s.Spec.Class != nil {
-		s.command("If each volume of the class has data of its own, have its later orphans deleted", "%s", s.invocation.AllowOrphanDeletion(s.Spec.Class.Name))
+		s.command("If each volume of the class has its own data, allow its future orphans to be deleted", "%s", s.invocation.AllowOrphanDeletion(s.Spec.Class.Name))
 	}
 }
 
@@ -127,9 +127,9 @@ func (s *suggester) withoutPV() {
 // PersistentVolume be deleted.
 func (s *suggester) withoutNode() {
 	if s.PV != nil {
-		s.command("If the node's disks are gone for good, keep any sidecar from waiting for the volume",
+		s.command("If the node's disks are gone for good, set Retain, so that nothing waits for the volume's deletion",
 			`%s patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`, s.invocation.Kubectl(), s.PV.Name)
 		s.command("Delete the PersistentVolume, after its claim", "%s delete pv %s", s.invocation.Kubectl(), s.PV.Name)
 	}
-	s.plugin("Drop the record, if the volume went with the node", "forget", "")
+	s.plugin("Delete the intent, if the volume was lost with the node", "forget", "")
 }

@@ -108,7 +108,7 @@ func TestHistoryIsInOrderOfTime(t *testing.T) {
 		in.Status.ClaimLostAt = new(metav1.MicroTime(*ago(30 * time.Minute)))
 		in.Status.Attempts, in.Status.FirstError, in.Status.LastError = 7, failure(20*time.Minute), failure(10*time.Minute)
 	})
-	got, want := timelineOf(v), []string{"asked for a volume", "claim was deleted", "20m", "7 failed tries", "on hold"}
+	got, want := timelineOf(v), []string{"asked for a volume", "claim was deleted", "20m", "7 failed attempts", "on hold"}
 	if !slices.EqualFunc(got, want, func(h event, fragment string) bool { return strings.Contains(h.What, fragment) }) {
 		t.Errorf("got %+v, want entries with %q", got, want)
 	}

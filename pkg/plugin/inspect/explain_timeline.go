@@ -61,7 +61,7 @@ func timelineOf(v volumes.Volume) timeline {
 		h.then("The claim was deleted, or bound to another volume.")
 	}
 	if last := status.LastError; last != nil && status.Attempts > 1 {
-		h.at(last.Time.Time, "The latest of %d failed tries: %s", status.Attempts, volumes.DescribeFailure(last))
+		h.at(last.Time.Time, "The latest of %d failed attempts: %s", status.Attempts, volumes.DescribeFailure(last))
 	}
 	if refused := status.RefusedOrder; refused != nil {
 		h.at(refused.IssuedAt.Time, "An operator ordered %s, and the sidecar refused: %s", refused.Action, refused.Message)
@@ -84,7 +84,7 @@ func describeOrigin(spec ledgerv1.IntentSpec) string {
 	case ledgerv1.OriginAudit:
 		return "The audit found the volume on the backend, with no PersistentVolume and no intent."
 	case ledgerv1.OriginAdopted:
-		return "The ledger took on the existing PersistentVolume " + spec.VolumeName + "."
+		return "The ledger adopted the existing PersistentVolume " + spec.VolumeName + "."
 	}
 	sentence := fmt.Sprintf("Claim %s asked for a volume", volumes.ClaimName(spec.Claim))
 	if spec.Class != nil {

@@ -86,7 +86,7 @@ func showHistory(ctx context.Context, s *cli.Session, query historyQuery, format
 	case apierrors.IsNotFound(err):
 		return errors.New("this cluster has no VolumeDeletion CRD: check the context, or install the volume-ledger chart")
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%w; ask for that right, which the chart's viewer and operator roles have", err)
+		return fmt.Errorf("%w; ask for that permission, which the chart's viewer and operator roles have", err)
 	case err != nil:
 		return err
 	case len(all) == 0 && query.driver != "":

@@ -25,9 +25,9 @@ var needNoOrder = []ledgerv1.Reason{ledgerv1.ReasonDeleting, ledgerv1.ReasonDele
 func (s summary) teardownError() error {
 	switch {
 	case s.Unsettled > 0:
-		return cli.ExitError{Status: cli.ExitCleanupNeeded, Message: fmt.Sprintf("A teardown would leave behind %s, and %d in use or retained. %s", output.Count(s.Unsettled, "unsettled volume"), s.Kept, s.teardownSteps())}
+		return cli.ExitError{Status: cli.ExitCleanupNeeded, Message: fmt.Sprintf("A teardown would leave behind %s, and %d in use or retained. %s", output.Count(s.Unsettled, "pending, orphaned or Released volume"), s.Kept, s.teardownSteps())}
 	case s.Kept > 0:
-		return cli.ExitError{Status: cli.ExitVolumesRemain, Message: fmt.Sprintf("All is settled, but a teardown would leave behind %s in use or retained. %s", output.Count(s.Kept, "volume"), s.teardownSteps())}
+		return cli.ExitError{Status: cli.ExitVolumesRemain, Message: fmt.Sprintf("Nothing is pending or orphaned, but a teardown would leave behind %s in use or retained. %s", output.Count(s.Kept, "volume"), s.teardownSteps())}
 	default:
 		return nil
 	}
@@ -59,7 +59,7 @@ func (s summary) teardownSteps() string {
 	step(len(s.Pauses) > 0, "%s resume%s", s.invocation, s.driverFlag)
 	step(true, "%s delete%s --reason %s", s.invocation, s.driverFlag, strings.Join(reasons, ","))
 	for _, g := range toReview {
-		step(true, "%s   # %s as %s, to be settled one by one", g.Command, output.Count(g.Volumes, "volume"), g.Reason)
+		step(true, "%s   # %s as %s, to be reviewed one by one", g.Command, output.Count(g.Volumes, "volume"), g.Reason)
 	}
 	return strings.Join(steps, "\n")
 }

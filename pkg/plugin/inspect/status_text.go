@@ -59,7 +59,7 @@ func (s summary) writeCounts(out io.Writer) {
 		}
 		inUse := "in use"
 		if d.Unrecorded.Volumes > 0 {
-			inUse += fmt.Sprintf("; no intent follows %s of this driver", output.Count(d.Unrecorded.Volumes, "PV"))
+			inUse += fmt.Sprintf("; there is no intent for %s of this driver", output.Count(d.Unrecorded.Volumes, "PV"))
 		}
 		row(string(ledgerv1.PhaseBound), d.InUse, "", inUse)
 		row(string(ledgerv1.PhasePending), d.Provisioning, "", "its claim waits")
@@ -83,7 +83,7 @@ func (s summary) writeUnused(out io.Writer) {
 	for _, d := range s.Drivers {
 		for _, g := range d.Unused {
 			if g.Reason == ledgerv1.ReasonDeletionDelayed {
-				output.Linef(out, "Waiting for their deletion delay: %s of %s. The first goes at %s. To get them back: %s restore -n NAMESPACE",
+				output.Linef(out, "Waiting for their deletion delay: %s of %s. The first is deleted at %s. To get them back: %s restore -n NAMESPACE",
 					output.Count(g.Volumes, "volume"), d.Driver, output.TimeAndAge(g.NextDeletion.Time, s.now), s.invocation)
 			}
 		}
@@ -112,13 +112,13 @@ func (s summary) writeProblems(out io.Writer) {
 			if g.Cause == "" {
 				table.Add(slices.Concat([]string{d.Driver, string(g.Reason)}, g.cells(), []string{output.Age(g.OldestSince.Time, s.now), g.Command})...)
 			} else {
-				lines = append(lines, fmt.Sprintf("%s of %s held as %s, each after the error %q. If that error makes no volume, clear them with: %s",
+				lines = append(lines, fmt.Sprintf("%s of %s held as %s, each after the error %q. If that error means that no volume was created, remove them with: %s",
 					output.Count(g.Volumes, "request"), d.Driver, g.Reason, g.Cause, g.Command))
 			}
 		}
 		if d.claimsOverdue(s.now) {
 			namespace, name, _ := strings.Cut(d.WaitingClaims[0].Claim, "/")
-			lines = append(lines, fmt.Sprintf("Claims have waited %s for %s. See why: %s describe pvc %s -n %s; and whether its sidecar runs: %s doctor --driver %s",
+			lines = append(lines, fmt.Sprintf("Claims have waited %s for %s. To see why: %s describe pvc %s -n %s. To see whether its sidecar runs: %s doctor --driver %s",
 				output.Age(d.WaitingClaims[0].Since.Time, s.now), d.Driver, s.invocation.Kubectl(), name, namespace, s.invocation, output.ShellQuote(d.Driver)))
 		}
 	}
@@ -126,7 +126,7 @@ func (s summary) writeProblems(out io.Writer) {
 		output.Linef(out, "No errors.")
 		return
 	}
-	output.Linef(out, "These need a person:")
+	output.Linef(out, "These need attention:")
 	table.Print(out)
 	for _, text := range lines {
 		output.Linef(out, "%s", text)

@@ -79,7 +79,7 @@ storageclasses it has prices without a listing. The chart's role volume-ledger-v
   hcloud volume list --output json | kubectl volumeledger report --disks - --no-cluster --exit-code`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("%q follows no flag: put --disks or --pvs before each file", args[0])
+				return fmt.Errorf("unexpected argument %q: put --disks or --pvs before each file", args[0])
 			}
 			return nil
 		},

@@ -94,7 +94,7 @@ func (c *Client) ReadOptional(ctx context.Context, cluster *Cluster) error {
 // RequireComplete fails if a permission was missing. It is for commands that must know of every delay and pause.
 func (c *Cluster) RequireComplete() error {
 	if len(c.Forbidden) > 0 {
-		return fmt.Errorf("cannot tell which volumes wait, so nothing was changed; the chart's role volume-ledger-viewer has the right: %w", c.Forbidden[0])
+		return fmt.Errorf("cannot tell which volumes wait, so nothing was changed; the chart's role volume-ledger-viewer has the permission: %w", c.Forbidden[0])
 	}
 	return nil
 }

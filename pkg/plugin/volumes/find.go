@@ -57,7 +57,7 @@ func (c *Cluster) Find(target, namespace string, matchesHandle func(volumeid.ID,
 		if found := c.byPV[name]; len(found) > 0 {
 			return found, nil
 		}
-		return nil, fmt.Errorf("no intent follows a PersistentVolume %q", name)
+		return nil, fmt.Errorf("no intent has a PersistentVolume named %q", name)
 	case KindClaim:
 		return c.findByClaim(namespace, name)
 	case KindIntent:
@@ -70,7 +70,7 @@ func (c *Cluster) Find(target, namespace string, matchesHandle func(volumeid.ID,
 		return found, nil
 	}
 	if i := slices.IndexFunc(c.WithoutIntent, func(v Volume) bool { return v.Name == target || hasHandle(v) }); i >= 0 {
-		return nil, fmt.Errorf("that is the volume of PersistentVolume %s, which no intent follows: it was made by hand, or no sidecar of ours has seen it", c.WithoutIntent[i].Name)
+		return nil, fmt.Errorf("that is the volume of PersistentVolume %s, which has no intent: it was created by hand, or no Volume Ledger sidecar has seen it", c.WithoutIntent[i].Name)
 	}
 	if namespace, claim, ok := SplitClaimName(target); ok {
 		return c.findByClaim(namespace, claim)
@@ -84,11 +84,11 @@ func (c *Cluster) findByClaim(namespace, name string) ([]Volume, error) {
 	switch {
 	case len(found) > 0:
 	case claim == nil:
-		return nil, fmt.Errorf("no claim %s exists, and it is the last claim of no volume: check the namespace", full)
+		return nil, fmt.Errorf("claim %s does not exist, and no volume had it as its last claim: check the namespace", full)
 	case claim.Spec.VolumeName != "":
-		return nil, fmt.Errorf("claim %s has PersistentVolume %s, which no intent follows: `doctor` says whether the ledger covers its driver", full, claim.Spec.VolumeName)
+		return nil, fmt.Errorf("claim %s has PersistentVolume %s, which has no intent: `doctor` says whether the ledger covers its driver", full, claim.Spec.VolumeName)
 	default:
-		return nil, fmt.Errorf("claim %s has no intent, so the ledger has no call open for it: the claim's events say why it waits, and `doctor` whether the ledger covers its driver", full)
+		return nil, fmt.Errorf("claim %s has no intent, so no volume has been requested for it: the claim's events say why it waits, and `doctor` says whether the ledger covers its driver", full)
 	}
 	rank := func(v Volume) int {
 		if v.Claimed() {

@@ -26,7 +26,7 @@ func (c *Cluster) CheckDelete(v Volume, handle string) error {
 	case v.Spec.Hold:
 		return errors.New("an operator holds it; `release` it first")
 	case v.Facts.OrderCannotWait():
-		return errors.New("deletions are paused, and by the time they go on, another volume may be sharing this one's data; order it after `resume`")
+		return errors.New("deletions are paused, and by the time they resume, another volume may be sharing this one's data; order it after `resume`")
 	case !v.Released() && v.needsHandle() && cmp.Or(handle, v.OrderedHandle()) == "":
 		return fmt.Errorf("its handle is unknown, and asking the driver could name a volume that is in use; look for %q on the backend and pass --handle, or `forget` it", v.Spec.VolumeName)
 	default:
@@ -62,7 +62,7 @@ func (v Volume) CheckRetry() error {
 	case v.Stage().HasHandle():
 		return errors.New("its handle is known, so it has no call to try again; use `delete`, `restore` or `forget`")
 	case doubt != "" && doubt != ledgerv1.ReasonUnresolved:
-		return fmt.Errorf("an orphan held as %s is not replayed, since that could touch a volume in use; use `delete`, `restore` or `forget`", doubt)
+		return fmt.Errorf("CreateVolume is not repeated for an orphan held as %s, since that could affect a volume in use; use `delete`, `restore` or `forget`", doubt)
 	default:
 		return nil
 	}
@@ -99,7 +99,7 @@ func (c *Cluster) checkRestorable(v Volume, order ledgerv1.Order) error {
 	case v.PV != nil && !v.Released():
 		return fmt.Errorf("its volume has PersistentVolume %s already", v.PV.Name)
 	case v.Released() && (order.SecretRef != nil || !equality.Semantic.DeepEqual(*order.Restore, ledgerv1.Restore{Claim: order.Restore.Claim})):
-		return errors.New("a Released PersistentVolume is restored as it is; leave out all flags that describe it, but --claim")
+		return errors.New("a Released PersistentVolume is restored as it is; leave out the flags that describe a volume, except --claim")
 	}
 	if err := c.checkUnused(v, order.VolumeHandle); err != nil || v.Released() {
 		return err
@@ -108,7 +108,7 @@ func (c *Cluster) checkRestorable(v Volume, order ledgerv1.Order) error {
 		return errors.New("a PersistentVolume of another volume has the intent's name; write this volume's PersistentVolume by hand")
 	}
 	if missing := v.MissingRestoreFlags(order.VolumeHandle, *order.Restore); missing != "" {
-		return errors.New("the ledger knows too little of the volume, and a guess could harm it; pass" + missing)
+		return errors.New("the intent lacks details of the volume, and a wrong guess could damage it; pass" + missing)
 	}
 	return nil
 }
@@ -151,7 +151,7 @@ func expectedPV(v Volume, order ledgerv1.Order) (*corev1.PersistentVolume, error
 func (c *Cluster) checkUnused(v Volume, handle string) error {
 	switch {
 	case v.Reason == ledgerv1.ReasonNodeGone:
-		return fmt.Errorf("node %s is gone, and only its sidecar could reach the volume; `explain` says how to drop the record", v.Spec.Node)
+		return fmt.Errorf("node %s is gone, and only its sidecar could reach the volume; `explain` says how to delete the intent", v.Spec.Node)
 	case len(v.Facts.Holders) > 1:
 		return fmt.Errorf("PersistentVolumes %s and %s both name its volume; set the one that is not wanted to Retain, and delete it", v.Facts.Holders[0].Name, v.Facts.Holders[1].Name)
 	case v.PV != nil && !v.Released():

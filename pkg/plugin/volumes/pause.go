@@ -71,7 +71,7 @@ func (d *Driver) PauseSupport(now time.Time) PauseSupport {
 	case d.ObeysByLease():
 		return PauseSupport{d.Name, nil, "our sidecar is not running; it obeys when it returns, but a provisioner that has replaced it does not"}
 	case d.PerNode && (len(d.Leases) == 0 || !d.Leases[0].Live(now)):
-		return PauseSupport{d.Name, nil, "each node runs its own sidecar, which has no Lease to tell by; check that they are of release 0.3.0 or later"}
+		return PauseSupport{d.Name, nil, "each node runs its own sidecar, which takes no Lease; check that they are of release 0.3.0 or later"}
 	case len(d.Leases) == 0:
 		return PauseSupport{d.Name, new(false), "no sidecar of ours has taken its Lease" + instead}
 	case d.Leases[0].Ours():
