@@ -1,5 +1,5 @@
 // Command kubectl-volumeledger is the kubectl plugin with which operators read
-// the ledger and settle orphans.
+// the ledger and clean up volumes.
 package main
 
 import (

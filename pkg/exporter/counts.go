@@ -117,7 +117,8 @@ func count(v view) counts {
 	for _, deleted := range v.deletions {
 		if age := v.Now.Sub(deleted.at); age < week {
 			d := entry(c.deleted, deleted.driver)
-			if d.inWeek++; age < time.Hour {
+			d.inWeek++
+			if age < time.Hour {
 				d.inHour++
 			}
 		}

@@ -158,7 +158,8 @@ func (m *mirror[O, R]) watchOnce(ctx context.Context, version string, opened fun
 		if !ok {
 			return "", cmp.Or(context.Cause(ctx), apierrors.FromObject(event.Object))
 		}
-		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+		version = object.GetResourceVersion()
+		if event.Type != watch.Bookmark {
 			m.apply(event.Type, object)
 		}
 	}

@@ -113,7 +113,8 @@ func (ref *Reference) SetAttributes(attributes map[string]string) {
 // idIn returns the ID under which a backend would list the volume.
 func (ref *Reference) idIn(b *backend) volumeid.ID {
 	id := ref.ID
-	if id.Driver = b.drivers[0]; b == &rbd {
+	id.Driver = b.drivers[0]
+	if b == &rbd {
 		id.Handle = ref.image
 	}
 	return id

@@ -127,13 +127,15 @@ func walk(r io.Reader, v visitor) error {
 		return err
 	}
 	w := walker{visitor: v}
-	if start = bytes.TrimSpace(start); len(start) == 0 || start[0] == '{' || start[0] == '[' {
+	start = bytes.TrimSpace(start)
+	if len(start) == 0 || start[0] == '{' || start[0] == '[' {
 		return w.documents(content)
 	}
 	converted, err := yamlToJSON(content)
-	if w.fromYAML = true; err != nil {
+	if err != nil {
 		return err
 	}
+	w.fromYAML = true
 	return w.documents(converted)
 }
 
@@ -169,7 +171,8 @@ func (w *walker) value() error {
 	if err != nil || token.Kind() == 'n' {
 		return err
 	}
-	switch w.begun = true; {
+	w.begun = true
+	switch {
 	case token.Kind() == '{':
 		return w.objectOrPage()
 	case token.Kind() != '[':
@@ -203,10 +206,12 @@ func (w *walker) objectOrPage() error {
 	if _, err := w.decoder.ReadToken(); err != nil {
 		return err
 	}
-	if p.whole = append(p.whole, '}'); p.listField != "" {
+	p.whole = append(p.whole, '}')
+	if p.listField != "" {
 		return w.page(p)
 	}
-	if w.objects++; w.objects > maxObjects {
+	w.objects++
+	if w.objects > maxObjects {
 		return fmt.Errorf("it has more than %d objects, which is the limit for one file", maxObjects)
 	}
 	return w.object(p.object)

@@ -100,7 +100,8 @@ func (g *gaps) suggest(b *backend, driver, scope string) {
 func (g *gaps) listingCommands() []string {
 	all := []string{}
 	for general, filledIn := range g.commands {
-		if all = append(all, sets.List(filledIn)...); filledIn.Len() == 0 {
+		all = append(all, sets.List(filledIn)...)
+		if filledIn.Len() == 0 {
 			all = append(all, general)
 		}
 	}
@@ -135,7 +136,8 @@ func (g *gaps) sentences() []string {
 
 	saved, quiet, empty := sets.New[string](), sets.New[string](), sets.New[string]()
 	for _, c := range g.in.Clusters {
-		if all = append(all, c.NotChecked...); c.Server == "" {
+		all = append(all, c.NotChecked...)
+		if c.Server == "" {
 			saved.Insert(c.Name)
 		}
 		if c.Server == "" && !g.newestUnmatched.IsZero() && !slices.ContainsFunc(c.PVs, func(pv *Reference) bool { return pv.Created.After(g.newestUnmatched) }) {

@@ -93,7 +93,8 @@ func (r *listingReader) object(o object) error {
 }
 
 func (r *listingReader) add(b *backend) {
-	if r.current = b; !slices.Contains(r.backends, b) {
+	r.current = b
+	if !slices.Contains(r.backends, b) {
 		r.backends = append(r.backends, b)
 	}
 }
@@ -103,7 +104,8 @@ func (r *listingReader) page(p page) error {
 		r.add(&ebs)
 		r.complete[&ebs] = true // The output of a query would not have this field.
 	}
-	if r.continued = p.continued(); r.continued == nil {
+	r.continued = p.continued()
+	if r.continued == nil {
 		r.source = ""
 	}
 	return nil

@@ -135,7 +135,8 @@ func (row priceRow) check() error {
 func (p *Prices) of(v *Volume) *Price {
 	driver, billed := v.Driver, v.Bytes
 	if b := v.backend; b != nil {
-		if driver = b.drivers[0]; b.billedBytes != nil {
+		driver = b.drivers[0]
+		if b.billedBytes != nil {
 			billed = b.billedBytes(v)
 		}
 	}

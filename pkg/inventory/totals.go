@@ -42,7 +42,8 @@ func (r *Report) addUp() {
 	for _, v := range r.Volumes {
 		total := byVerdict[v.Verdict]
 		total.Add(v)
-		if byVerdict[v.Verdict] = total; v.Verdict.IsWaste() {
+		byVerdict[v.Verdict] = total
+		if v.Verdict.IsWaste() {
 			r.Waste.Add(v)
 		}
 	}

@@ -25,8 +25,7 @@ import (
 // completionHelper is the prefix of the program name under which kubectl asks a plugin for completions.
 const completionHelper = "kubectl_complete-"
 
-// Run carries out a command line, whose first word is the program's name, and
-// returns the exit status.
+// Run carries out a command line, whose first word is the program's name, and returns the exit status.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	args := argv[1:]
 	if strings.HasPrefix(filepath.Base(argv[0]), completionHelper) {

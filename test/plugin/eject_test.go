@@ -34,7 +34,7 @@ func TestEjectReleasesSourcesOnceOurSidecarIsGone(t *testing.T) {
 	}
 
 	eject := []string{"eject", "--driver", o.DriverName}
-	o.run(append(eject, "--yes")...).want(1, "still holds the Lease")
+	o.run(append(eject, "--yes")...).want(1, "still the holder of the Lease")
 	o.sidecar.Kill()
 	o.editLease(upstreamLeads)
 	o.run(append(eject, "--dry-run")...).want(0, "source   "+harness.VolumeName(clone)).without(live.Name)

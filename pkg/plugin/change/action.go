@@ -40,8 +40,8 @@ the exit status is 1 if any is Unfinished or Failed:
   Unfinished  the wait ended first; the order stays, and a sidecar will still carry it out
   Failed      the plugin or the sidecar refused, the intent changed after it was listed, or a call failed`
 
-// action is what differs between the commands that change intents. All of them take the same steps: select, plan,
-// list, confirm, write and report.
+// action is what differs between the commands that change intents. All of them take the same steps: select, plan, list,
+// confirm, write and report.
 type action struct {
 	// verb is the command's name.
 	verb string
@@ -171,8 +171,8 @@ func (a *actionRun) proceed(ctx context.Context, c *volumes.Client, items []item
 	return nil
 }
 
-// choose plans a step for each selected intent. If the operator asked for an intent by name or by reason, a
-// refusal counts as a failure. Otherwise the intent is only skipped.
+// choose plans a step for each selected intent. If the operator asked for an intent by name or by reason, a refusal
+// counts as a failure. Otherwise the intent is only skipped.
 func (a *actionRun) choose(ctx context.Context, c *volumes.Client, cluster *volumes.Cluster, targets []string, log *outcomes) ([]item, error) {
 	list, err := a.selectVolumes(cluster, targets, c.Namespace, log)
 	if err != nil {
@@ -266,7 +266,8 @@ func (a *actionRun) list(out io.Writer, items []item) {
 		names := map[string][]string{}
 		for _, i := range risky {
 			explanation := i.holdsData().Why + ". " + i.Meaning()
-			if names[explanation] = append(names[explanation], i.Name); len(names[explanation]) == 1 {
+			names[explanation] = append(names[explanation], i.Name)
+			if len(names[explanation]) == 1 {
 				explanations = append(explanations, explanation)
 			}
 		}

@@ -75,8 +75,7 @@ func (f *volumeFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.secretName, "secret", "", "The secret that the driver needs to delete the volume, as [NAMESPACE/]NAME")
 }
 
-// parse is strict about the handle, because a driver reports success when asked to delete an ID that it does not
-// know.
+// parse is strict about the handle, because a driver reports success when asked to delete an ID that it does not know.
 func (f *volumeFlags) parse(s *cli.Session) error {
 	switch {
 	case utf8.RuneCountInString(f.handle) > ledgerv1.MaxHandleLength:

@@ -121,11 +121,10 @@ func (e *ejectRun) covers(driver string) bool { return e.driver == "" || e.drive
 
 // listAndSave lists and saves the volumes that nothing in the cluster would name without the ledger.
 func (e *ejectRun) listAndSave(cluster *volumes.Cluster, result *ejectResult) error {
-	var unique []volumes.Volume
+	var toSave []volumes.Volume
 	table := output.NewTable("NAME", "DRIVER", "PHASE", "REASON", "CLAIM", "SIZE", "HOLD", "HOLDS DATA", "VOLUME NAME", "HANDLE")
 	for _, v := range cluster.Filter(func(v volumes.Volume) bool { return e.covers(v.Spec.Driver) }) {
-		// A PersistentVolume that is being deleted disappears once it is set to Retain, so its intent must be
-		// saved.
+		// A PersistentVolume that is being deleted disappears once it is set to Retain, so its intent must be saved.
 		if v.FollowsPV() && (!v.DeletionPostponed() || !v.PV.Terminating()) {
 			if v.Spec.Hold && !v.DeletionPostponed() && v.PV.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 				output.Linef(e.ErrOut, "WARNING: only our sidecar obeys the hold on %s. Set the reclaim policy of PersistentVolume %s to Retain.", v.Name, v.PV.Name)
@@ -136,18 +135,19 @@ func (e *ejectRun) listAndSave(cluster *volumes.Cluster, result *ejectResult) er
 			result.add(item{Volume: v}.outcome(resultFailed, "not saved: "+v.Unreadable))
 			continue
 		}
-		l := savedVolume{
+		saved := savedVolume{
 			Name: v.Name, Driver: v.Spec.Driver, Phase: v.Phase, Reason: v.Reason, Claim: v.ClaimName(), Bytes: v.Spec.Size.Value(),
 			HoldsData: v.Data.Verdict, VolumeName: v.Spec.VolumeName, VolumeHandle: v.Spec.VolumeHandle,
 		}
-		if unique = append(unique, v); v.InUseOrRetained() {
-			result.Retained = append(result.Retained, l)
+		toSave = append(toSave, v)
+		if v.InUseOrRetained() {
+			result.Retained = append(result.Retained, saved)
 		} else {
-			result.Unsettled = append(result.Unsettled, l)
+			result.Unsettled = append(result.Unsettled, saved)
 		}
-		table.Add(l.Name, l.Driver, string(l.Phase), string(l.Reason), l.Claim, output.Size(l.Bytes), holdCell(v.Spec.Hold), string(l.HoldsData), l.VolumeName, l.VolumeHandle)
+		table.Add(saved.Name, saved.Driver, string(saved.Phase), string(saved.Reason), saved.Claim, output.Size(saved.Bytes), holdCell(v.Spec.Hold), string(saved.HoldsData), saved.VolumeName, saved.VolumeHandle)
 	}
-	if len(unique) == 0 {
+	if len(toSave) == 0 {
 		output.Linef(result.out, "Every intent that can be read has a PersistentVolume, so there is nothing to save.")
 		return nil
 	}
@@ -158,10 +158,10 @@ func (e *ejectRun) listAndSave(cluster *volumes.Cluster, result *ejectResult) er
 		return nil
 	}
 	result.SavedTo = cmp.Or(e.file, "volume-ledger-intents-"+cluster.Now.UTC().Format("20060102T150405.000Z")+".yaml")
-	if err := save(result.SavedTo, unique); err != nil {
+	if err := save(result.SavedTo, toSave); err != nil {
 		return fmt.Errorf("save the intents: %w; nothing was changed, so run this again with --save and a new file's name", err)
 	}
-	output.Linef(result.out, "Saved %s. To bring them back, held: %s create -f %s", output.Count(len(unique), "intent"), e.Invocation().Kubectl(), output.ShellQuote(result.SavedTo))
+	output.Linef(result.out, "Saved %s. To bring them back, held: %s create -f %s", output.Count(len(toSave), "intent"), e.Invocation().Kubectl(), output.ShellQuote(result.SavedTo))
 	return nil
 }
 
@@ -203,9 +203,9 @@ func (e *ejectRun) change(ctx context.Context, c *volumes.Client, cluster *volum
 	return nil
 }
 
-// planKeep plans how to keep each volume that only a delay, a pause or a hold keeps now. The policy Retain
-// stops any provisioner. Orphans and orders are put on hold, because only our own older sidecars know of them, and
-// those obey a hold.
+// planKeep plans how to keep each volume that only a delay, a pause or a hold keeps now. The policy Retain stops any
+// provisioner. Orphans and orders are put on hold, because only our own older sidecars know of them, and those obey a
+// hold.
 func planKeep(cluster *volumes.Cluster, driver string) (items []item) {
 	for _, v := range cluster.OfDriver(driver) {
 		if !v.DeletionPostponed() {

@@ -60,7 +60,7 @@ func (e *ejectRun) whyNotRelease(ctx context.Context, c *volumes.Client, driver 
 	}
 	for _, l := range leases {
 		if l.Ours() && l.Live(time.Now()) {
-			return fmt.Sprintf("our sidecar %s still holds the Lease %s, and releases the finalizer itself; to leave, stop it and let the Lease run out", l.Holder(), l)
+			return fmt.Sprintf("our sidecar %s is still the holder of the Lease %s, and releases the finalizer itself; to leave, stop it and let the Lease expire", l.Holder(), l)
 		}
 	}
 	return ""

@@ -14,8 +14,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
-// save writes a new file from which kubectl can create the intents again, held as Imported. Only its owner may
-// read it, because a volume's attributes can contain credentials.
+// save writes a new file from which kubectl can create the intents again, held as Imported. Only its owner may read it,
+// because a volume's attributes can contain credentials.
 func save(path string, list []volumes.Volume) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

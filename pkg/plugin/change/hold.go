@@ -45,8 +45,8 @@ func planHold(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 	} else if v.Spec.Hold {
 		return step{done: "it is held already"}, nil
 	}
-	// There is no precondition: if the volume has come closer to deletion since it was listed, it needs the hold
-	// all the more.
+	// There is no precondition: if the volume has come closer to deletion since it was listed, it needs the hold all
+	// the more.
 	hold := editSpec(v, func(_, _ *standing.Intent) error { return nil }, func(spec *ledgerv1.IntentSpec) {
 		spec.Hold = true
 		if ordered(*spec) {

@@ -62,8 +62,7 @@ func (p pauseResult) WriteText(out io.Writer) {
 	output.Linef(out, "Save a volume with `%[1]s restore NAME`, or a namespace's with `restore -n NAMESPACE`. `%[1]s resume` lists what will be deleted, and asks.", p.invocation)
 }
 
-// run stores the pause before it lists anything, because a list can take long and volumes may be deleted
-// meanwhile.
+// run stores the pause before it lists anything, because a list can take long and volumes may be deleted meanwhile.
 func (p *pauseRun) run(ctx context.Context) error {
 	p.IgnoreNamespace("pause")
 	c, err := p.Connect()
@@ -80,28 +79,29 @@ func (p *pauseRun) run(ctx context.Context) error {
 	out := p.ProgressStream(p.format)
 	output.Linef(out, "Deletions are paused for %s, since %s.", volumes.PauseScope(pause.Name), output.TimeAndAge(pause.CreationTimestamp.Time, time.Now()))
 
-	report := pauseResult{Pause: volumes.SummarizePause(pause), Drivers: []volumes.PauseSupport{}, Waiting: []outcome{}, invocation: p.Invocation()}
+	result := pauseResult{Pause: volumes.SummarizePause(pause), Drivers: []volumes.PauseSupport{}, Waiting: []outcome{}, invocation: p.Invocation()}
 	cluster, err := c.Read(ctx)
 	if err != nil {
 		return fmt.Errorf("the pause is stored, but the waiting volumes and the drivers could not be read: %w", err)
 	}
 	for _, d := range cluster.Drivers(p.driver) {
 		d.ReadLeases(ctx, c)
-		o := d.PauseSupport(cluster.Now)
-		if report.Drivers = append(report.Drivers, o); o.Lacking() {
-			output.Linef(p.ErrOut, "WARNING: %s is NOT paused: %s.", d.Name, o.Why)
-		} else if o.Why != "" {
-			output.Linef(p.ErrOut, "WARNING: %s may not be paused: %s.", d.Name, o.Why)
+		support := d.PauseSupport(cluster.Now)
+		result.Drivers = append(result.Drivers, support)
+		if support.Lacking() {
+			output.Linef(p.ErrOut, "WARNING: %s is NOT paused: %s.", d.Name, support.Why)
+		} else if support.Why != "" {
+			output.Linef(p.ErrOut, "WARNING: %s may not be paused: %s.", d.Name, support.Why)
 		}
 	}
 	waiting := planResume(cluster, p.driver)
 	for _, i := range waiting {
-		report.Waiting = append(report.Waiting, i.outcome(resultPlanned, i.effect))
+		result.Waiting = append(result.Waiting, i.outcome(resultPlanned, i.effect))
 	}
 	if len(waiting) > 0 {
 		listItems(out, waiting)
 	}
-	return p.format.Print(p.Out, report)
+	return p.format.Print(p.Out, result)
 }
 
 // checkDriver fails if --driver names a driver whose provisioner would not obey the pause.
@@ -116,8 +116,8 @@ func (p *pauseRun) checkDriver(ctx context.Context, c *volumes.Client) error {
 	}
 	for _, d := range cluster.Drivers(p.driver) {
 		d.ReadLeases(ctx, c)
-		if o := d.PauseSupport(cluster.Now); o.Lacking() {
-			return fmt.Errorf("%s would not obey, so nothing was paused: %s", d.Name, o.Why)
+		if support := d.PauseSupport(cluster.Now); support.Lacking() {
+			return fmt.Errorf("%s would not obey, so nothing was paused: %s", d.Name, support.Why)
 		}
 	}
 	return nil

@@ -128,7 +128,7 @@ func (f restoreFlags) parse(namespace string) (ledgerv1.Restore, error) {
 		}
 	}
 	if len(restore.AccessModes) > 1 && slices.Contains(restore.AccessModes, corev1.ReadWriteOncePod) {
-		return restore, errors.New("--access-mode ReadWriteOncePod goes with no other mode")
+		return restore, errors.New("--access-mode ReadWriteOncePod cannot be combined with another mode")
 	}
 	return restore, nil
 }
@@ -215,8 +215,7 @@ func restoreStatus(written *standing.Intent, seen observation) orderStatus {
 	}
 }
 
-// verifyReserved checks the PersistentVolume itself, because an older sidecar removes the order without doing
-// anything.
+// verifyReserved checks the PersistentVolume itself, because an older sidecar removes the order without doing anything.
 func verifyReserved(name string, released types.UID) func(context.Context, *volumes.Client) (string, error) {
 	return func(ctx context.Context, c *volumes.Client) (string, error) {
 		pv, err := c.Kube.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})

@@ -58,8 +58,8 @@ type resumeResult struct {
 
 func (r resumeResult) WriteText(out io.Writer) { output.Linef(out, "%s", r.closing) }
 
-// planResume plans a step for each volume that a pause keeps. A volume that may share data is put on hold here,
-// because a sidecar that was down throughout the pause would not know to hold it.
+// planResume plans a step for each volume that a pause keeps. A volume that may share data is put on hold here, because
+// a sidecar that was down throughout the pause would not know to hold it.
 func planResume(cluster *volumes.Cluster, driver string) (items []item) {
 	for _, v := range cluster.OfDriver(driver) {
 		needsHold := v.Reason == ledgerv1.ReasonSharedData && v.FollowsPV() && v.Spec.HeldAs == "" && v.Facts.Paused
@@ -87,16 +87,17 @@ func (r *resumeRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report, items := resumeResult{Resumed: []string{}, Items: []outcome{}, closing: "Deletions are not paused."}, planResume(cluster, r.driver)
+	result, items := resumeResult{Resumed: []string{}, Items: []outcome{}, closing: "Deletions are not paused."}, planResume(cluster, r.driver)
 	if len(pauses) == 0 {
-		return r.format.Print(r.Out, report)
+		return r.format.Print(r.Out, result)
 	}
 	if err := deletePauses(ctx, c, pauses, metav1.DryRunAll); err != nil && !r.dryRun {
 		return err
 	}
 	var due int
 	for _, i := range items {
-		if report.Items = append(report.Items, i.outcome(resultPlanned, i.effect)); i.write == nil {
+		result.Items = append(result.Items, i.outcome(resultPlanned, i.effect))
+		if i.write == nil {
 			due++
 		}
 	}
@@ -104,8 +105,8 @@ func (r *resumeRun) run(ctx context.Context) error {
 		listItems(r.ProgressStream(r.format), items)
 	}
 	if r.dryRun {
-		report.closing = fmt.Sprintf("Dry run, so deletions stay paused. A resume would delete %s.", output.Count(due, "volume"))
-		return r.format.Print(r.Out, report)
+		result.closing = fmt.Sprintf("Dry run, so deletions stay paused. A resume would delete %s.", output.Count(due, "volume"))
+		return r.format.Print(r.Out, result)
 	}
 	if err := r.confirmAndRecheck(ctx, items, due); err != nil {
 		return err
@@ -121,10 +122,10 @@ func (r *resumeRun) run(ctx context.Context) error {
 		return err
 	}
 	for _, pause := range pauses {
-		report.Resumed = append(report.Resumed, pause.Name)
+		result.Resumed = append(result.Resumed, pause.Name)
 	}
-	report.closing = fmt.Sprintf("Deletions are resumed, with %s due. `%s history --since 1h` shows them as they are deleted.", output.Count(due, "volume"), r.Invocation())
-	return r.format.Print(r.Out, report)
+	result.closing = fmt.Sprintf("Deletions are resumed, with %s due. `%s history --since 1h` shows them as they are deleted.", output.Count(due, "volume"), r.Invocation())
+	return r.format.Print(r.Out, result)
 }
 
 // read returns the pauses that are to end.
@@ -147,7 +148,8 @@ func (r *resumeRun) read(ctx context.Context) (*volumes.Client, *volumes.Cluster
 	}
 }
 
-// confirmAndRecheck asks, and then reads the cluster again, because whatever deleted those claims may still be deleting more.
+// confirmAndRecheck asks, and then reads the cluster again, because whatever deleted those claims may still be deleting
+// more.
 func (r *resumeRun) confirmAndRecheck(ctx context.Context, listed []item, due int) error {
 	if r.yes || len(listed) == 0 {
 		return nil

@@ -23,8 +23,7 @@ type step struct {
 	onlyByName string
 	// data, if set, replaces the volume's own answer to whether it holds data.
 	data *standing.Data
-	// write changes the intent. It is nil where there is nothing to change, and
-	// returns no intent where it deletes it.
+	// write changes the intent. It is nil where there is nothing to change, and returns no intent where it deletes it.
 	write func(context.Context, *volumes.Client) (*standing.Intent, error)
 	// done is reported for a step that ends with its write.
 	done string

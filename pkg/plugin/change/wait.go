@@ -18,8 +18,7 @@ import (
 const (
 	pollInterval     = 250 * time.Millisecond
 	reminderInterval = 10 * time.Second
-	// maxGets is the largest number of open orders that are polled one by one. With more, each round lists all
-	// intents.
+	// maxGets is the largest number of open orders that are polled one by one. With more, each round lists all intents.
 	maxGets = 10
 )
 
@@ -125,8 +124,8 @@ func finish(ctx context.Context, c *volumes.Client, i item, timeout time.Duratio
 	return i.outcome(resultDone, message)
 }
 
-// waitForOrders reports each order as it ends. It returns the items whose order succeeded and whose finish is still to be
-// called.
+// waitForOrders reports each order as it ends. It returns the items whose order succeeded and whose finish is still to
+// be called.
 func waitForOrders(ctx context.Context, c *volumes.Client, open []*openOrder, timeout time.Duration, log *outcomes) (unfinished []item) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -149,7 +148,8 @@ func waitForOrders(ctx context.Context, c *volumes.Client, open []*openOrder, ti
 		read := readerFor(ctx, c, len(open))
 		// Listing a large ledger without a break would slow down the sidecar that is being waited for.
 		rest := max(pollInterval, time.Since(began))
-		if open = slices.DeleteFunc(open, func(o *openOrder) bool { return ended(read, o) }); len(open) == 0 {
+		open = slices.DeleteFunc(open, func(o *openOrder) bool { return ended(read, o) })
+		if len(open) == 0 {
 			break
 		}
 		select {

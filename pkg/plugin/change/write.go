@@ -69,8 +69,8 @@ func changed(change string) error {
 	return fmt.Errorf("it has changed since it was listed (%s), and was left alone; look again", change)
 }
 
-// writeIfUnchanged calls write with the listed intent. After a conflict it reads the intent again, checks the precondition,
-// and calls write with that copy. The write must be conditional on the resource version of the copy.
+// writeIfUnchanged calls write with the listed intent. After a conflict it reads the intent again, checks the
+// precondition, and calls write with that copy. The write must be conditional on the resource version of the copy.
 func writeIfUnchanged(ctx context.Context, c *volumes.Client, listed *standing.Intent, check precondition, write func(*standing.Intent) error) error {
 	current := listed
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
@@ -103,14 +103,14 @@ func writeIfUnchanged(ctx context.Context, c *volumes.Client, listed *standing.I
 // checkPermission checks the operator's permission before anything is asked or changed, so that a missing one is
 // reported once. If the API server does not answer, each write reports its own error.
 func checkPermission(ctx context.Context, c *volumes.Client, command string, items []item) error {
-	right := authorizationv1.ResourceAttributes{Verb: "patch", Group: ledgerv1.GroupName, Resource: ledgerv1.Plural, Name: items[0].Name}
+	needed := authorizationv1.ResourceAttributes{Verb: "patch", Group: ledgerv1.GroupName, Resource: ledgerv1.Plural, Name: items[0].Name}
 	if command == "forget" {
-		right.Verb = "delete"
+		needed.Verb = "delete"
 	}
 	review, err := c.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
+		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed}}, metav1.CreateOptions{})
 	if err == nil && !review.Status.Allowed && items[0].write != nil {
-		return fmt.Errorf("it is forbidden for you to %s %s, so nothing was changed; the chart's role %s has the permission", right.Verb, ledgerv1.Resource(right.Resource), cli.OperatorRole)
+		return fmt.Errorf("it is forbidden for you to %s %s, so nothing was changed; the chart's role %s has the permission", needed.Verb, ledgerv1.Resource(needed.Resource), cli.OperatorRole)
 	}
 	return nil
 }
@@ -131,8 +131,7 @@ func editSpec(v volumes.Volume, check precondition, edit func(*ledgerv1.IntentSp
 	}
 }
 
-// giveOrder returns the write function of a step that gives an order. The order gets its time and user when it is
-// sent.
+// giveOrder returns the write function of a step that gives an order. The order gets its time and user when it is sent.
 func giveOrder(v volumes.Volume, order ledgerv1.Order) func(context.Context, *volumes.Client) (*standing.Intent, error) {
 	if open := standing.OpenOrder(v.Intent); open != nil {
 		order.SecretRef = cmp.Or(order.SecretRef, open.SecretRef)
@@ -149,8 +148,8 @@ func giveOrder(v volumes.Volume, order ledgerv1.Order) func(context.Context, *vo
 	}
 }
 
-// conditionalPatch returns a merge patch that fails on any other resource version of the intent. Unlike an update,
-// it keeps the fields that this plugin is too old to know.
+// conditionalPatch returns a merge patch that fails on any other resource version of the intent. Unlike an update, it
+// keeps the fields that this plugin is too old to know.
 func conditionalPatch(in *standing.Intent, edit func(*ledgerv1.IntentSpec)) ([]byte, error) {
 	before, after := in.DeepCopy(), in.DeepCopy()
 	before.SetResourceVersion("")

@@ -50,8 +50,8 @@ func AddDriverFlag(cmd *cobra.Command, s *Session, driver *string) {
 	cmd.PreRunE = RejectEmptyFlags
 }
 
-// RejectEmptyFlags fails for a flag with an empty value. Otherwise an unset shell variable would select more than
-// was meant.
+// RejectEmptyFlags fails for a flag with an empty value. Otherwise an unset shell variable would select more than was
+// meant.
 func RejectEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 	check := func(flag *pflag.Flag) {
 		empty := flag.Value.String() == ""
@@ -80,8 +80,8 @@ func (s *Session) ParseName(flag, value string) (types.NamespacedName, error) {
 	return name, err
 }
 
-// IgnoreNamespace tells the user that -n has no effect. It is for commands whose answer would mislead if it
-// covered only one namespace.
+// IgnoreNamespace tells the user that -n has no effect. It is for commands whose answer would mislead if it covered
+// only one namespace.
 func (s *Session) IgnoreNamespace(command string) {
 	if *s.Flags.Namespace != "" {
 		output.Linef(s.ErrOut, "Note: %s covers all namespaces, whatever -n says.", command)

@@ -62,8 +62,8 @@ func (s *Session) InContext(name string) *Session {
 	return &Session{IOStreams: s.IOStreams, Flags: flags}
 }
 
-// Read connects, reads the cluster, and warns of what it could not read. It fails if the CRD is missing, or if
-// driver is set and nothing in the cluster names it.
+// Read connects, reads the cluster, and warns of what it could not read. It fails if the CRD is missing, or if driver
+// is set and nothing in the cluster names it.
 func (s *Session) Read(ctx context.Context, driver string) (*volumes.Client, *volumes.Cluster, error) {
 	c, err := s.Connect()
 	if err != nil {

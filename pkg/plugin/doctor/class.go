@@ -33,7 +33,8 @@ func (f *findings) checkClass(d *volumes.Driver, class *storagev1.StorageClass, 
 	var causes []string
 	if terms.Shares() {
 		result, causes = severityWarning, append(causes, "as SharedData, because "+terms.Cause)
-		if flags.ExtraCreateMetadata = true; !known && !classpolicy.Of(d.Name, class, nil, flags).Shares() {
+		flags.ExtraCreateMetadata = true
+		if !known && !classpolicy.Of(d.Name, class, nil, flags).Shares() {
 			causes[0] += ", unless the sidecar has --extra-create-metadata, which is unknown because no Lease records its flags"
 		}
 	}

@@ -19,7 +19,7 @@ func (f *findings) checkLease(d *volumes.Driver, now time.Time) {
 	case d.HasTwoLeaders(now):
 		f.add(topicLease, d.Name, severityFailed, "two provisioners lead at once, with the Leases %s and %s; stop one, or give both the same --leader-election-namespace", l, d.Leases[1])
 	case l.Ours() && l.Live(now):
-		f.add(topicLease, d.Name, severityOK, "our sidecar %s holds %s", l.Holder(), l)
+		f.add(topicLease, d.Name, severityOK, "our sidecar %s is the holder of %s", l.Holder(), l)
 	case l.Ours():
 		f.add(topicLease, d.Name, severityFailed, "no sidecar has renewed %s for %s, so nothing is provisioned or cleaned up; look at the driver's controller pods", l, output.Age(l.Renewed(), now))
 	case d.Intents == 0:

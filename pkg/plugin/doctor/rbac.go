@@ -59,10 +59,10 @@ func withRoleHint(err error) error {
 	return err
 }
 
-// checkAccount fails if the account lacks a permission that every sidecar needs. It only warns of the others,
-// because whether they are needed depends on the sidecar's flags and on its driver.
+// checkAccount fails if the account lacks a permission that every sidecar needs. It only warns of the others, because
+// whether they are needed depends on the sidecar's flags and on its driver.
 func (f *findings) checkAccount(ctx context.Context, c *volumes.Client, account types.NamespacedName, ifMissing string) error {
-	// RBAC answers for any name, so a misspelt account would seem only to lack rights.
+	// RBAC answers for any name, so a misspelt account would seem only to lack permissions.
 	switch _, err := c.Kube.CoreV1().ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		f.add(topicRBAC, account.String(), severityFailed, "there is no such service account; %s, which should be those of the driver's controller pods", ifMissing)

@@ -34,8 +34,8 @@ func (s *suggester) plugin(purpose, verb, flags string) {
 	s.command(purpose, "%s %s %s%s", s.invocation, verb, s.Name, flags)
 }
 
-// suggest returns the commands that make sense for a volume. It uses the same checks as those commands, so it
-// suggests none that would be refused.
+// suggest returns the commands that make sense for a volume. It uses the same checks as those commands, so it suggests
+// none that would be refused.
 func suggest(v volumes.Volume, cluster *volumes.Cluster, invocation cli.Invocation) []suggestion {
 	s := &suggester{v, cluster, invocation, []suggestion{}}
 	switch {
@@ -110,9 +110,9 @@ func (s *suggester) withoutPV() {
 		s.plugin("Keep the volume, and give it a PersistentVolume for its last claim (or for another, with --claim)", "restore", s.MissingRestoreFlags("", ledgerv1.Restore{}))
 	}
 	// A driver that answers AlreadyExists has the volume, and will never name it.
-	replayFails := handle != "" && (s.Reason == ledgerv1.ReasonUnresolved || s.Status.LastError != nil && s.Status.LastError.Code == "AlreadyExists")
+	repeatWouldFail := handle != "" && (s.Reason == ledgerv1.ReasonUnresolved || s.Status.LastError != nil && s.Status.LastError.Code == "AlreadyExists")
 	switch {
-	case !replayFails && s.cluster.CheckDelete(s.Volume, "") == nil:
+	case !repeatWouldFail && s.cluster.CheckDelete(s.Volume, "") == nil:
 		s.plugin("Delete the volume", "delete", secret)
 	case handle != "" && !s.Facts.ClaimNamesLostPV() && !s.Spec.Hold:
 		s.plugin("Delete the volume, once you have found it on the backend by the name or tag "+s.Spec.VolumeName, "delete", handle+secret)
@@ -123,8 +123,8 @@ func (s *suggester) withoutPV() {
 	}
 }
 
-// withoutNode has the operator set Retain first. Under that policy, the sidecar of any node lets a
-// PersistentVolume be deleted.
+// withoutNode has the operator set Retain first. Under that policy, the sidecar of any node lets a PersistentVolume be
+// deleted.
 func (s *suggester) withoutNode() {
 	if s.PV != nil {
 		s.command("If the node's disks are gone for good, set Retain, so that nothing waits for the volume's deletion",

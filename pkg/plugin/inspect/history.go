@@ -64,7 +64,8 @@ Permissions: only list on volumedeletions.`,
 		},
 		ValidArgsFunction: completeDeleted(s),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if query.namespace = *s.Flags.Namespace; len(args) > 0 {
+			query.namespace = *s.Flags.Namespace
+			if len(args) > 0 {
 				query.target = args[0]
 			}
 			return showHistory(cmd.Context(), s, query, format)
@@ -181,8 +182,8 @@ func (f *sinceFlag) Set(value string) error {
 	return nil
 }
 
-// checkDriverWithoutDeletions fails for a driver that nothing in the cluster names. Otherwise a misspelt --driver
-// would look like a driver that has deleted nothing. It skips the kinds that the operator may not list.
+// checkDriverWithoutDeletions fails for a driver that nothing in the cluster names. Otherwise a misspelt --driver would
+// look like a driver that has deleted nothing. It skips the kinds that the operator may not list.
 func checkDriverWithoutDeletions(ctx context.Context, c *volumes.Client, driver string) error {
 	checked, unchecked := []string{"VolumeDeletion"}, []string(nil)
 	for _, kind := range []struct {

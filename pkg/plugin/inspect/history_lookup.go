@@ -15,8 +15,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// deletionsOf returns the deletions that target may refer to, the newest first. The namespace applies only if
-// target is a claim's name with no namespace, and an empty one matches all.
+// deletionsOf returns the deletions that target may refer to, the newest first. The namespace applies only if target is
+// a claim's name with no namespace, and an empty one matches all.
 func deletionsOf(ctx context.Context, c *volumes.Client, target, namespace string) ([]*ledgerv1.VolumeDeletion, error) {
 	all, err := listDeletions(ctx, c, "")
 	return slices.DeleteFunc(all, func(d *ledgerv1.VolumeDeletion) bool { return !refersTo(target, namespace, d) }), err
@@ -48,8 +48,8 @@ func deletionTime(d *ledgerv1.VolumeDeletion) time.Time {
 	return d.Spec.DeletedAt.Time
 }
 
-// refersTo tries each way to read target, because its form is ambiguous: a handle can contain slashes, and a
-// namespace can be called pv.
+// refersTo tries each way to read target, because its form is ambiguous: a handle can contain slashes, and a namespace
+// can be called pv.
 func refersTo(target, namespace string, d *ledgerv1.VolumeDeletion) bool {
 	spec := &d.Spec
 	if (volumeid.ID{Driver: spec.Driver, Handle: spec.VolumeHandle}).AnswersTo(target) {

@@ -98,13 +98,13 @@ func (h *deletionHistory) write(out io.Writer, wide bool) {
 	table := output.NewTable("DELETED", "CLAIM", "SIZE", "REASON", "ORDERED BY", "WHY", "CLASS", "DRIVER", "PV", "HANDLE")
 	table.OnlyIfWide(wide, "CLASS", "DRIVER", "PV")
 	for _, v := range h.Items {
-		var size, orderedBy string
+		var size string
 		if v.Bytes > 0 {
 			size = output.Size(v.Bytes)
 		}
-		// A dash would mean that there was no order.
-		if orderedBy = v.OrderedBy; orderedBy == "" && v.Reason == ledgerv1.DeletionOrdered {
-			orderedBy = "<unknown>"
+		orderedBy := v.OrderedBy
+		if orderedBy == "" && v.Reason == ledgerv1.DeletionOrdered {
+			orderedBy = "<unknown>" // A dash would mean that there was no order.
 		}
 		table.Add(output.TimeAndAge(v.DeletedAt, h.now), v.claimName(), size, string(v.Reason), orderedBy, v.Why, v.StorageClass, v.Driver, v.PersistentVolume, v.VolumeHandle)
 	}

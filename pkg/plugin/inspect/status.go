@@ -95,7 +95,8 @@ func (t *tally) add(v volumes.Volume) {
 	}
 	// The sum must not overflow, and anyone who may create a claim can ask for exbibytes.
 	*sum += min(max(v.Spec.Size.Value(), 0), math.MaxInt64-*sum)
-	if t.Volumes++; v.Spec.Hold {
+	t.Volumes++
+	if v.Spec.Hold {
 		t.onHold++
 	}
 }
@@ -225,7 +226,8 @@ func summarize(cluster *volumes.Cluster, only string, invocation cli.Invocation)
 }
 
 func (s *summary) add(d *driverSummary, v volumes.Volume) {
-	switch d.total.add(v); {
+	d.total.add(v)
+	switch {
 	case v.Unused():
 		d.Unused.add(v.Reason, v, s.invocation)
 		s.Unused.add(v)

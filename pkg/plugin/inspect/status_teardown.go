@@ -10,8 +10,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/plugin/output"
 )
 
-// reviewOneByOne are the reasons for which status does not suggest a bulk delete: the volume may be someone else's,
-// or needs another step first.
+// reviewOneByOne are the reasons for which status does not suggest a bulk delete: the volume may be someone else's, or
+// needs another step first.
 var reviewOneByOne = []ledgerv1.Reason{
 	ledgerv1.ReasonUntracked, ledgerv1.ReasonImported, ledgerv1.ReasonSharedData, ledgerv1.ReasonPossibleDuplicate,
 	ledgerv1.ReasonClaimBoundElsewhere, ledgerv1.ReasonStaticPersistentVolume,

@@ -7,8 +7,8 @@ import (
 	"regexp"
 )
 
-// formulaStart matches what a spreadsheet would run as a formula: one of these signs, or its full-width form, at
-// the start of a cell. In locales that write decimals with a comma, a semicolon starts a cell too.
+// formulaStart matches what a spreadsheet would run as a formula: one of these signs, or its full-width form, at the
+// start of a cell. In locales that write decimals with a comma, a semicolon starts a cell too.
 var formulaStart = regexp.MustCompile(`(^|;)([ "]*[-=+@－＝＋＠])`)
 
 // writeCSV keeps each row on one line, and keeps a spreadsheet from taking a cell for a formula.

@@ -17,8 +17,8 @@ import (
 )
 
 // encodeJSON returns JSON that is safe to show in a terminal and decodes to exactly the strings of the value. The
-// JSONPrinter of cli-runtime takes only Kubernetes objects or JSON that is already encoded, and prints direction
-// marks and the control characters from U+007F up as they are.
+// JSONPrinter of cli-runtime takes only Kubernetes objects or JSON that is already encoded, and prints direction marks
+// and the control characters from U+007F up as they are.
 func encodeJSON(value any) ([]byte, error) {
 	encoded, err := json.MarshalIndent(value, "", "  ")
 	return text.Escape(append(encoded, '\n')), err
@@ -35,8 +35,8 @@ func EncodeYAML(value any) ([]byte, error) {
 	if err := json.Unmarshal(encoded, &fields); err != nil {
 		return nil, err
 	}
-	// An encoder keeps all that it has written in memory, which takes gigabytes for a long list. So each encoder
-	// is given a few items, and they run in parallel.
+	// An encoder keeps all that it has written in memory, which takes gigabytes for a long list. So each encoder is
+	// given a few items, and they run in parallel.
 	var (
 		parts    []*[]byte
 		encoders errgroup.Group
@@ -80,8 +80,8 @@ func encodeYAMLWhole(value any) ([]byte, error) {
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
 	err = errors.Join(encoder.Encode(quoteUnprintable(tree)), encoder.Close())
-	// Escape writes surrogate pairs, which YAML lacks, but the encoder has already escaped every character that
-	// would need one.
+	// Escape writes surrogate pairs, which YAML lacks, but the encoder has already escaped every character that would
+	// need one.
 	return text.Escape(out.Bytes()), err
 }
 

@@ -91,14 +91,14 @@ func (r *clusterReader) read(ctx context.Context) error {
 	}
 
 	r.found.ReadAt = time.Now()
-	_, err = volumes.ListAs(ctx, "PersistentVolumes", core.PersistentVolumes().List, func(pv *corev1.PersistentVolume) (_ struct{}) {
-		if r.tick(); !pvspec.IsStandIn(pv) {
+	err = volumes.ListEach(ctx, "PersistentVolumes", core.PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+		r.tick()
+		if !pvspec.IsStandIn(pv) {
 			r.found.PVs = append(r.found.PVs, inventory.FromPV(pv))
 		}
 		if len(cluster.Intents) > 0 {
 			cluster.PVs = append(cluster.PVs, standing.TrimPV(pv))
 		}
-		return
 	})
 	if err != nil {
 		return err
@@ -121,8 +121,9 @@ func (r *clusterReader) read(ctx context.Context) error {
 
 func (r *clusterReader) readPods(ctx context.Context) error {
 	used := sets.New[types.NamespacedName]()
-	_, err := volumes.ListAs(ctx, "pods", r.Kube.CoreV1().Pods(metav1.NamespaceAll).List, func(pod *corev1.Pod) (_ struct{}) {
-		if r.tick(); pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	err := volumes.ListEach(ctx, "pods", r.Kube.CoreV1().Pods(metav1.NamespaceAll).List, func(pod *corev1.Pod) {
+		r.tick()
+		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			return
 		}
 		for _, volume := range pod.Spec.Volumes {
@@ -132,7 +133,6 @@ func (r *clusterReader) readPods(ctx context.Context) error {
 				used.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, &volume)})
 			}
 		}
-		return
 	})
 	if err == nil {
 		r.found.UsedClaims = used

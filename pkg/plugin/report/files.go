@@ -22,8 +22,8 @@ type inputFiles struct {
 // inputFile shows how much of it has been read, and fails once that is over the limit.
 type inputFile struct {
 	name string
-	// savedAt is a file's modification time. For a pipe it is when this command started, since the writer started
-	// no later.
+	// savedAt is a file's modification time. For a pipe it is when this command started, since the writer started no
+	// later.
 	savedAt time.Time
 
 	source   io.Reader
@@ -35,7 +35,8 @@ var errFileTooLarge = fmt.Errorf("it is larger than %s, which is the limit for o
 
 func (f *inputFile) Read(buffer []byte) (int, error) {
 	n, err := f.source.Read(buffer)
-	if f.read += int64(n); f.read > inventory.MaxFileBytes {
+	f.read += int64(n)
+	if f.read > inventory.MaxFileBytes {
 		return 0, errFileTooLarge
 	}
 	f.progress.show(func() string { return fmt.Sprintf("Reading %s: %s", f.name, output.Size(f.read)) })

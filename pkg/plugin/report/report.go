@@ -160,7 +160,8 @@ func run(ctx context.Context, s *cli.Session, o options) error {
 	case <-ctx.Done():
 		got.err = errors.New("interrupted")
 	}
-	if progress.end(); got.err != nil {
+	progress.end()
+	if got.err != nil {
 		return got.err
 	}
 
@@ -224,8 +225,8 @@ func (r view) wanted() []*inventory.Volume {
 	return r.Volumes[:r.Waste.Disks]
 }
 
-// wasteError also counts the volumes that are in no listing. Otherwise a listing of the wrong region would look
-// like one with no waste.
+// wasteError also counts the volumes that are in no listing. Otherwise a listing of the wrong region would look like
+// one with no waste.
 func (r view) wasteError(noCluster bool) error {
 	found := map[inventory.Verdict]int{}
 	for _, v := range slices.Concat(r.Volumes, r.Missing) {

@@ -24,8 +24,8 @@ func printView(s *cli.Session, r view, format output.Format) (err error) {
 	out := bufio.NewWriter(s.Out)
 	switch format {
 	case output.Name:
-		// The IDs may go to a shell or to xargs. The NamePrinter of cli-runtime prints only KIND/NAME of
-		// Kubernetes objects, unquoted.
+		// The IDs may go to a shell or to xargs. The NamePrinter of cli-runtime prints only KIND/NAME of Kubernetes
+		// objects, unquoted.
 		for _, v := range r.Volumes {
 			fmt.Fprintln(out, output.ShellQuote(v.ID))
 		}

@@ -65,6 +65,7 @@ func (c *Client) Identify(ctx context.Context) {
 	}
 }
 
+// ListClasses lists all StorageClasses.
 func (c *Client) ListClasses(ctx context.Context) ([]*storagev1.StorageClass, error) {
 	return ListAll[*storagev1.StorageClass](ctx, "StorageClasses", c.Kube.StorageV1().StorageClasses().List)
 }
@@ -85,16 +86,24 @@ func ListAll[Item apiObject, List runtime.Object](ctx context.Context, what stri
 // ListAs is ListAll that passes each object through keep, so that only one page of whole objects is in memory.
 func ListAs[Item apiObject, List runtime.Object, Kept any](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error), keep func(Item) Kept) ([]Kept, error) {
 	var items []Kept
+	if err := ListEach(ctx, what, list, func(item Item) { items = append(items, keep(item)) }); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// ListEach calls visit for each object of one kind, and keeps none of them.
+func ListEach[Item apiObject, List runtime.Object](ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item)) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
 	pages.PageBufferSize = 0
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		items = append(items, keep(item.(Item)))
+		visit(item.(Item))
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", what, err)
+		return fmt.Errorf("list %s: %w", what, err)
 	}
-	return items, nil
+	return nil
 }

@@ -31,8 +31,8 @@ type Cluster struct {
 	NoCRD bool
 	// Forbidden has the errors of the optional lists that the operator may not make.
 	Forbidden []error
-	// WithIntent are the volumes that have an intent, ordered by name. WithoutIntent are the other PersistentVolumes
-	// of CSI drivers.
+	// WithIntent are the volumes that have an intent, ordered by name. WithoutIntent are the other PersistentVolumes of
+	// CSI drivers.
 	WithIntent, WithoutIntent []Volume
 
 	ClaimsByName map[types.NamespacedName]*corev1.PersistentVolumeClaim
@@ -42,8 +42,8 @@ type Cluster struct {
 	byPV, byClaim map[string][]Volume
 }
 
-// Read reads intents, then claims, and then PersistentVolumes. In that order, nothing looks lost merely because
-// it was created between two lists.
+// Read reads intents, then claims, and then PersistentVolumes. In that order, nothing looks lost merely because it was
+// created between two lists.
 func (c *Client) Read(ctx context.Context) (cluster *Cluster, err error) {
 	cluster = &Cluster{ClaimsByName: map[types.NamespacedName]*corev1.PersistentVolumeClaim{}}
 	cluster.Intents, err = ListAll[*standing.Intent](ctx, "intents", c.Intents.List)
@@ -69,8 +69,8 @@ func (c *Client) Read(ctx context.Context) (cluster *Cluster, err error) {
 	return cluster.Index(), nil
 }
 
-// ReadOptional reads the classes, pauses and nodes. Most commands can do without them, so a missing permission is
-// only noted in Forbidden.
+// ReadOptional reads the classes, pauses and nodes. Most commands can do without them, so a missing permission is only
+// noted in Forbidden.
 func (c *Client) ReadOptional(ctx context.Context, cluster *Cluster) error {
 	var errs [3]error
 	cluster.Classes, errs[0] = c.ListClasses(ctx)
@@ -99,8 +99,8 @@ func (c *Cluster) RequireComplete() error {
 	return nil
 }
 
-// trimClaim drops the fields that can be large and that no command reads. It makes a new map of annotations,
-// because a map does not shrink when keys are deleted.
+// trimClaim drops the fields that can be large and that no command reads. It makes a new map of annotations, because a
+// map does not shrink when keys are deleted.
 func trimClaim(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	all := claim.Annotations
 	claim.Annotations, claim.ManagedFields = nil, nil
@@ -126,7 +126,8 @@ func (c *Cluster) Index() *Cluster {
 				by[key] = append(by[key], v)
 			}
 		}
-		if index(c.byKey, v.ID().Key()); !volume.HasIntent() {
+		index(c.byKey, v.ID().Key())
+		if !volume.HasIntent() {
 			c.WithoutIntent = append(c.WithoutIntent, v)
 			continue
 		}

@@ -22,8 +22,8 @@ import (
 // clockSlack allows for the operator's clock being ahead of the sidecar's.
 const clockSlack = 5 * time.Second
 
-// CheckDriver fails for a driver that nothing in the cluster names. Otherwise a misspelt --driver would look like
-// a driver with no volumes.
+// CheckDriver fails for a driver that nothing in the cluster names. Otherwise a misspelt --driver would look like a
+// driver with no volumes.
 func (c *Cluster) CheckDriver(driver string) error {
 	switch {
 	case driver == "" || len(c.Drivers(driver)) > 0 || len(c.OfDriver(driver)) > 0:
@@ -64,7 +64,8 @@ func (c *Cluster) Drivers(only string) []*Driver {
 		switch {
 		case v.HasIntent():
 			d := of(v.Spec.Driver)
-			if d.Intents++; v.IsUnreadable() {
+			d.Intents++
+			if v.IsUnreadable() {
 				d.Unreadable = append(d.Unreadable, v)
 			}
 			d.PerNode = d.PerNode || v.Spec.Node != ""

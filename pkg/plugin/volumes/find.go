@@ -44,9 +44,8 @@ func SplitClaimName(target string) (namespace, claim string, ok bool) {
 	return namespace, claim, valid && ParseKind(namespace) == KindUnknown
 }
 
-// Find resolves what an operator typed: an intent's name, pv/NAME, pvc/NAME, NAMESPACE/CLAIM or a handle. A
-// claim's name can be reused, and so can match several intents. Those of the present claim come first, and then
-// the newest.
+// Find resolves what an operator typed: an intent's name, pv/NAME, pvc/NAME, NAMESPACE/CLAIM or a handle. A claim's
+// name can be reused, and so can match several intents. Those of the present claim come first, and then the newest.
 func (c *Cluster) Find(target, namespace string, matchesHandle func(volumeid.ID, string) bool) ([]Volume, error) {
 	kind, name, qualified := strings.Cut(target, "/")
 	if !qualified {
@@ -105,8 +104,8 @@ func (c *Cluster) findByClaim(namespace, name string) ([]Volume, error) {
 	return found, nil
 }
 
-// FindOne is Find for commands that write, which must not guess. It takes a handle only in full, because a short
-// disk ID could also be the name of a claim.
+// FindOne is Find for commands that write, which must not guess. It takes a handle only in full, because a short disk
+// ID could also be the name of a claim.
 func (c *Cluster) FindOne(target, namespace string) (Volume, error) {
 	found, err := c.Find(target, namespace, func(id volumeid.ID, handle string) bool {
 		return id.Same(volumeid.ID{Driver: id.Driver, Handle: handle})

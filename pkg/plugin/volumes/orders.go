@@ -73,8 +73,8 @@ func (v Volume) RetriesDelete() bool {
 	return v.Stage().Deleting() && !v.HasHold() || v.Reason == ledgerv1.ReasonDeleteFailed
 }
 
-// CheckRestore returns the PersistentVolume that the sidecar would write for a Restore order, or says why the
-// volume cannot be restored.
+// CheckRestore returns the PersistentVolume that the sidecar would write for a Restore order, or says why the volume
+// cannot be restored.
 func (c *Cluster) CheckRestore(v Volume, order ledgerv1.Order) (*corev1.PersistentVolume, error) {
 	if err := c.checkRestorable(v, order); err != nil {
 		return nil, err
@@ -146,8 +146,8 @@ func expectedPV(v Volume, order ledgerv1.Order) (*corev1.PersistentVolume, error
 	return pv, err
 }
 
-// checkUnused refuses a volume that a claim, a PersistentVolume or another intent still has, or that no sidecar
-// can reach.
+// checkUnused refuses a volume that a claim, a PersistentVolume or another intent still has, or that no sidecar can
+// reach.
 func (c *Cluster) checkUnused(v Volume, handle string) error {
 	switch {
 	case v.Reason == ledgerv1.ReasonNodeGone:

@@ -47,7 +47,7 @@ type PauseSupport struct {
 }
 
 // Lacking reports whether the provisioner is known not to obey.
-func (o PauseSupport) Lacking() bool { return o.Obeys != nil && !*o.Obeys }
+func (s PauseSupport) Lacking() bool { return s.Obeys != nil && !*s.Obeys }
 
 // ObeysByLease reports whether the last holder of the Lease stated there that it obeys a pause.
 func (d *Driver) ObeysByLease() bool {

@@ -14,8 +14,8 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
-// Volume is an intent with the state that package standing gives it. A PersistentVolume that has no intent is
-// given a made-up one, with no UID.
+// Volume is an intent with the state that package standing gives it. A PersistentVolume that has no intent is given a
+// made-up one, with no UID.
 type Volume struct {
 	*standing.Intent
 	*standing.State
@@ -32,8 +32,7 @@ func newVolume(volume *standing.Volume) Volume {
 	return v
 }
 
-// ID identifies the volume on the backend. If the handle is not on the intent yet, it comes from the
-// PersistentVolume.
+// ID identifies the volume on the backend. If the handle is not on the intent yet, it comes from the PersistentVolume.
 func (v Volume) ID() volumeid.ID {
 	if !v.Stage().HasHandle() && v.PV != nil {
 		return volumeid.Of(v.PV.PersistentVolume)
