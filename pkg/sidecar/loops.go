@@ -146,7 +146,12 @@ func (s *sidecar) addOptionalLoops(ctx context.Context, mgr manager.Manager, env
 	var capacities *capacity.Controller
 	if o.Capacity.Enabled {
 		var err error
-		capacities, err = capacity.Setup(ctx, mgr, capacity.Config{Driver: s.driver, Options: o.Capacity, Node: s.settings.Node, REST: s.api.unlimited})
+		capacities, err = capacity.Setup(ctx, mgr, capacity.Config{
+			Driver: s.driver, Node: s.settings.Node,
+			REST: s.api.unlimited, QPS: o.Capacity.API.QPS, Burst: o.Capacity.API.Burst,
+			Workers: o.Capacity.Threads, PollInterval: o.Capacity.PollInterval, ForImmediateBinding: o.Capacity.ForImmediateBinding,
+			Namespace: o.Capacity.Namespace, PodName: o.Capacity.PodName, OwnerRefLevel: o.Capacity.OwnerRefLevel,
+		})
 		if err != nil {
 			return err
 		}

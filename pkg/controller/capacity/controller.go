@@ -33,7 +33,6 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
-	"github.com/volume-ledger/volume-ledger/pkg/options"
 )
 
 // The queues have csi-provisioner's names, which dashboards select by.
@@ -44,12 +43,22 @@ const (
 
 // Config is what the controller needs.
 type Config struct {
-	Driver  *driver.Client
-	Options options.Capacity
+	Driver *driver.Client
 	// Node is set in per-node mode only.
 	Node string
-	// REST is copied, and given the rate limit in Options.
-	REST *rest.Config
+	// REST is copied, and given the rate limit of QPS and Burst.
+	REST  *rest.Config
+	QPS   float32
+	Burst int
+
+	Workers             int
+	PollInterval        time.Duration
+	ForImmediateBinding bool
+
+	// Namespace is that of the objects and of the sidecar's pod.
+	Namespace, PodName string
+	// OwnerRefLevel is how many steps above the pod the objects' owner is, or -1 for no owner.
+	OwnerRefLevel int
 }
 
 // Controller keeps the CSIStorageCapacity objects of one sidecar.
@@ -72,18 +81,18 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (*Controller
 	if err != nil {
 		return nil, fmt.Errorf("--enable-capacity needs driver and node names that can be label values: %w", err)
 	}
-	if c.owner, err = findOwner(ctx, mgr.GetAPIReader(), config.Options); err != nil {
+	if c.owner, err = findOwner(ctx, mgr.GetAPIReader(), config); err != nil {
 		return nil, fmt.Errorf("finding the owner of CSIStorageCapacity objects: %w; check POD_NAME, NAMESPACE, --capacity-ownerref-level and the right to get each object on the way", err)
 	}
 
 	limited := rest.CopyConfig(config.REST)
-	limited.QPS, limited.Burst, limited.RateLimiter = config.Options.API.QPS, config.Options.API.Burst, nil
+	limited.QPS, limited.Burst, limited.RateLimiter = config.QPS, config.Burst, nil
 	clientset, err := kubernetes.NewForConfig(limited)
 	if err != nil {
 		return nil, fmt.Errorf("preparing the client for CSIStorageCapacity objects: %w", err)
 	}
-	c.api = clientset.StorageV1().CSIStorageCapacities(config.Options.Namespace)
-	c.informer = storageinformers.NewFilteredCSIStorageCapacityInformer(clientset, config.Options.Namespace, 0,
+	c.api = clientset.StorageV1().CSIStorageCapacities(config.Namespace)
+	c.informer = storageinformers.NewFilteredCSIStorageCapacityInformer(clientset, config.Namespace, 0,
 		cache.Indexers{targetIndex: indexByTarget},
 		func(list *metav1.ListOptions) { list.LabelSelector = selector.String() })
 
@@ -122,7 +131,7 @@ func (c *Controller) addPublisher(mgr manager.Manager) error {
 		workqueue.TypedRateLimitingQueueConfig[target]{Name: capacityQueue})
 	_, err := controller.NewTyped(capacityQueue, mgr, controller.TypedOptions[target]{
 		Reconciler:              reconcile.TypedFunc[target](c.publish),
-		MaxConcurrentReconciles: c.config.Options.Threads,
+		MaxConcurrentReconciles: c.config.Workers,
 		NewQueue: func(string, workqueue.TypedRateLimiter[target]) workqueue.TypedRateLimitingInterface[target] {
 			return c.queue
 		},
@@ -144,7 +153,7 @@ func (c *Controller) addPublisher(mgr manager.Manager) error {
 		informing.StartWithContext(ctx, c.informer.RunWithContext)
 		wait.UntilWithContext(ctx, func(context.Context) {
 			c.enqueue(c.table.expire(func(goal) bool { return true }))
-		}, c.config.Options.PollInterval)
+		}, c.config.PollInterval)
 		return nil
 	}))
 }

@@ -6,29 +6,27 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/volume-ledger/volume-ledger/pkg/options"
 )
 
 // findOwner follows controller references up from the sidecar's pod. The last
 // one is not read, since drivers' roles do not allow that.
-func findOwner(ctx context.Context, live client.Reader, o options.Capacity) (*metav1.OwnerReference, error) {
-	if o.OwnerRefLevel < 0 {
+func findOwner(ctx context.Context, live client.Reader, config Config) (*metav1.OwnerReference, error) {
+	if config.OwnerRefLevel < 0 {
 		return nil, nil
 	}
-	owner := &metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: o.PodName, Controller: new(true)}
-	for range max(o.OwnerRefLevel, 1) {
+	owner := &metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: config.PodName, Controller: new(true)}
+	for range max(config.OwnerRefLevel, 1) {
 		object := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: owner.APIVersion, Kind: owner.Kind}}
-		if err := live.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: owner.Name}, object); err != nil {
-			return nil, fmt.Errorf("reading %s %s/%s: %w", owner.Kind, o.Namespace, owner.Name, err)
+		if err := live.Get(ctx, client.ObjectKey{Namespace: config.Namespace, Name: owner.Name}, object); err != nil {
+			return nil, fmt.Errorf("reading %s %s/%s: %w", owner.Kind, config.Namespace, owner.Name, err)
 		}
-		if o.OwnerRefLevel == 0 {
+		if config.OwnerRefLevel == 0 {
 			owner.UID = object.UID
 			break
 		}
 		next := metav1.GetControllerOf(object)
 		if next == nil {
-			return nil, fmt.Errorf("%s %s/%s has no controlling owner", owner.Kind, o.Namespace, owner.Name)
+			return nil, fmt.Errorf("%s %s/%s has no controlling owner", owner.Kind, config.Namespace, owner.Name)
 		}
 		// Blocking the owner's deletion would need the right to update its finalizers.
 		next.BlockOwnerDeletion = nil

@@ -56,7 +56,7 @@ func (c *Controller) plan(ctx context.Context, _ reconcile.Request) (reconcile.R
 		return reconcile.Result{}, err
 	}
 
-	wanted := goals(c.config.Driver.Info().Name, c.config.Options.ForImmediateBinding, classes.Items, segments)
+	wanted := goals(c.config.Driver.Info().Name, c.config.ForImmediateBinding, classes.Items, segments)
 
 	changed, first := c.table.setGoals(wanted)
 	c.enqueue(changed)
