@@ -15,7 +15,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -29,7 +29,7 @@ func ClaimFacts(claim *corev1.PersistentVolumeClaim) *standing.Claim {
 		UID:          claim.UID,
 		VolumeName:   claim.Spec.VolumeName,
 		Bound:        metav1.HasAnnotation(claim.ObjectMeta, bindCompletedAnnotation),
-		SelectedNode: request.SelectedNode(claim),
+		SelectedNode: scope.SelectedNode(claim),
 	}
 }
 
@@ -38,7 +38,7 @@ func (r *Reader) ClassFacts(class *storagev1.StorageClass, claim *corev1.Persist
 	if class == nil {
 		return nil
 	}
-	return new(r.settings.Terms(class, claim))
+	return new(r.scope.Terms(class, claim))
 }
 
 // VolumeFacts says what a PV, which may be nil, is to this sidecar.
@@ -47,9 +47,9 @@ func (r *Reader) VolumeFacts(pv *corev1.PersistentVolume) *standing.PV {
 		return nil
 	}
 	id := volumeid.Of(pv)
-	facts := &standing.PV{PersistentVolume: pv, OtherDriver: id.Driver != r.settings.Driver.Name || id.Handle == "", OtherNode: !r.settings.ReachesVolume(pv)}
+	facts := &standing.PV{PersistentVolume: pv, OtherDriver: id.Driver != r.scope.Driver || id.Handle == "", OtherNode: !r.scope.ReachesVolume(pv)}
 	// An annotation alone does not make another driver's handle ours to delete.
-	facts.Owned = !facts.OtherDriver && r.settings.OwnsVolume(pv)
+	facts.Owned = !facts.OtherDriver && r.scope.OwnsVolume(pv)
 	facts.Dynamic, facts.CreatedByLedger = facts.Owned && !madeByHand(pv), CreatedByLedger(pv)
 	facts.Delay = classpolicy.DelayOf(pv.Annotations)
 	if class := r.Class(volumehelpers.GetPersistentVolumeClass(pv)); class != nil {

@@ -14,11 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
-var settings = request.Settings{Driver: driver.Info{Name: "ours.example.com"}}
+var ours = scope.Scope{Driver: "ours.example.com"}
 
 func volume(name, driver, handle string) corev1.PersistentVolume {
 	return corev1.PersistentVolume{
@@ -35,7 +34,7 @@ func TestListIsPagedAndKeepsOnlyOurs(t *testing.T) {
 		"":     {ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"}, Items: []corev1.PersistentVolume{volume("a", "ours.example.com", "1"), volume("b", "other", "2")}},
 		"more": {ListMeta: metav1.ListMeta{ResourceVersion: "7"}, Items: []corev1.PersistentVolume{volume("c", "ours.example.com", "3")}},
 	}
-	list, err := FilterFor(settings, noticeNone).list(t.Context(), &toolscache.ListWatch{
+	list, err := FilterFor(ours, noticeNone).list(t.Context(), &toolscache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if options.Limit == 0 || options.ResourceVersion != "" {
 				t.Errorf("listed with %+v, want a page of the latest state", options)
@@ -68,7 +67,7 @@ func TestWatchDropsWhatIsNotOursOrNoLongerIs(t *testing.T) {
 	source.Stop()
 
 	var got []string
-	for event := range FilterFor(settings, noticeNone).watch(source, nil).ResultChan() {
+	for event := range FilterFor(ours, noticeNone).watch(source, nil).ResultChan() {
 		got = append(got, string(event.Type)+" "+event.Object.(*corev1.PersistentVolume).Name)
 	}
 	if want := []string{"ADDED ours", "DELETED estranged", "BOOKMARK "}; !slices.Equal(got, want) {
@@ -79,7 +78,7 @@ func TestWatchDropsWhatIsNotOursOrNoLongerIs(t *testing.T) {
 func TestAWatchThatOutlivesItsTimeoutIsEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, swallowed := time.Now(), watch.NewFake()
-		<-FilterFor(settings, noticeNone).watch(swallowed, overdue(metav1.ListOptions{TimeoutSeconds: new(int64(300))})).ResultChan()
+		<-FilterFor(ours, noticeNone).watch(swallowed, overdue(metav1.ListOptions{TimeoutSeconds: new(int64(300))})).ResultChan()
 		if lasted := time.Since(began); lasted != 6*time.Minute || !swallowed.IsStopped() {
 			t.Errorf("it lasted %s, and stopped is %t", lasted, swallowed.IsStopped())
 		}

@@ -78,7 +78,7 @@ func (c *listings) free() {
 func (r *Reader) list(ctx context.Context) *Listing {
 	l := &Listing{Holders: map[string][]string{}, Mentions: map[string]string{}, Rescued: sets.New[types.NamespacedName](), started: time.Now()}
 	l.err = r.EachVolume(ctx, func(pv *corev1.PersistentVolume) {
-		if id := volumeid.Of(pv); id.Driver == r.settings.Driver.Name {
+		if id := volumeid.Of(pv); id.Driver == r.scope.Driver {
 			l.Holders[id.Key()] = append(l.Holders[id.Key()], pv.Name)
 		}
 		for _, word := range Mentions(pv) {

@@ -32,7 +32,7 @@ func (l pagesOnCue) List(_ context.Context, list client.ObjectList, _ ...client.
 func TestCallersShareOnlyARecentListingThatStartsAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList, 4)}
-		r := &Reader{settings: settings, live: live, listings: newListings()}
+		r := &Reader{scope: ours, live: live, listings: newListings()}
 		want := func(after time.Time, holders ...string) {
 			t.Helper()
 			if listing, err := r.Listing(t.Context(), after); err != nil || !slices.Equal(listing.Holders["handle"], holders) {
@@ -60,7 +60,7 @@ func TestCallersShareOnlyARecentListingThatStartsAfterThem(t *testing.T) {
 func TestFailedListingAnswersNothing(t *testing.T) {
 	live := pagesOnCue{pages: make(chan corev1.PersistentVolumeList)}
 	close(live.pages)
-	r := &Reader{settings: settings, live: live, listings: newListings()}
+	r := &Reader{scope: ours, live: live, listings: newListings()}
 	for range 2 {
 		if _, err := r.Listing(t.Context(), time.Time{}); err == nil {
 			t.Error("a failed listing passed for an empty one")

@@ -20,7 +20,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -35,7 +35,7 @@ const (
 
 // Reader answers the loops' questions about the cluster.
 type Reader struct {
-	settings    request.Settings
+	scope       scope.Scope
 	live        client.Reader
 	claims      Store[*corev1.PersistentVolumeClaim]
 	volumes     Store[*corev1.PersistentVolume]
@@ -46,15 +46,15 @@ type Reader struct {
 }
 
 // NewReader asks the cache for the informers and indexes that the loops need.
-func NewReader(ctx context.Context, informers cache.Informers, live client.Reader, settings request.Settings) (*Reader, error) {
-	r := &Reader{settings: settings, live: live, listings: newListings()}
+func NewReader(ctx context.Context, informers cache.Informers, live client.Reader, served scope.Scope) (*Reader, error) {
+	r := &Reader{scope: served, live: live, listings: newListings()}
 	var errs [4]error
 	r.claims, errs[0] = NewStore(ctx, informers, &corev1.PersistentVolumeClaim{}, Indexes[*corev1.PersistentVolumeClaim]{
 		byClass: func(claim *corev1.PersistentVolumeClaim) []string {
 			if claim.Spec.VolumeName != "" {
 				return nil
 			}
-			return []string{request.ClassName(claim)}
+			return []string{scope.ClassName(claim)}
 		},
 		bySource: func(claim *corev1.PersistentVolumeClaim) []string {
 			if source, ok := CloneSource(claim); ok {
@@ -73,7 +73,7 @@ func NewReader(ctx context.Context, informers cache.Informers, live client.Reade
 		},
 	})
 	r.classes, errs[2] = NewStore(ctx, informers, &storagev1.StorageClass{}, nil)
-	if settings.Driver.Capabilities.Publish {
+	if served.Attaches {
 		r.attachments, errs[3] = NewStore(ctx, informers, &storagev1.VolumeAttachment{}, Indexes[*storagev1.VolumeAttachment]{
 			byVolume: func(attachment *storagev1.VolumeAttachment) []string {
 				return []string{*attachment.Spec.Source.PersistentVolumeName}
@@ -128,12 +128,12 @@ func (r *Reader) Class(name string) *storagev1.StorageClass { return r.classes.G
 
 // Classes returns the cached classes of this driver.
 func (r *Reader) Classes() []*storagev1.StorageClass {
-	return slices.DeleteFunc(r.classes.All(), func(class *storagev1.StorageClass) bool { return !r.settings.ServesClass(class) })
+	return slices.DeleteFunc(r.classes.All(), func(class *storagev1.StorageClass) bool { return !r.scope.ServesClass(class) })
 }
 
 // Attached reports whether a VolumeAttachment names a PV of a driver that attaches.
 func (r *Reader) Attached(pv string) bool {
-	return r.settings.Driver.Capabilities.Publish && len(r.attachments.By(byVolume, pv)) > 0
+	return r.scope.Attaches && len(r.attachments.By(byVolume, pv)) > 0
 }
 
 // OtherProvisionerUntil returns when another provisioner last made a PV of this driver, as

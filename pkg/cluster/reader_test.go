@@ -17,9 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -62,15 +61,15 @@ func (p pager) List(_ context.Context, list client.ObjectList, options ...client
 }
 
 // readerOf has the objects in its caches as the filter leaves them, and lists the PVs whole.
-func readerOf(t *testing.T, settings request.Settings, objects ...client.Object) *Reader {
+func readerOf(t *testing.T, ours scope.Scope, objects ...client.Object) *Reader {
 	t.Helper()
 	informers, live := caches{byKind: map[reflect.Type]toolscache.SharedIndexInformer{}}, &pager{}
-	r, err := NewReader(t.Context(), informers, live, settings)
+	r, err := NewReader(t.Context(), informers, live, ours)
 	for _, object := range objects {
 		if pv, ok := object.(*corev1.PersistentVolume); ok {
 			live.volumes = append(live.volumes, *pv)
 		}
-		if cached := object.DeepCopyObject(); FilterFor(settings, noticeNone)(cached) {
+		if cached := object.DeepCopyObject(); FilterFor(ours, noticeNone)(cached) {
 			err = errors.Join(err, informers.byKind[reflect.TypeOf(object)].GetIndexer().Add(cached))
 		}
 	}
@@ -81,7 +80,7 @@ func readerOf(t *testing.T, settings request.Settings, objects ...client.Object)
 }
 
 func provisioned(provisioner string, claim corev1.ObjectReference) *corev1.PersistentVolume {
-	pv := volume("pv", settings.Driver.Name, "handle")
+	pv := volume("pv", ours.Driver, "handle")
 	pv.Annotations, pv.Spec.ClaimRef = map[string]string{pvspec.ProvisionedByAnnotation: provisioner}, &claim
 	return &pv
 }
@@ -101,7 +100,7 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 		new(volume("zone-b", gce, "projects/p/zones/b/disks/d")):   0,
 		new(volume("foreign", "other", id.Handle)):                 0,
 	} {
-		r := readerOf(t, request.Settings{Driver: driver.Info{Name: gce}}, pv)
+		r := readerOf(t, scope.Scope{Driver: gce}, pv)
 		listing, err := r.Listing(t.Context(), time.Time{})
 		// A listing goes by the key alone, so it may name more.
 		if cached := len(r.Holders(id)); err != nil || cached != want || len(listing.Holders[id.Key()]) < want {
@@ -126,9 +125,9 @@ func TestListingFindsThePVsThatMayLeadToAVolume(t *testing.T) {
 			pv.Name, pv.Annotations, pv.Labels = "pvc-1", nil, map[string]string{v1alpha1.StandInLabel: "true"}
 		}},
 	} {
-		pv := provisioned(settings.Driver.Name, claim)
+		pv := provisioned(ours.Driver, claim)
 		c.edit(pv)
-		found, err := readerOf(t, settings, pv).Listing(t.Context(), time.Time{})
+		found, err := readerOf(t, ours, pv).Listing(t.Context(), time.Time{})
 		if err != nil || (found.Mentions["pvc-1"] != "") != c.mentioned || found.Rescued.Has(types.NamespacedName{Namespace: "shop", Name: "data"}) != c.rescued {
 			t.Errorf("a PV %s: got %+v, error %v", name, found, err)
 		}
@@ -136,7 +135,7 @@ func TestListingFindsThePVsThatMayLeadToAVolume(t *testing.T) {
 }
 
 func TestFailedReadIsNoAbsence(t *testing.T) {
-	r := &Reader{settings: settings, live: pager{fault: errors.New("the API server is down")}}
+	r := &Reader{scope: ours, live: pager{fault: errors.New("the API server is down")}}
 	_, claimErr := r.LiveClaim(t.Context(), types.NamespacedName{Namespace: "shop", Name: "data"})
 	_, volumeErr := r.LiveVolume(t.Context(), "pv")
 	_, classErr := r.LiveClass(t.Context(), "fast")
@@ -146,12 +145,12 @@ func TestFailedReadIsNoAbsence(t *testing.T) {
 }
 
 func TestAttached(t *testing.T) {
-	attaching := settings
-	attaching.Driver.Capabilities.Publish = true
+	attaching := ours
+	attaching.Attaches = true
 	named := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "named"}}
 	named.Spec.Source.PersistentVolumeName = new("used")
 	r := readerOf(t, attaching, named, &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "inline"}})
-	if !r.Attached("used") || r.Attached("idle") || readerOf(t, settings).Attached("used") {
+	if !r.Attached("used") || r.Attached("idle") || readerOf(t, ours).Attached("used") {
 		t.Error("want only the PV with an attachment attached, and only for a driver that attaches")
 	}
 }
@@ -173,14 +172,14 @@ func TestOtherProvisionerUntil(t *testing.T) {
 		"ours by the ledger's word": {func(pv *corev1.PersistentVolume) { pv.Name = "recorded" }, false},
 		"made by hand":              {func(pv *corev1.PersistentVolume) { pv.Annotations = nil }, false},
 	} {
-		pv := provisioned(settings.Driver.Name, corev1.ObjectReference{})
+		pv := provisioned(ours.Driver, corev1.ObjectReference{})
 		pv.CreationTimestamp = metav1.NewTime(created)
 		c.edit(pv)
 		var want time.Time
 		if c.rival {
 			want = created.Add(time.Second) // The end of the second that the PV was made in.
 		}
-		if got := readerOf(t, settings, pv).OtherProvisionerUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {
+		if got := readerOf(t, ours, pv).OtherProvisionerUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {
 			t.Errorf("a PV that is %s: got %s, want %s", name, got, want)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
@@ -28,14 +28,14 @@ var (
 // FilterFor keeps the objects that concern one driver, and of those the fields
 // that the loops read. Nothing but an intent may be written back from the cache.
 // notice is shown every PV, and can ask for one of another driver to be kept.
-func FilterFor(settings request.Settings, notice func(*corev1.PersistentVolume) bool) Filter {
-	shared := newInterner(settings.Driver.Name)
+func FilterFor(served scope.Scope, notice func(*corev1.PersistentVolume) bool) Filter {
+	shared := newInterner(served.Driver)
 	return func(object runtime.Object) bool {
 		switch o := object.(type) {
 		case *corev1.PersistentVolumeClaim:
-			return trimClaim(settings, o)
+			return trimClaim(served, o)
 		case *corev1.PersistentVolume:
-			if pvspec.IsStandIn(o) || !notice(o) && volumeid.Of(o).Driver != settings.Driver.Name && !settings.OwnsVolume(o) {
+			if pvspec.IsStandIn(o) || !notice(o) && volumeid.Of(o).Driver != served.Driver && !served.OwnsVolume(o) {
 				return false
 			}
 			trimVolume(o)
@@ -72,12 +72,12 @@ func withLabels(meta metav1.ObjectMeta, labels map[string]string) metav1.ObjectM
 
 // HasSourceFinalizer reports whether we or csi-provisioner protect a claim as a source.
 func HasSourceFinalizer(claim *corev1.PersistentVolumeClaim) bool {
-	return slices.Contains(claim.Finalizers, v1alpha1.SourceFinalizer) || slices.Contains(claim.Finalizers, request.UpstreamSourceFinalizer)
+	return slices.Contains(claim.Finalizers, v1alpha1.SourceFinalizer) || slices.Contains(claim.Finalizers, scope.UpstreamSourceFinalizer)
 }
 
-func trimClaim(settings request.Settings, claim *corev1.PersistentVolumeClaim) bool {
+func trimClaim(served scope.Scope, claim *corev1.PersistentVolumeClaim) bool {
 	_, cloning := CloneSource(claim)
-	keep := settings.ServesClaim(claim) || HasSourceFinalizer(claim) || cloning
+	keep := served.ServesClaim(claim) || HasSourceFinalizer(claim) || cloning
 	if claim.Spec.VolumeName == "" {
 		claim.ManagedFields = nil
 		shortenValues(claim.Annotations)
@@ -106,8 +106,8 @@ func shortenValues(annotations map[string]string) {
 }
 
 func trimVolume(pv *corev1.PersistentVolume) {
-	ours := CreatedByLedger(pv)
-	if pv.ManagedFields = nil; ours {
+	created := CreatedByLedger(pv)
+	if pv.ManagedFields = nil; created {
 		pv.ManagedFields = createdByLedger
 	}
 	delete(pv.Annotations, corev1.LastAppliedConfigAnnotation)

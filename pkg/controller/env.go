@@ -24,6 +24,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/observe"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
@@ -36,6 +37,7 @@ var ErrKeepsChanging = errors.New("the objects keep changing")
 
 // Env is everything outside a loop that it needs.
 type Env struct {
+	Scope scope.Scope
 	// Client reads uncached, and writes everything but intents.
 	Client   client.Client
 	Cluster  *cluster.Reader

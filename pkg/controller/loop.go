@@ -38,7 +38,7 @@ func (e *Env) Add(mgr manager.Manager, loop Loop, r reconcile.Reconciler, watche
 			return workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[request]{DelayingQueue: delays})
 		},
 		Reconciler: reconcile.Func(func(ctx context.Context, req request) (reconcile.Result, error) {
-			return r.Reconcile(fair.As(ctx, loop.Name+"/"+loop.Owner(req).Namespace), req)
+			return r.Reconcile(fair.WithCaller(ctx, loop.Name+"/"+loop.Owner(req).Namespace), req)
 		}),
 	})
 	for _, watch := range watches {

@@ -24,7 +24,6 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 )
 
 // plugin is a driver whose CreateVolume is given by the test.
@@ -91,24 +90,6 @@ func connect(t *testing.T, p plugin) *driver.Client {
 	return client
 }
 
-func TestSort(t *testing.T) {
-	for want, all := range map[lifecycle.Answer][]codes.Code{
-		lifecycle.Created: {codes.OK},
-		lifecycle.Running: {codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted},
-		lifecycle.Refused: {codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted, codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied},
-		lifecycle.Failed:  {codes.Internal, codes.Unknown, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.DataLoss, 99},
-	} {
-		for _, code := range all {
-			if got := driver.Sort(status.Error(code, "")); got != want {
-				t.Errorf("%s is %s, want %s", code, got, want)
-			}
-		}
-	}
-	if got := driver.Sort(errors.New("broken pipe")); got != lifecycle.Running {
-		t.Errorf("a transport error is %s, want Running", got)
-	}
-}
-
 func TestErrorsAreBoundedAndContainNoSecret(t *testing.T) {
 	const secret = "hunter\"2\n"
 	client := connect(t, plugin{create: func(req *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
@@ -130,8 +111,8 @@ func TestRepliesThatHideAVolumeAreFailures(t *testing.T) {
 			return nil, status.Error(codes.ResourceExhausted, "grpc: trying to send message larger than max (9 vs. 8)")
 		}},
 	} {
-		if _, err := connect(t, p).CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{}); driver.Sort(err) != lifecycle.Failed {
-			t.Errorf("%s: %v is %s, want Failed", name, err, driver.Sort(err))
+		if _, err := connect(t, p).CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{}); status.Code(err) != codes.Internal {
+			t.Errorf("%s: got %v, want Internal, after which a volume may exist", name, err)
 		}
 	}
 }
@@ -171,7 +152,7 @@ func TestGuardStopsCallsThatChangeVolumes(t *testing.T) {
 	_, createErr := client.CreateVolume(t.Context(), driver.Target{Name: "a"}, &csi.CreateVolumeRequest{})
 	deleteErr := client.DeleteVolume(t.Context(), driver.Target{Name: "a"}, "v", nil)
 	for _, err := range []error{createErr, deleteErr} {
-		if !errors.Is(err, driver.ErrNotSent) || driver.Sort(err) != lifecycle.Refused {
+		if !errors.Is(err, driver.ErrNotSent) {
 			t.Errorf("got %v, want a call that was not sent", err)
 		}
 	}

@@ -210,9 +210,9 @@ func (e *Elector) Health() http.Handler {
 	})
 }
 
-// RivalUntil is when the Lease was last taken over from another provisioner, or zero
+// OtherProvisionerUntil is when the Lease was last taken over from another provisioner, or zero
 // if it never was. It is known once the Lease is won.
-func (e *Elector) RivalUntil() time.Time {
+func (e *Elector) OtherProvisionerUntil() time.Time {
 	e.leases.mu.Lock()
 	defer e.leases.mu.Unlock()
 	return e.leases.otherProvisionerUntil

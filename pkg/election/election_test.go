@@ -127,10 +127,10 @@ func TestLaterHoldersKnowWhenAnotherProvisionerLed(t *testing.T) {
 			if err := <-result; !errors.Is(err, failure) {
 				t.Errorf("Run returned %v", err)
 			}
-			return e.RivalUntil()
+			return e.OtherProvisionerUntil()
 		}
 		if first, second := leadOnce(), leadOnce(); !first.IsZero() || !second.IsZero() {
-			t.Errorf("with no other provisioner, RivalUntil is %s and then %s", first, second)
+			t.Errorf("with no other provisioner, OtherProvisionerUntil is %s and then %s", first, second)
 		}
 
 		time.Sleep(time.Minute)
@@ -144,7 +144,7 @@ func TestLaterHoldersKnowWhenAnotherProvisionerLed(t *testing.T) {
 		}
 		until := leadOnce()
 		if !until.After(lease.Spec.RenewTime.Time) || !HeldByLedger(storedLease(t, client)) {
-			t.Errorf("after the takeover RivalUntil is %s, and the lease %+v", until, storedLease(t, client))
+			t.Errorf("after the takeover OtherProvisionerUntil is %s, and the lease %+v", until, storedLease(t, client))
 		}
 		if later := leadOnce(); !later.Equal(until.Truncate(time.Microsecond)) {
 			t.Errorf("the next holder has %s, want %s", later, until)

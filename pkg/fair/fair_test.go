@@ -109,7 +109,7 @@ func TestOnlyOneRequestOfACallerWaitsAtATime(t *testing.T) {
 	l := slowLimiter{arrived: make(chan string, 101), leave: make(chan struct{})}
 	limiter := Limiter(l)
 	var requests sync.WaitGroup
-	request := func(caller string) { requests.Go(func() { _ = limiter.Wait(As(t.Context(), caller)) }) }
+	request := func(caller string) { requests.Go(func() { _ = limiter.Wait(WithCaller(t.Context(), caller)) }) }
 	for range 100 {
 		request("busy")
 	}
@@ -137,7 +137,7 @@ func TestFewRequestsAreInFlightAndSlowOnesBlockNoOthers(t *testing.T) {
 		server := stalled{make(chan struct{}, requests)}
 		bounded := Transport(server, inFlight, time.Second)
 		for i := range requests {
-			request := httptest.NewRequestWithContext(As(t.Context(), fmt.Sprint(i)), http.MethodGet, "/", nil)
+			request := httptest.NewRequestWithContext(WithCaller(t.Context(), fmt.Sprint(i)), http.MethodGet, "/", nil)
 			go func() { _, _ = bounded.RoundTrip(request) }() //nolint:bodyclose // There is never a response.
 		}
 		for want := inFlight; want <= requests; want += inFlight {

@@ -9,8 +9,8 @@ import (
 
 type callerKey struct{}
 
-// As returns a context whose requests count as those of the named caller.
-func As(ctx context.Context, caller string) context.Context {
+// WithCaller returns a context whose requests count as those of the named caller.
+func WithCaller(ctx context.Context, caller string) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
 

@@ -122,9 +122,9 @@ func errorOf[T any](_ T, err error) error { return err }
 func TestOnlyTheVersionThatWasDecidedOnIsActedOn(t *testing.T) {
 	ctx, decided := t.Context(), intent("first", "1")
 	for name, act := range map[string]func(*ledger.Ledger) error{
-		"WriteSpec":  func(l *ledger.Ledger) error { return errorOf(l.WriteSpec(ctx, decided, &decided.Spec)) },
+		"WriteSpec":   func(l *ledger.Ledger) error { return errorOf(l.WriteSpec(ctx, decided, &decided.Spec)) },
 		"WriteStatus": func(l *ledger.Ledger) error { return errorOf(l.WriteStatus(ctx, decided, &decided.Status)) },
-		"Delete": func(l *ledger.Ledger) error { return l.Delete(ctx, decided) },
+		"Delete":      func(l *ledger.Ledger) error { return l.Delete(ctx, decided) },
 	} {
 		if err := act(open(t, &server{stored: intent("first", "1")})); err != nil {
 			t.Errorf("%s on that version: %v", name, err)

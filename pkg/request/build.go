@@ -21,6 +21,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
 // These errors of Build need more than a retry.
@@ -62,7 +63,7 @@ type Builder struct {
 // The same objects always give the same spec. Its errors are written for the
 // claim's user.
 func (b *Builder) Build(ctx context.Context, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1alpha1.IntentSpec, error) {
-	return b.build(ctx, claim, class, SelectedNode(claim))
+	return b.build(ctx, claim, class, scope.SelectedNode(claim))
 }
 
 // HasCapacity asks the driver whether the node of a per-node sidecar has space for the claim.
@@ -114,7 +115,7 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 		SelectedNode: node,
 		Size:         claim.Spec.Resources.Requests.Storage().DeepCopy(),
 	}
-	terms := b.Terms(class, claim)
+	terms := b.Scope().Terms(class, claim)
 	spec.ReclaimPolicy, spec.OrphanPolicy, spec.DataSharing = terms.Reclaim, terms.Orphan, terms.Sharing
 	spec.DeletionDelay = terms.Delay
 	if terms.Shares() {
@@ -127,7 +128,7 @@ func (b *Builder) build(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	if spec.Template, err = b.template(claim, class); err != nil {
 		return nil, err
 	}
-	if b.replaces(provisioner) {
+	if b.Scope().Replaces(provisioner) {
 		spec.Template.InTreePlugin = provisioner
 	}
 	if spec.Request, err = b.request(spec.VolumeName, claim, class); err != nil {

@@ -30,7 +30,7 @@ func NewCall(spec *v1alpha1.IntentSpec, secrets map[string]string) (Call, error)
 	return Call{driver.Target{Name: spec.VolumeName, Migrated: pvspec.ID(spec).InTree}, request}, nil
 }
 
-// Send makes the call. Pass the volume to ReadResult, or the error to driver.Sort.
+// Send makes the call. Pass the volume to ReadResult.
 func (c Call) Send(ctx context.Context, to *driver.Client) (driver.Volume, error) {
 	return to.CreateVolume(ctx, c.target, c.request)
 }

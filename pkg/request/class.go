@@ -20,7 +20,7 @@ const (
 // csiClass returns the class itself, or a translated copy if it names the
 // in-tree plugin. Only for Portworx does the copy name the driver instead.
 func (s Settings) csiClass(class *storagev1.StorageClass) (*storagev1.StorageClass, error) {
-	if !s.replaces(class.Provisioner) {
+	if !s.Scope().Replaces(class.Provisioner) {
 		return class, nil
 	}
 	translated, err := csitranslation.New().TranslateInTreeStorageClassToCSI(klog.Background(), class.Provisioner, class)

@@ -113,11 +113,11 @@ func binarySize(bytes int64) resource.Quantity {
 	return *resource.NewQuantity(bytes, resource.BinarySI)
 }
 
-// Accounts reports whether a PersistentVolume with the name of an unanswered request
+// RulesOutSecondVolume reports whether a PersistentVolume with the name of an unanswered request
 // shows that the request created no second volume. A PersistentVolume from another
 // request may not show that, since some backends keep names unique only within a zone.
 // ours is true if one of our sidecars created the PersistentVolume.
-func Accounts(pv *corev1.PersistentVolume, ours bool, spec *v1alpha1.IntentSpec) bool {
+func RulesOutSecondVolume(pv *corev1.PersistentVolume, ours bool, spec *v1alpha1.IntentSpec) bool {
 	if spec.Request == nil || spec.Request.Topology == nil {
 		return true
 	}

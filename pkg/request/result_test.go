@@ -6,7 +6,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 )
 
-func TestAccounts(t *testing.T) {
+func TestRulesOutSecondVolume(t *testing.T) {
 	fx := newFixture(zones)
 	spec := fx.spec(t)
 	first := firstPreferred(must(createRequest(spec, nil))(t)).GetSegments()
@@ -25,9 +25,9 @@ func TestAccounts(t *testing.T) {
 	} {
 		pv := fx.publish(t, c.volume)
 		pv.Spec.ClaimRef.ResourceVersion = c.claimVersion
-		if got := Accounts(pv, c.ours, spec); got != c.want {
+		if got := RulesOutSecondVolume(pv, c.ours, spec); got != c.want {
 			t.Errorf("a PV %s: got %t, want %t", name, got, c.want)
 		}
 	}
-	same(t, Accounts(fx.publish(t, answer(elsewhere)), false, newFixture().spec(t)), true)
+	same(t, RulesOutSecondVolume(fx.publish(t, answer(elsewhere)), false, newFixture().spec(t)), true)
 }

@@ -18,13 +18,11 @@ import (
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
-// The finalizers that csi-provisioner puts on the source of a clone and of a restore.
-const (
-	UpstreamSourceFinalizer   = "provisioner.storage.kubernetes.io/cloning-protection"
-	UpstreamSnapshotFinalizer = "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection"
-)
+// UpstreamSnapshotFinalizer is what csi-provisioner puts on a snapshot that it restores.
+const UpstreamSnapshotFinalizer = "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection"
 
 const (
 	// controllerSnapshotFinalizer stays until the snapshot controller starts to delete the content.
@@ -220,5 +218,5 @@ func refersTo(ref *corev1.ObjectReference, object metav1.Object) bool {
 // staysForClone reports whether a terminating source is sure to stay until a clone is done.
 func staysForClone(source, clone *corev1.PersistentVolumeClaim) bool {
 	return slices.Contains(source.Finalizers, v1alpha1.SourceFinalizer) ||
-		slices.Contains(source.Finalizers, UpstreamSourceFinalizer) && !clone.CreationTimestamp.After(source.DeletionTimestamp.Time)
+		slices.Contains(source.Finalizers, scope.UpstreamSourceFinalizer) && !clone.CreationTimestamp.After(source.DeletionTimestamp.Time)
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
@@ -125,7 +126,7 @@ func (b *Builder) nodeSegment(ctx context.Context, name string) (topology.Segmen
 	if found, err := b.getConfirmed(ctx, name, &node); err != nil {
 		return topology.Segment{}, fmt.Errorf("reading the selected node %.253q: %w", name, err)
 	} else if !found {
-		return topology.Segment{}, nodeErrorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, SelectedNodeAnnotation)
+		return topology.Segment{}, nodeErrorf("%w: to have a node other than %.253q chosen, remove the claim's annotation %s", ErrNodeGone, name, scope.SelectedNodeAnnotation)
 	}
 	keys := topology.KeysOf(b.Driver.Name, &csiNode)
 	if len(keys) == 0 {

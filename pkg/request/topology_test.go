@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
@@ -38,7 +39,7 @@ func racked(fx *fixture) { fx.addNode("d1", pairs{"zone": "d", "rack": "1"}, "zo
 func renamed(fx *fixture) { fx.addNode("e1", pairs{"area": "e"}, "area") }
 
 func selected(node string) func(*fixture) {
-	return func(fx *fixture) { fx.claim.Annotations[SelectedNodeAnnotation] = node }
+	return func(fx *fixture) { fx.claim.Annotations[scope.SelectedNodeAnnotation] = node }
 }
 
 func strict(fx *fixture) { fx.StrictTopology = true }
@@ -84,7 +85,7 @@ func TestTopology(t *testing.T) {
 		"selected, cluster": {changes{selected("b1")}, "a b c", "b c a", ""},
 		"selected, allowed": {changes{selected("b1"), allowed("zone=x|b", "zone=a|b")}, "a b x", "b x a", ""},
 		"selected, outside": {changes{selected("b1"), allowed("zone=b,rack=r")}, "", "", "outside the allowedTopologies"},
-		"alpha annotation":  {changes{func(fx *fixture) { fx.claim.Annotations[AlphaSelectedNodeAnnotation] = "a1" }}, "a b c", "a b c", ""},
+		"alpha annotation":  {changes{func(fx *fixture) { fx.claim.Annotations[scope.AlphaSelectedNodeAnnotation] = "a1" }}, "a b c", "a b c", ""},
 		"allowed":           {changes{allowed("zone=b|a,rack=2|1", "zone=z")}, "z 1a 1b 2a 2b", "1a 1b 2a 2b z", ""},
 		"immediate":         {nil, "a b c", "b c a", ""},
 		"immediate off":     {changes{func(fx *fixture) { fx.ImmediateTopology = false }}, "", "", ""},

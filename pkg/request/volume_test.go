@@ -12,6 +12,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -149,7 +150,7 @@ func TestInTreeVolumeMatchesItsIntent(t *testing.T) {
 			pv := must(pvspec.New(spec, "me"))(t)
 			same(t, pv.Spec.CSI, nil)
 			same(t, pv.Annotations[pvspec.ProvisionedByAnnotation], fx.class.Provisioner)
-			same(t, fx.OwnsVolume(pv) && fx.ServesClass(fx.class), true)
+			same(t, fx.Scope().OwnsVolume(pv) && fx.Scope().ServesClass(fx.class), true)
 			same(t, volumeid.Of(pv).Same(pvspec.ID(spec)), true)
 
 			adopted := must(pvspec.Adopt(pv, ""))(t)
@@ -208,20 +209,20 @@ func TestOwnership(t *testing.T) {
 		if test.source != "" {
 			pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: test.source}
 		}
-		same(t, []bool{fx.ServesClaim(fx.claim), fx.OwnsVolume(pv)}, []bool{test.claim, test.volume})
+		same(t, []bool{fx.Scope().ServesClaim(fx.claim), fx.Scope().OwnsVolume(pv)}, []bool{test.claim, test.volume})
 	}
-	same(t, newFixture().OwnsVolume(&corev1.PersistentVolume{}), false)
+	same(t, newFixture().Scope().OwnsVolume(&corev1.PersistentVolume{}), false)
 	fx.claim.Annotations = pairs{corev1.BetaStorageClassAnnotation: "old"}
-	same(t, ClassName(fx.claim), "old")
+	same(t, scope.ClassName(fx.claim), "old")
 }
 
 func TestReachesVolume(t *testing.T) {
 	for zone, want := range map[string]bool{"z": true, "a": false} {
 		pv := newFixture(zones).publish(t, answer(pairs{"zone": zone}))
-		same(t, newFixture(perNode).ReachesVolume(pv), want)
-		same(t, newFixture().ReachesVolume(pv), true)
+		same(t, newFixture(perNode).Scope().ReachesVolume(pv), want)
+		same(t, newFixture().Scope().ReachesVolume(pv), true)
 	}
-	same(t, newFixture(perNode).ReachesVolume(newFixture().publish(t, answer())), true)
+	same(t, newFixture(perNode).Scope().ReachesVolume(newFixture().publish(t, answer())), true)
 }
 
 func TestIdentity(t *testing.T) {

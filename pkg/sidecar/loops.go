@@ -90,7 +90,7 @@ func (s *sidecar) newManager(tracker *observe.Tracker) (manager.Manager, error) 
 		Controller: config.Controller{CacheSyncTimeout: time.Hour},
 		Cache: cache.Options{
 			SyncPeriod:  new(revisitPeriod),
-			NewInformer: cluster.FilteredInformers(cluster.FilterFor(s.settings, func(pv *corev1.PersistentVolume) bool { return len(tracker.PV(pv)) > 0 })),
+			NewInformer: cluster.FilteredInformers(cluster.FilterFor(s.settings.Scope(), func(pv *corev1.PersistentVolume) bool { return len(tracker.PV(pv)) > 0 })),
 			ByObject: map[client.Object]cache.ByObject{
 				&standing.Intent{}: {Field: fields.OneTermEqualSelector(v1alpha1.FieldDriver, s.settings.Driver.Name)},
 			},
@@ -100,7 +100,7 @@ func (s *sidecar) newManager(tracker *observe.Tracker) (manager.Manager, error) 
 
 func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, tracker *observe.Tracker, otherProvisionerUntil time.Time) (*controller.Env, error) {
 	o, name, now := s.opts, s.settings.Driver.Name, clock.Now()
-	reader, err := cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings)
+	reader, err := cluster.NewReader(ctx, mgr.GetCache(), s.api.core, s.settings.Scope())
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +109,7 @@ func (s *sidecar) newEnv(ctx context.Context, mgr manager.Manager, tracker *obse
 		return nil, err
 	}
 	env := &controller.Env{
+		Scope:      s.settings.Scope(),
 		Client:     s.api.core,
 		Cluster:    reader,
 		Ledger:     intents,
@@ -160,7 +161,7 @@ func (s *sidecar) addOptionalLoops(ctx context.Context, mgr manager.Manager, env
 
 	errs := []error{audit.Setup(mgr, audit.Config{
 		Driver: s.driver, Live: env.Client, Record: env.Ledger.Record, Events: s.events.Recorder(),
-		Node: s.settings.Node, Reaches: s.settings.ReachesVolume,
+		Node: s.settings.Node, Reaches: env.Scope.ReachesVolume,
 		Interval: o.Audit.Interval, MaxUntracked: o.Audit.MaxUntracked,
 	})}
 	if o.Node.Enabled && o.Node.ImmediateBinding {

@@ -86,7 +86,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if elector == nil {
 		return s.lead(ctx, time.Time{})
 	}
-	return elector.Run(ctx, func(ctx context.Context) error { return s.lead(ctx, elector.RivalUntil()) })
+	return elector.Run(ctx, func(ctx context.Context) error { return s.lead(ctx, elector.OtherProvisionerUntil()) })
 }
 
 // prepare checks that the ledger can be kept, and learns what requests depend on.

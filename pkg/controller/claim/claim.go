@@ -14,7 +14,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/events"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
 type reconciler struct {
@@ -60,7 +60,7 @@ func (r reconciler) warn(claim *corev1.PersistentVolumeClaim, err error) error {
 	if claim.Spec.DataSource != nil {
 		source = claim.Spec.DataSource.Kind
 	}
-	r.Metrics.ProvisionFailed(request.ClassName(claim), source)
+	r.Metrics.ProvisionFailed(scope.ClassName(claim), source)
 	r.Events.Warning(claim, events.ProvisioningFailed, err.Error())
 	return err
 }

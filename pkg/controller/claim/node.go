@@ -16,6 +16,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
@@ -53,7 +54,7 @@ func waitsForNode(class *storagev1.StorageClass, err error) bool {
 
 // waitForNode has the claim retried until the grace is over, and then hands it back to the scheduler.
 func (r reconciler) waitForNode(ctx context.Context, claim *corev1.PersistentVolumeClaim, cause error) error {
-	selected, grace := selection{claim.UID, request.SelectedNode(claim)}, min(nodeGrace, r.Backoff.Max)
+	selected, grace := selection{claim.UID, scope.SelectedNode(claim)}, min(nodeGrace, r.Backoff.Max)
 	if r.nodeWaits.waited(selected, r.Backoff.Max) < grace {
 		return r.warn(claim, cause)
 	}
@@ -87,13 +88,13 @@ func (r reconciler) reschedule(ctx context.Context, cached *corev1.PersistentVol
 	if err != nil {
 		return err
 	}
-	if r.waits(claim) && claim.UID == cached.UID && request.SelectedNode(claim) == request.SelectedNode(cached) {
-		delete(claim.Annotations, request.SelectedNodeAnnotation)
-		delete(claim.Annotations, request.AlphaSelectedNodeAnnotation)
+	if r.waits(claim) && claim.UID == cached.UID && scope.SelectedNode(claim) == scope.SelectedNode(cached) {
+		delete(claim.Annotations, scope.SelectedNodeAnnotation)
+		delete(claim.Annotations, scope.AlphaSelectedNodeAnnotation)
 		if err := r.Client.Update(ctx, claim); err != nil {
 			return fmt.Errorf("taking the claim off its node: %w", err)
 		}
-		klog.FromContext(ctx).V(2).Info("Sent the claim back to the scheduler", "node", request.SelectedNode(cached))
+		klog.FromContext(ctx).V(2).Info("Sent the claim back to the scheduler", "node", scope.SelectedNode(cached))
 	}
 	r.Notes.EditClaim(cached.UID, func(memory *lifecycle.ClaimMemory) { memory.Reschedule = false })
 	return nil

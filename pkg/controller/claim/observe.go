@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
 func (r reconciler) waits(claim *corev1.PersistentVolumeClaim) bool {
-	return claim != nil && claim.Spec.VolumeName == "" && r.Builder.ServesClaim(claim)
+	return claim != nil && claim.Spec.VolumeName == "" && r.Scope.ServesClaim(claim)
 }
 
 // classFor returns the class of a claim that this sidecar should provision now, or nil.
@@ -24,13 +24,13 @@ func (r reconciler) classFor(claim *corev1.PersistentVolumeClaim) *storagev1.Sto
 	if !r.waits(claim) {
 		return nil
 	}
-	class, node := r.Cluster.Class(request.ClassName(claim)), request.SelectedNode(claim)
+	class, node := r.Cluster.Class(scope.ClassName(claim)), scope.SelectedNode(claim)
 	switch {
-	case class == nil || !r.Builder.ServesClass(class):
+	case class == nil || !r.Scope.ServesClass(class):
 		return nil
 	case node == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
 		return nil
-	case r.Builder.Node != "" && node != r.Builder.Node:
+	case r.Scope.Node != "" && node != r.Scope.Node:
 		return nil
 	default:
 		return class
@@ -41,8 +41,8 @@ func (r reconciler) classFor(claim *corev1.PersistentVolumeClaim) *storagev1.Sto
 func (r reconciler) observe(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) lifecycle.ClaimView {
 	view := lifecycle.ClaimView{
 		Now:     time.Now(),
-		Inputs:  lifecycle.ClaimInputs{Class: class.UID, SelectedNode: request.SelectedNode(claim)},
-		Orphans: r.Ledger.CleaningUp(claim.Namespace, class.UID, r.Builder.Node), MaxOrphans: r.MaxOrphans,
+		Inputs:  lifecycle.ClaimInputs{Class: class.UID, SelectedNode: scope.SelectedNode(claim)},
+		Orphans: r.Ledger.CleaningUp(claim.Namespace, class.UID, r.Scope.Node), MaxOrphans: r.MaxOrphans,
 	}
 	if r.Builder.AttributesClasses {
 		view.Inputs.AttributesClass = ptr.Deref(claim.Spec.VolumeAttributesClassName, "")
@@ -77,7 +77,7 @@ func isFor(intent *standing.Intent, claim *corev1.PersistentVolumeClaim) bool {
 func (r reconciler) stillWaits(ctx context.Context, cached *corev1.PersistentVolumeClaim) (bool, error) {
 	name := r.Builder.VolumeName(cached.UID)
 	intent, err := r.Ledger.Live(ctx, name)
-	if err != nil || intent != nil && intent.Spec.Driver == r.Builder.Driver.Name {
+	if err != nil || intent != nil && intent.Spec.Driver == r.Scope.Driver {
 		return false, err
 	}
 	pv, err := r.Cluster.LiveVolume(ctx, name)

@@ -50,7 +50,7 @@ func (r *reconciler) intentsOf(key string) ([]*standing.Intent, error) {
 		if !pv.Reclaimable() || r.isGone(pv.UID) || lifecycle.HasIntent(pv, r.Ledger.Of(pv.PersistentVolume)) {
 			continue
 		}
-		spec, err := pvspec.Adopt(pv.PersistentVolume, r.Builder.Node)
+		spec, err := pvspec.Adopt(pv.PersistentVolume, r.Scope.Node)
 		if err != nil {
 			return intents, fmt.Errorf("adopting PersistentVolume %s: %w", pv.Name, err)
 		}

@@ -8,11 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/classpolicy"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
@@ -68,10 +66,7 @@ func (p *pass) call(ctx context.Context) error {
 	p.Notes.Intents.Set(p.Latest.Name, p.IntentNote)
 	p.started = time.Now()
 	volume, err := p.send(ctx, call)
-	answer := driver.Sort(err)
-	if answer == lifecycle.Refused && sent(err) && classpolicy.MayCreateDespite(spec.Driver, status.Code(err).String()) {
-		answer = lifecycle.Failed
-	}
+	answer := classify(spec.Driver, err)
 	var result request.Result
 	if err == nil {
 		if result, err = request.ReadResult(spec, volume); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
 // edited reports whether somebody has changed what the claim is to get, as opposed to
@@ -22,7 +23,7 @@ func (p *pass) edited(ctx context.Context) bool {
 	if class == nil || claim == nil {
 		return false // The next view shows that.
 	}
-	if !p.Builder.ServesClass(class) {
+	if !p.Scope.ServesClass(class) {
 		return true
 	}
 	// New naming flags alone are no reason for a second volume.
@@ -42,13 +43,13 @@ func (p *pass) change(ctx context.Context, failure v1alpha1.Failure) lifecycle.C
 		return lifecycle.Unschedulable
 	}
 	class, claim := p.Cluster.Class(cluster.ClassName(spec)), p.waitingClaim()
-	if class != nil && !p.Builder.ServesClass(class) {
+	if class != nil && !p.Scope.ServesClass(class) {
 		return lifecycle.Replaced
 	}
 	if claim == nil {
 		return lifecycle.Unchanged
 	}
-	if request.SelectedNode(claim) != spec.SelectedNode {
+	if scope.SelectedNode(claim) != spec.SelectedNode {
 		return lifecycle.Replaced
 	}
 	if class == nil {

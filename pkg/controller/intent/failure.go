@@ -2,7 +2,6 @@ package intent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
-	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 )
 
@@ -29,8 +27,6 @@ func (p *pass) fail(ctx context.Context, operation v1alpha1.Operation, answer li
 	p.view.Now, p.view.Memory = clock.Now(), p.Memory
 	p.Memory = p.view.AfterFailedTry(failed, p.Backoff)
 }
-
-func sent(err error) bool { return !errors.Is(err, driver.ErrNotSent) }
 
 // isAboutRequest tells a failure that says something about the request from a
 // temporary one, after which the request must get its replay.

@@ -45,7 +45,7 @@ func (p *pass) publish(ctx context.Context) error {
 	if !p.view.Stage().HasHandle() {
 		// Some backends make a second volume for a name whose parameters have changed.
 		ours, class := cluster.CreatedByLedger(pv), p.view.Class
-		if !request.Accounts(pv, ours, &spec) || !ours && class != nil && class.ClassUID != spec.Class.UID {
+		if !request.RulesOutSecondVolume(pv, ours, &spec) || !ours && class != nil && class.ClassUID != spec.Class.UID {
 			// The PV is then adopted like any other.
 			klog.FromContext(ctx).V(2).Info("Next step", "action", lifecycle.Supersede, "why", "the PersistentVolume came of another request")
 			return p.supersede(ctx, lifecycle.CopyOf(&spec))

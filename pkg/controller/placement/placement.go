@@ -27,6 +27,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/pkg/driver"
 	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 )
 
 // Config is what the loop needs.
@@ -90,21 +91,21 @@ func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*corev1
 	if err := r.cached.Get(ctx, key, claim); err != nil {
 		return nil, nil, err
 	}
-	return claim, class, r.cached.Get(ctx, client.ObjectKey{Name: request.ClassName(claim)}, class)
+	return claim, class, r.cached.Get(ctx, client.ObjectKey{Name: scope.ClassName(claim)}, class)
 }
 
 // mayTake reports whether this sidecar may select its own node for a claim.
 func mayTake(s request.Settings, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
 	immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
-	return needsNode(s, claim) && immediate && s.ServesClass(class) && s.AllowsThisNode(class)
+	return needsNode(s, claim) && immediate && s.Scope().ServesClass(class) && s.AllowsThisNode(class)
 }
 
 func needsNode(s request.Settings, claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && s.ServesClaim(claim) && request.SelectedNode(claim) == ""
+	return claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && s.Scope().ServesClaim(claim) && scope.SelectedNode(claim) == ""
 }
 
 func (r *reconciler) claimsOf(ctx context.Context, class client.Object) []reconcile.Request {
-	if !r.Builder.ServesClass(class.(*storagev1.StorageClass)) {
+	if !r.Builder.Scope().ServesClass(class.(*storagev1.StorageClass)) {
 		return nil
 	}
 	var claims corev1.PersistentVolumeClaimList
@@ -113,7 +114,7 @@ func (r *reconciler) claimsOf(ctx context.Context, class client.Object) []reconc
 	}
 	var requests []reconcile.Request
 	for i := range claims.Items {
-		if claim := &claims.Items[i]; needsNode(r.Builder.Settings, claim) && request.ClassName(claim) == class.GetName() {
+		if claim := &claims.Items[i]; needsNode(r.Builder.Settings, claim) && scope.ClassName(claim) == class.GetName() {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(claim)})
 		}
 	}
@@ -139,6 +140,6 @@ func (r *reconciler) selectThisNode(ctx context.Context, cached *corev1.Persiste
 	if claim.UID != cached.UID || !needsNode(r.Builder.Settings, &claim) {
 		return nil
 	}
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, request.SelectedNodeAnnotation, r.Builder.Node)
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, scope.SelectedNodeAnnotation, r.Builder.Node)
 	return r.Client.Update(ctx, &claim)
 }

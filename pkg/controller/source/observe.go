@@ -12,7 +12,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/clock"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
@@ -20,7 +20,7 @@ import (
 func (r reconciler) observe(claim *corev1.PersistentVolumeClaim, intents []*standing.Intent) lifecycle.SourceView {
 	view := lifecycle.SourceView{DeletedAt: claim.DeletionTimestamp, Has: lifecycle.SourceFinalizers{
 		Ours:     controllerutil.ContainsFinalizer(claim, v1alpha1.SourceFinalizer),
-		Upstream: controllerutil.ContainsFinalizer(claim, request.UpstreamSourceFinalizer),
+		Upstream: controllerutil.ContainsFinalizer(claim, scope.UpstreamSourceFinalizer),
 	}}
 	for _, intent := range intents {
 		if intent.Spec.Source.UID == claim.UID {
@@ -76,7 +76,7 @@ func (r reconciler) ours(ctx context.Context, claim *corev1.PersistentVolumeClai
 		}
 	}
 	if pv == nil {
-		return r.Builder.ServesClaim(claim), nil
+		return r.Scope.ServesClaim(claim), nil
 	}
 	return !r.Cluster.VolumeFacts(pv).OtherDriver, nil
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/pkg/controller"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
-	"github.com/volume-ledger/volume-ledger/pkg/request"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/standing"
 )
 
@@ -102,7 +102,7 @@ func (r reconciler) setFinalizers(ctx context.Context, claim *corev1.PersistentV
 		delete(claim.Annotations, v1alpha1.SourceAnnotation)
 	}
 	if !want.Upstream {
-		controllerutil.RemoveFinalizer(claim, request.UpstreamSourceFinalizer)
+		controllerutil.RemoveFinalizer(claim, scope.UpstreamSourceFinalizer)
 	}
 	return r.Client.Update(ctx, claim)
 }

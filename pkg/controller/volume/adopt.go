@@ -33,7 +33,7 @@ func (r *reconciler) adoptLater(ctx context.Context, req reconcile.Request) (rec
 
 func (r *reconciler) adopt(ctx context.Context, view lifecycle.VolumeView) error {
 	pv := view.PV.PersistentVolume
-	spec, err := pvspec.Adopt(pv, r.Builder.Node)
+	spec, err := pvspec.Adopt(pv, r.Scope.Node)
 	if err != nil {
 		return fmt.Errorf("adopting PersistentVolume %s: %w", pv.Name, err)
 	}

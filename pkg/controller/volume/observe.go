@@ -19,7 +19,7 @@ func (r *reconciler) observe(pv *corev1.PersistentVolume) (lifecycle.VolumeView,
 		return lifecycle.VolumeView{}, false
 	}
 	return lifecycle.VolumeView{
-		PV: *facts, Node: r.Builder.Node, Intents: r.Ledger.Of(pv),
+		PV: *facts, Node: r.Scope.Node, Intents: r.Ledger.Of(pv),
 		MayMatchRequest: !facts.Dynamic && len(r.Ledger.InDoubtBefore(pv, r.Observer.Sidecar().AtStart.Time)) > 0,
 	}, true
 }

@@ -11,34 +11,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
 )
 
 // ErrNotSent marks a call that never left this process.
 var ErrNotSent = errors.New("call not sent")
-
-// Sort classifies the error of a CreateVolume call.
-func Sort(err error) lifecycle.Answer {
-	if errors.Is(err, ErrNotSent) {
-		return lifecycle.Refused
-	}
-	st, ok := status.FromError(err)
-	if !ok {
-		return lifecycle.Running
-	}
-	switch st.Code() {
-	case codes.OK:
-		return lifecycle.Created
-	case codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Aborted:
-		return lifecycle.Running
-	case codes.InvalidArgument, codes.OutOfRange, codes.ResourceExhausted,
-		codes.Unimplemented, codes.Unauthenticated, codes.PermissionDenied:
-		return lifecycle.Refused
-	default:
-		return lifecycle.Failed
-	}
-}
 
 // maxErrorText leaves room for our own words in a message of 1,024 bytes.
 const maxErrorText = 640
