@@ -12,7 +12,7 @@
 //  2. Add that value to backends, below. The help and the error messages of the report then
 //     show its listing command.
 //  3. Add a sample listing to testdata, and its expected verdicts to samples in backends_test.go.
-//  4. Add its list prices, if it has any, to prices.yaml, and a row to docs/report.md.
+//  4. Add its list prices, if it has any, to prices.yaml, and its rows to the tables in docs/report.md.
 //
 // A disk's ID must equal the volume handle of its PV. If it cannot, teach package volumeid
 // which forms mean the same volume.

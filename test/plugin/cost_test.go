@@ -24,7 +24,7 @@ func TestNoCommandReadsABatchOneByOne(t *testing.T) {
 	o.class = o.Class("standard").WaitForConsumer().Create()
 	var source *corev1.PersistentVolumeClaim
 	for i := range batch {
-		handle := o.plantVolume()
+		handle := o.Driver.AddVolume(sampledriver.Volume{}).ID
 		o.Create(&harness.Intent{ObjectMeta: metav1.ObjectMeta{Name: o.Name(fmt.Sprint("found-", i))}, Spec: ledgerv1.IntentSpec{
 			Driver: o.DriverName, Origin: ledgerv1.OriginAudit, RecordedAt: metav1.NowMicro(), VolumeHandle: handle,
 			Size: resource.MustParse("1Gi"), ReclaimPolicy: corev1.PersistentVolumeReclaimRetain,

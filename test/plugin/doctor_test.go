@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
-	"github.com/volume-ledger/volume-ledger/pkg/election"
 	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
@@ -21,7 +20,7 @@ const sidecarAccount = "--service-account=" + harness.SystemNamespace + "/" + ha
 // editLease changes the driver's Lease, as another provisioner would.
 func (o *operator) editLease(edit func(*coordinationv1.Lease)) {
 	o.t.Helper()
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: election.LeaseName(o.DriverName)}}
+	lease := o.Lease()
 	o.Update(lease, func() { edit(lease) })
 }
 
@@ -53,9 +52,7 @@ func TestDoctorFindsMissingPermissionsUncoveredDriversAndSharedData(t *testing.T
 	o.Class("reckless").Parameter("subDir", "everyone").Annotate(ledgerv1.OrphanPolicyAnnotation, "Delete").Create()
 	o.Class("typo").Annotate(ledgerv1.OrphanPolicyAnnotation, "delete").Create()
 	o.Class("plain").Create()
-	o.CreateStaticPV("old", "vol-1", func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
-	})
+	o.CreateStaticPV("old", "vol-1", harness.ProvisionedBy(o.DriverName))
 
 	o.ofDriver("doctor").
 		want(0, harness.SidecarAccount, "not covered", "held as SharedData", "allows that, although", "counts as Hold", "unless the sidecar has --orphan-policy=Hold")

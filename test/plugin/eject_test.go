@@ -54,9 +54,7 @@ func TestEjectReleasesSourcesOnceOurSidecarIsGone(t *testing.T) {
 func (o *operator) savedFiles() []string {
 	o.t.Helper()
 	files, err := filepath.Glob(filepath.Join(o.Dir, "volume-ledger-intents-*.yaml"))
-	if err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(err)
 	return files
 }
 

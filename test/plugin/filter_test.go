@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
 )
 
@@ -13,7 +12,7 @@ func TestAnExplicitNamespaceNarrowsEveryFilter(t *testing.T) {
 	o := start(t, audit)
 	_, inBilling := o.otherTeam()
 	claim, pv := o.Claim("db", o.class).With(inBilling).BindAndFill()
-	theirs, ours := o.retain(claim, pv, o.WaitIntent(claim, ledgerv1.PhaseBound)), o.retained("data")
+	theirs, ours := o.DeleteRetained(claim, pv), o.retained("data")
 	untracked := o.untracked(1)[0]
 	filter := func(verb string, more ...string) reply {
 		return o.run(append([]string{verb, "--driver", o.DriverName, "--reason", "Retained,Untracked", "-o", "json"}, more...)...)
@@ -62,9 +61,9 @@ func TestAVolumeIsShownAndFoundByItsLastClaim(t *testing.T) {
 	o.DeleteAndWait(first)
 	gold := o.Class("gold").Create()
 	o.Update(pv, func() { pv.Spec.ClaimRef, pv.Spec.StorageClassName = nil, gold.Name })
-	last, _ := o.Claim("db", gold).With(inBilling).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
+	last, _ := o.Claim("db", gold).With(inBilling).For(pv).Bind()
 	o.WaitFor(in, "knows the new claim", func() bool { return pvspec.Last(&in.Spec).Claim.UID == last.UID })
-	o.retain(last, pv, in)
+	in = o.DeleteRetained(last, pv)
 
 	o.run("explain", "pvc/db", "-n", billing).want(0, billing+"/db (does not exist)", gold.Name)
 	o.run("delete", "pvc/first", "--yes").want(1, "no volume had it as its last claim")

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
-	corev1 "k8s.io/api/core/v1"
 
 	ledgerv1 "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
@@ -35,7 +34,7 @@ func TestHoldKeepsTheVolumeOfAReleasedPV(t *testing.T) {
 	o.ofDriver("hold", "--yes").want(0, "Nothing to do")
 	o.run("hold", "pvc/data", "--yes").want(0, "held")
 	o.DeleteAndWait(claim)
-	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	o.WaitReleased(pv)
 	o.Driver.WantNoMoreCalls(sampledriver.DeleteVolume)
 
 	o.run("explain", in.Name).want(0, "on hold", "The hold keeps the volume", "release "+in.Name).without("The sidecar deletes")

@@ -62,10 +62,8 @@ func TestStatusIsRightWhileTheSidecarIsDown(t *testing.T) {
 	user, pv, _ := o.inUse("released")
 	claim, _ := o.sidecar.DieCreating(o.Claim("lost", o.class).Size("5Gi"))
 	o.DeleteAndWait(claim, user)
-	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
-	o.CreateStaticPV("foreign", "made-by-another", func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
-	})
+	o.WaitReleased(pv)
+	o.CreateStaticPV("foreign", "made-by-another", harness.ProvisionedBy(o.DriverName))
 
 	const gi = 1 << 30
 	got := decode[status](o.ofDriver("status", "--exit-code", "-o", "json").want(2)).Drivers[0]
@@ -115,7 +113,7 @@ func TestExplainFindsAReboundVolumeByItsPresentClaim(t *testing.T) {
 	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
 	o.DeleteAndWait(first)
 	o.Update(pv, func() { pv.Spec.ClaimRef = nil })
-	o.Claim("second", o.class).With(func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeName = pv.Name }).Bind()
+	o.Claim("second", o.class).For(pv).Bind()
 
 	told := decode[explanations](o.run("explain", "pvc/second", "-o", "json").want(0)).Items
 	if len(told) != 2 || told[0].Name != in.Name || told[1].Name != earlier.Name {
@@ -128,7 +126,7 @@ func TestExplainFindsAReboundVolumeByItsPresentClaim(t *testing.T) {
 
 func TestTextFromADriverStaysText(t *testing.T) {
 	o := start(t)
-	o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal})
+	o.Driver.FailCreates(sampledriver.BeforeEffect, codes.Internal)
 	claim := o.Claim("data", o.class).Create()
 	in := o.WaitReason(claim, ledgerv1.ReasonCreateFailed)
 	o.sidecar.Kill()
@@ -204,7 +202,7 @@ func TestCompletionOffersWhatTheCommandAppliesTo(t *testing.T) {
 
 func TestExplainDoesNotCallTheVolumeOfARescuedClaimEmpty(t *testing.T) {
 	o := start(t)
-	o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect, Code: codes.Internal})
+	o.Driver.FailCreates(sampledriver.AfterEffect, codes.Internal)
 	claim := o.Claim("data", o.class).Create()
 	o.WaitReason(claim, ledgerv1.ReasonCreateFailed)
 	pv := o.CreateStaticPV("rescue", "another-volume", func(pv *corev1.PersistentVolume) { pv.Spec.StorageClassName = o.class.Name })
@@ -218,7 +216,7 @@ func TestExplainDoesNotCallTheVolumeOfARescuedClaimEmpty(t *testing.T) {
 
 func TestExplainSaysThatAClaimWaitsForItsClass(t *testing.T) {
 	o := start(t)
-	o.Driver.Fail(sampledriver.Fault{Method: sampledriver.CreateVolume, Code: codes.Internal})
+	o.Driver.FailCreates(sampledriver.BeforeEffect, codes.Internal)
 	claim := o.Claim("data", o.class).Create()
 	o.WaitReason(claim, ledgerv1.ReasonCreateFailed)
 	o.DeleteAndWait(o.class)

@@ -69,32 +69,17 @@ func (o *operator) inUse(name string) (*corev1.PersistentVolumeClaim, *corev1.Pe
 // retained is a volume with data whose claim and PV were deleted under the policy Retain.
 func (o *operator) retained(name string) *harness.Intent {
 	o.t.Helper()
-	return o.retain(o.inUse(name))
-}
-
-func (o *operator) retain(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume, in *harness.Intent) *harness.Intent {
-	o.t.Helper()
-	o.SetReclaimPolicy(pv, corev1.PersistentVolumeReclaimRetain)
-	o.WaitFor(in, "knows the policy", func() bool { return in.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain })
-	o.DeleteAndWait(claim, pv)
-	o.WaitFor(in, "is Retained", func() bool { return in.Status.Phase == ledgerv1.PhaseRetained })
-	return in
+	claim, pv, _ := o.inUse(name)
+	return o.DeleteRetained(claim, pv)
 }
 
 // lose removes a PV by force while no sidecar runs, and waits for the next one to notice.
 func (o *operator) lose(pv *corev1.PersistentVolume, in *harness.Intent) {
 	o.t.Helper()
 	o.sidecar.Kill()
-	o.removeByForce(pv)
+	o.ForceDelete(pv)
 	o.sidecar = o.sidecar.Restart()
 	o.WaitFor(in, "has lost its PV", func() bool { return in.Status.Reason == ledgerv1.ReasonPersistentVolumeLost })
-}
-
-func (o *operator) removeByForce(pv *corev1.PersistentVolume) {
-	o.t.Helper()
-	o.Delete(pv)
-	o.StripFinalizers(pv)
-	o.WaitGone(pv)
 }
 
 // otherTeam makes a second namespace, and returns the edit that moves a claim there.
@@ -109,7 +94,7 @@ func (o *operator) otherTeam() (string, func(*corev1.PersistentVolumeClaim)) {
 func (o *operator) untracked(count int) (found []harness.Intent) {
 	o.t.Helper()
 	for range count {
-		o.plantVolume()
+		o.Driver.AddVolume(sampledriver.Volume{})
 	}
 	o.Eventually("the audit has found the volumes", func() error {
 		found = slices.DeleteFunc(o.Intents(), func(in harness.Intent) bool { return in.Status.Reason != ledgerv1.ReasonUntracked })
@@ -146,18 +131,15 @@ func withoutSidecar(t *testing.T) *operator {
 func (o *operator) save(name, content string) string {
 	o.t.Helper()
 	path := filepath.Join(o.Dir, name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 // olderPV is a volume that another provisioner made under Retain, for a claim that is gone.
 func (o *operator) olderPV(short string, claim corev1.ObjectReference) *corev1.PersistentVolume {
 	o.t.Helper()
-	handle := o.plantVolume()
-	return o.CreateStaticPV(short, handle, func(pv *corev1.PersistentVolume) {
-		pv.Annotations = map[string]string{"pv.kubernetes.io/provisioned-by": o.DriverName}
+	handle := o.Driver.AddVolume(sampledriver.Volume{}).ID
+	return o.CreateStaticPV(short, handle, harness.ProvisionedBy(o.DriverName), func(pv *corev1.PersistentVolume) {
 		pv.Spec.ClaimRef, pv.Spec.StorageClassName = &claim, o.class.Name
 	})
 }
@@ -165,7 +147,7 @@ func (o *operator) olderPV(short string, claim corev1.ObjectReference) *corev1.P
 // releasedAgo waits until a PV is Released, and then makes that longer ago.
 func (o *operator) releasedAgo(pv *corev1.PersistentVolume, age time.Duration) {
 	o.t.Helper()
-	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	o.WaitReleased(pv)
 	o.UpdateStatus(pv, func() { pv.Status.LastPhaseTransitionTime = new(metav1.NewTime(time.Now().Add(-age))) })
 }
 
@@ -176,16 +158,6 @@ func (o *operator) wantHandle(pv *corev1.PersistentVolume, handle string) {
 		o.t.Fatalf("claim %s has volume %s, want %s", pv.Spec.ClaimRef.Name, got, handle)
 	}
 	o.Driver.WantIntact(handle)
-}
-
-// plantVolume puts a volume on the backend that the cluster does not know, and returns its handle.
-func (o *operator) plantVolume() string {
-	o.t.Helper()
-	volume, err := o.Driver.PlantVolume(sampledriver.Volume{})
-	if err != nil {
-		o.t.Fatal(err)
-	}
-	return volume.ID
 }
 
 // waitReconciled waits until the sidecar has seen the intent's latest spec.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/volume-ledger/volume-ledger/pkg/inventory"
 	"github.com/volume-ledger/volume-ledger/pkg/text"
-	"github.com/volume-ledger/volume-ledger/test/toolbox"
+	"github.com/volume-ledger/volume-ledger/test/harness"
 )
 
 // offline is an operator with files and no cluster.
@@ -33,10 +33,7 @@ func noCluster(t *testing.T) offline {
 // command is a line for bash, in the root of the checkout, with $dir for the test's own folder.
 func (o offline) command(line string) *exec.Cmd {
 	o.t.Helper()
-	plugin, err := toolbox.Path("kubectl-volumeledger")
-	if err != nil {
-		o.t.Fatal(err)
-	}
+	plugin := harness.Program(o.t, "kubectl-volumeledger")
 	cmd := exec.CommandContext(o.t.Context(), "bash", "-c", line)
 	// A kubeconfig that is a folder fails any attempt to reach a cluster.
 	cmd.Dir, cmd.Env = filepath.Join("..", ".."), append(os.Environ(), "PATH="+filepath.Dir(plugin)+":"+os.Getenv("PATH"), "dir="+o.dir, "KUBECONFIG="+o.dir)

@@ -88,9 +88,7 @@ func (o *operator) useContexts(current string, kubeconfigs map[string]string) {
 	merged := clientcmdapi.NewConfig()
 	for name, path := range kubeconfigs {
 		config, err := clientcmd.LoadFromFile(path)
-		if err != nil {
-			o.t.Fatal(err)
-		}
+		o.Must(err)
 		context := config.Contexts[config.CurrentContext]
 		merged.Clusters[name], merged.AuthInfos[name] = config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo]
 		merged.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: "default"}
@@ -118,7 +116,7 @@ func TestReportOnClustersWithNothingInstalled(t *testing.T) {
 	o.pod("build", corev1.PodPending, corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: ephemeral.Spec}}})
 	deleted, pv := o.onEBS("deleted")
 	o.DeleteAndWait(deleted)
-	o.WaitFor(pv, "is Released", func() bool { return pv.Status.Phase == corev1.VolumeReleased })
+	o.WaitReleased(pv)
 
 	// The second cluster is the package's, where a database is scaled down.
 	staging := &operator{World: harness.New(t), t: t}
@@ -172,9 +170,7 @@ func (o *operator) wantNoClusterToLookEmpty(api *proxy.API, disks string) {
 	}
 
 	refused, err := o.Cluster.Command(o.t.Context(), "kubectl", "get", "pv", "-o", "json", "--as=nobody")
-	if err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(err)
 	fails("refused.json: ", "--pvs", o.save("refused.json", o.capture(refused).want(1, "Forbidden").stdout))
 }
 

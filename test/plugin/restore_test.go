@@ -50,7 +50,7 @@ func TestRestoreGivesALostVolumeBackToItsClaim(t *testing.T) {
 	o := start(t)
 	claim, pv, lost := o.inUse("data")
 	o.sidecar.Kill()
-	o.removeByForce(pv)
+	o.ForceDelete(pv)
 	o.run("explain", "pvc/data").want(0, "PersistentVolumeGone", "doctor")
 	o.run("delete", "pvc/data", "--yes").want(1, "no sidecar has recorded")
 
@@ -105,7 +105,7 @@ func TestRestoreCanBeRunAgainForItsClaim(t *testing.T) {
 func TestRestoreReservesTheVolumeForItsLastClaim(t *testing.T) {
 	o := start(t)
 	claim, pv := o.Claim("db", o.class).Size("200Gi").BindAndFill()
-	kept := o.retain(claim, pv, o.WaitIntent(claim, ledgerv1.PhaseBound))
+	kept := o.DeleteRetained(claim, pv)
 	reserved := "reserved for claim " + o.Namespace + "/db"
 	o.run("restore", kept.Name, "--dry-run").want(0, reserved)
 	if result := decode[outcomes](o.run("restore", kept.Name, "--yes", "-o", "json").want(0)).Items[0]; !strings.Contains(result.Message, reserved) {
@@ -137,12 +137,12 @@ func TestRestoreBringsBackTheLastOptions(t *testing.T) {
 	o := startWith(t, sampledriver.Config{Capabilities: sampledriver.Capabilities{Modify: true}})
 	slow, fast := o.CreateAttributesClass("slow", map[string]string{"iops": "1"}), o.CreateAttributesClass("fast", map[string]string{"iops": "9"})
 	claim, pv := o.Claim("data", o.class).Attributes(slow).Bind()
-	in := o.WaitIntent(claim, ledgerv1.PhaseBound)
+	o.WaitIntent(claim, ledgerv1.PhaseBound)
 	modes, options := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}, []string{"noatime"}
 	o.Update(pv, func() {
 		pv.Spec.AccessModes, pv.Spec.MountOptions, pv.Spec.VolumeAttributesClassName = modes, options, &fast.Name
 	})
-	o.retain(claim, pv, in)
+	in := o.DeleteRetained(claim, pv)
 
 	o.run("restore", in.Name, "--claim", "data", "--yes").want(0)
 	spec := o.wantRestored("data", in.Spec.VolumeHandle).Spec
@@ -174,7 +174,7 @@ func TestAVolumeThatAnotherProvisionerProbablyDeletedIsNotTakenToExist(t *testin
 	}
 	o.sidecar.Kill()
 	o.DeleteAndWait(claim)
-	o.removeByForce(pv)
+	o.ForceDelete(pv)
 	wantPossible("Orphaned")
 
 	o.sidecar.Restart()

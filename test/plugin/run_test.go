@@ -30,18 +30,12 @@ type reply struct {
 func (o *operator) command(args ...string) *exec.Cmd {
 	o.t.Helper()
 	cmd, err := o.Cluster.Command(o.t.Context(), "kubectl-volumeledger", args...)
-	if err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(err)
 	if o.kubeconfig == "" {
 		config, err := clientcmd.LoadFromFile(o.Cluster.Kubeconfig())
-		if err != nil {
-			o.t.Fatal(err)
-		}
+		o.Must(err)
 		config.Contexts[config.CurrentContext].Namespace, o.kubeconfig = o.Namespace, filepath.Join(o.Dir, "operator.kubeconfig")
-		if err := clientcmd.WriteToFile(*config, o.kubeconfig); err != nil {
-			o.t.Fatal(err)
-		}
+		o.Must(clientcmd.WriteToFile(*config, o.kubeconfig))
 	}
 	cmd.Dir, cmd.Env = o.Dir, append(cmd.Env, "KUBECONFIG="+o.kubeconfig)
 	return cmd
@@ -89,9 +83,7 @@ func (o *operator) interact(cmd *exec.Cmd, meanwhile func(), input string, cues 
 	cmd.Stdout = &stdout
 	keyboard, inErr := cmd.StdinPipe()
 	pipe, outErr := cmd.StderrPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(errors.Join(inErr, outErr, cmd.Start()))
 	screen := bufio.NewReader(pipe)
 	for !slices.ContainsFunc(cues, func(cue string) bool { return strings.HasSuffix(stderr.String(), cue) }) {
 		next, err := screen.ReadByte()

@@ -50,9 +50,7 @@ func (o *operator) typed(command, answer string) reply {
 		return o.capture(cmd).without("WARNING: not checked")
 	}
 	cmd, err := o.Cluster.Command(o.t.Context(), "kubectl", strings.Fields(command)[1:]...)
-	if err != nil {
-		o.t.Fatal(err)
-	}
+	o.Must(err)
 	cmd.Dir = o.Dir
 	return o.capture(cmd)
 }

@@ -76,7 +76,7 @@ func TestAnInvalidDelayKeepsTheVolume(t *testing.T) {
 
 func TestADelayOnAStaticPVOutlastsItsDeletion(t *testing.T) {
 	o := start(t)
-	handle := o.plantVolume()
+	handle := o.Driver.AddVolume(sampledriver.Volume{}).ID
 	pv := o.CreateStaticPV("static", handle, func(pv *corev1.PersistentVolume) {
 		pv.Annotations = map[string]string{ledgerv1.DeletionDelayAnnotation: "2h"}
 		pv.Spec.StorageClassName, pv.Spec.ClaimRef = o.class.Name, &corev1.ObjectReference{Namespace: o.Namespace, Name: "gone", UID: "gone"}
@@ -250,11 +250,11 @@ func TestAPauseThatComesAfterTheMarkLeavesTheVolumeRestorable(t *testing.T) {
 
 func TestAStaticPVKeepsItsClasssDelay(t *testing.T) {
 	o := start(t)
-	handle := o.plantVolume()
+	handle := o.Driver.AddVolume(sampledriver.Volume{}).ID
 	pv := o.CreateStaticPV("static", handle, func(pv *corev1.PersistentVolume) {
 		pv.Spec.StorageClassName, pv.Spec.PersistentVolumeReclaimPolicy = o.class.Name, corev1.PersistentVolumeReclaimDelete
 	})
-	claim, _ := o.Claim("data", o.class).With(func(c *corev1.PersistentVolumeClaim) { c.Spec.VolumeName = pv.Name }).BindAndFill()
+	claim, _ := o.Claim("data", o.class).For(pv).BindAndFill()
 	o.delay("1h")
 	o.WaitIntentWhere(claim, "has the delay", func(in *harness.Intent) bool { return in.Spec.DeletionDelay.Seconds > 0 })
 	o.DeleteAndWait(o.class, claim)
