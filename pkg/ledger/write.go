@@ -41,7 +41,7 @@ func (l *Ledger) RecordWithID(ctx context.Context, id WriteID, name string, spec
 // WriteSpec replaces an intent's spec.
 func (l *Ledger) WriteSpec(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
 	annotations := intent.Annotations
-	if spec.Published != nil && !spec.Discarded {
+	if standing.StageOf(&standing.Intent{Spec: *spec}) == standing.StagePublished {
 		annotations = WriteID("").on(annotations)
 	}
 	return l.write(ctx, intent, spec, annotations)
