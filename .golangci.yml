@@ -113,6 +113,15 @@ linters:
             - pkg: github.com/volume-ledger/volume-ledger/pkg/observe
             - pkg: github.com/volume-ledger/volume-ledger/pkg/request
             - pkg: google.golang.org/grpc
+        # The four kinds of command share only the packages below them.
+        commands-are-apart:
+          list-mode: lax
+          files: ["**/pkg/plugin/*/*.go", "!$test"]
+          deny:
+            - pkg: github.com/volume-ledger/volume-ledger/pkg/plugin/change
+            - pkg: github.com/volume-ledger/volume-ledger/pkg/plugin/doctor
+            - pkg: github.com/volume-ledger/volume-ledger/pkg/plugin/inspect
+            - pkg: github.com/volume-ledger/volume-ledger/pkg/plugin/report
     forbidigo:
       analyze-types: true
       forbid:

@@ -28,8 +28,8 @@ const (
 // Listing is what all PVs of the cluster said at one moment. The API server cannot
 // select PVs by handle, so only a look at all of them shows that none has a volume.
 type Listing struct {
-	// Holders has the names of this driver's PVs, by the key of their volume.
-	Holders map[string][]string
+	// PVs has the names of this driver's PVs, by the key of their volume.
+	PVs map[string][]string
 	// Mentions has the name of a PV for each of the words of Mentions.
 	Mentions map[string]string
 	// Rescued are the claims that a PV made by hand is for.
@@ -76,10 +76,10 @@ func (c *listings) free() {
 }
 
 func (r *Reader) list(ctx context.Context) *Listing {
-	l := &Listing{Holders: map[string][]string{}, Mentions: map[string]string{}, Rescued: sets.New[types.NamespacedName](), started: time.Now()}
+	l := &Listing{PVs: map[string][]string{}, Mentions: map[string]string{}, Rescued: sets.New[types.NamespacedName](), started: time.Now()}
 	l.err = r.EachVolume(ctx, func(pv *corev1.PersistentVolume) {
 		if id := volumeid.Of(pv); id.Driver == r.scope.Driver {
-			l.Holders[id.Key()] = append(l.Holders[id.Key()], pv.Name)
+			l.PVs[id.Key()] = append(l.PVs[id.Key()], pv.Name)
 		}
 		for _, word := range Mentions(pv) {
 			l.Mentions[strings.Clone(word)] = pv.Name // A word must not keep its whole text in memory.

@@ -35,7 +35,7 @@ func TestCallersShareOnlyARecentListingThatStartsAfterThem(t *testing.T) {
 		r := &Reader{scope: ours, live: live, listings: newListings()}
 		want := func(after time.Time, holders ...string) {
 			t.Helper()
-			if listing, err := r.Listing(t.Context(), after); err != nil || !slices.Equal(listing.Holders["handle"], holders) {
+			if listing, err := r.Listing(t.Context(), after); err != nil || !slices.Equal(listing.PVs["handle"], holders) {
 				t.Errorf("the listing is %+v with error %v, want holders %v", listing, err, holders)
 			}
 		}

@@ -115,8 +115,8 @@ func (r *Reader) WithKey(key string) []standing.PV {
 	return pvs
 }
 
-// Holders returns the cached PVs of a volume.
-func (r *Reader) Holders(id volumeid.ID) []standing.PV {
+// WithHandle returns the cached PVs of a volume.
+func (r *Reader) WithHandle(id volumeid.ID) []standing.PV {
 	return slices.DeleteFunc(r.WithKey(id.Key()), func(pv standing.PV) bool { return !id.Same(volumeid.Of(pv.PersistentVolume)) })
 }
 

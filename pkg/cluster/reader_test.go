@@ -103,7 +103,7 @@ func TestEveryPVOfAVolumeIsFound(t *testing.T) {
 		r := readerOf(t, scope.Scope{Driver: gce}, pv)
 		listing, err := r.Listing(t.Context(), time.Time{})
 		// A listing goes by the key alone, so it may name more.
-		if cached := len(r.Holders(id)); err != nil || cached != want || len(listing.Holders[id.Key()]) < want {
+		if cached := len(r.WithHandle(id)); err != nil || cached != want || len(listing.PVs[id.Key()]) < want {
 			t.Errorf("%s: %d cached, listed %+v, error %v; want %d", pv.Name, cached, listing, err, want)
 		}
 	}

@@ -22,7 +22,7 @@ func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1
 	if err := g.Ledger.CatchUp(ctx, f.Intent); err != nil {
 		return err
 	}
-	id, checked := pvspec.ID(&f.Intent.Spec), f.Holders
+	id, checked := pvspec.ID(&f.Intent.Spec), f.PVs
 	if own := f.PV(); own != nil {
 		live, err := g.Cluster.LiveVolume(ctx, own.Name)
 		if err != nil {
@@ -38,11 +38,11 @@ func (g *Gate) checkAgain(ctx context.Context, f standing.Facts, reason v1alpha1
 		return ErrChanged
 	}
 	cached := g.Observer.Cached(f.Intent, id.Handle, f.Seen)
-	f.Now, f.Attached, f.Seen, f.Others = cached.Now, cached.Attached, cached.Seen, cached.Others
-	for _, pv := range cached.Holders {
+	f.Now, f.Attached, f.Seen, f.OtherIntents = cached.Now, cached.Attached, cached.Seen, cached.OtherIntents
+	for _, pv := range cached.PVs {
 		// The uncached reads are newer, for the PVs that they returned.
-		if !slices.ContainsFunc(slices.Concat(checked, f.Holders), func(seen standing.PV) bool { return seen.UID == pv.UID }) {
-			f.Holders = append(slices.Clip(f.Holders), pv)
+		if !slices.ContainsFunc(slices.Concat(checked, f.PVs), func(seen standing.PV) bool { return seen.UID == pv.UID }) {
+			f.PVs = append(slices.Clip(f.PVs), pv)
 		}
 	}
 	if still, allowed := check(f); !allowed || still != reason {

@@ -35,7 +35,7 @@ func newRecord(intent *standing.Intent, reason v1alpha1.DeletionReason) *v1alpha
 // Finish goes on with a deletion that the driver has confirmed. It makes no call.
 func (g *Gate) Finish(ctx context.Context, f standing.Facts) error {
 	if pv := f.PV(); pv != nil && !pv.ReleasedUnderDelete() && !standing.OrderCovers(f.Intent, *pv) {
-		f.Holders = nil // Somebody has changed the PV since, so it is theirs to remove.
+		f.PVs = nil // Somebody has changed the PV since, so it is theirs to remove.
 	}
 	return g.finish(ctx, f, f.Intent.Status.UnrecordedDeletion)
 }

@@ -38,9 +38,9 @@ func TestGateChecksForItself(t *testing.T) {
 		"read from a cache":  func(f *standing.Facts) { f.Confirmed = false },
 		"held":               func(f *standing.Facts) { f.Intent.Spec.HeldAs = v1alpha1.ReasonStale },
 		"in grace period":    func(f *standing.Facts) { f.Sidecar.GracePeriod = time.Minute },
-		"has another intent": func(f *standing.Facts) { f.Others = []*standing.Intent{{}} },
+		"has another intent": func(f *standing.Facts) { f.OtherIntents = []*standing.Intent{{}} },
 		"has an unreadable intent from the audit": func(f *standing.Facts) {
-			f.Others = []*standing.Intent{{Unreadable: "why", Spec: v1alpha1.IntentSpec{Origin: v1alpha1.OriginAudit}}}
+			f.OtherIntents = []*standing.Intent{{Unreadable: "why", Spec: v1alpha1.IntentSpec{Origin: v1alpha1.OriginAudit}}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,7 +22,7 @@ func readsPV(intent *standing.Intent) bool { return intent.Spec.VolumeHandle == 
 // a try without it, and missing says why it has to be.
 func (g *Gate) addStandIn(ctx context.Context, f standing.Facts) (missing, err error) {
 	name := f.Intent.Spec.VolumeHandle
-	if !readsPV(f.Intent) || slices.ContainsFunc(f.Holders, func(pv standing.PV) bool { return pv.Name == name }) {
+	if !readsPV(f.Intent) || slices.ContainsFunc(f.PVs, func(pv standing.PV) bool { return pv.Name == name }) {
 		return nil, nil
 	}
 	err = g.Client.Create(ctx, pvspec.StandIn(f.Intent, g.Identity, uuid.NewUUID()))

@@ -139,7 +139,7 @@ func (c counts) cover(driver string, v view) *driverTally {
 }
 
 func (c counts) addVolume(volume *standing.Volume, v view) {
-	driver, pv := volume.Intent.Spec.Driver, volume.ServedBy()
+	driver, pv := volume.Intent.Spec.Driver, volume.CurrentPV()
 	if p := c.provisioning[driver]; p != nil && pv != nil && pv.Dynamic && pv.CreationTimestamp.After(p.lastProvisioned) {
 		p.lastProvisioned = pv.CreationTimestamp.Time
 	}

@@ -92,8 +92,8 @@ func present[R any](records ...*R) []*R {
 	return slices.DeleteFunc(records, func(record *R) bool { return record == nil })
 }
 
-func claimOf(volume string) *standing.NamedClaim {
-	return &standing.NamedClaim{Claim: standing.Claim{UID: "claim", VolumeName: volume}}
+func claimOf(volume string) *standing.ClaimSummary {
+	return &standing.ClaimSummary{Claim: standing.Claim{UID: "claim", VolumeName: volume}}
 }
 
 func of(intents ...*standing.Intent) view {
@@ -110,7 +110,7 @@ func TestTheStatusIsCheckedAgainstTheCluster(t *testing.T) {
 	superseded := func(in *ledgerv1.VolumeProvisioningIntent) { in.Spec.Origin = ledgerv1.OriginSuperseded }
 	for name, test := range map[string]struct {
 		intent *standing.Intent
-		claim  *standing.NamedClaim
+		claim  *standing.ClaimSummary
 		volume *corev1.PersistentVolume
 		want   string
 	}{

@@ -42,7 +42,7 @@ type exporter struct {
 	drivers   []string
 	intents   *mirror[*standing.Intent, standing.Intent]
 	volumes   *mirror[*corev1.PersistentVolume, corev1.PersistentVolume]
-	claims    *mirror[*corev1.PersistentVolumeClaim, standing.NamedClaim]
+	claims    *mirror[*corev1.PersistentVolumeClaim, standing.ClaimSummary]
 	classes   *mirror[*storagev1.StorageClass, storagev1.StorageClass]
 	pauses    *mirror[*ledgerv1.DeletionPause, ledgerv1.DeletionPause]
 	deletions *mirror[*ledgerv1.VolumeDeletion, deletion]
@@ -117,7 +117,7 @@ func newExporter(config *rest.Config, options Options) (*exporter, error) {
 		drivers:   options.Drivers,
 		intents:   newMirror(ledgerv1.Plural, ledger.VolumeProvisioningIntents(), trimIntent, options.MaxSilence),
 		volumes:   newMirror("persistentvolumes", core.PersistentVolumes(), trimVolume, options.MaxSilence),
-		claims:    newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), standing.NameClaim, options.MaxSilence),
+		claims:    newMirror("persistentvolumeclaims", core.PersistentVolumeClaims(corev1.NamespaceAll), standing.SummarizeClaim, options.MaxSilence),
 		classes:   newMirror("storageclasses", storage.StorageClasses(), trimClass, options.MaxSilence),
 		pauses:    newMirror(ledgerv1.PausePlural, ledger.DeletionPauses(), trimPause, options.MaxSilence),
 		deletions: newMirror(ledgerv1.DeletionPlural, ledger.VolumeDeletions(), trimDeletion, options.MaxSilence),

@@ -53,7 +53,7 @@ func TestAMirrorIsTrustedOnlyWhileItsWatchesWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server := &quietServer{lasts: c.lasts}
-				m := newMirror("claims", server, standing.NameClaim, maxSilence)
+				m := newMirror("claims", server, standing.SummarizeClaim, maxSilence)
 				go m.run(t.Context())
 				for range 1000 {
 					time.Sleep(time.Second)

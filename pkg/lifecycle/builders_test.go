@@ -186,7 +186,7 @@ func follows(edits ...pvEdit) edit {
 func named(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.NamedPV = new(pv(edits...)) } }
 
 func holder(edits ...pvEdit) edit {
-	return func(v *lifecycle.View) { v.Holders = append(v.Holders, pv(edits...)) }
+	return func(v *lifecycle.View) { v.PVs = append(v.PVs, pv(edits...)) }
 }
 
 // other is a second intent with the handle.
@@ -198,7 +198,7 @@ func other(edits ...edit) *standing.Intent {
 }
 
 func sameHandle(edits ...edit) edit {
-	return func(v *lifecycle.View) { v.Others = append(v.Others, other(edits...)) }
+	return func(v *lifecycle.View) { v.OtherIntents = append(v.OtherIntents, other(edits...)) }
 }
 
 // decision is a case. Its wanted outcome is the action, followed by the marks

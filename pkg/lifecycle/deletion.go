@@ -21,7 +21,7 @@ func NextDeletion(facts standing.Facts) Step {
 		return v.confirmed(Step{Action: FinishDeletion})
 	case v.Stage().Deleting() && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
 		return Step{Action: Confirm} // It may have its record.
-	case v.Intent.UID == "" && v.PV() != nil && HasIntent(*v.PV(), v.Others):
+	case v.Intent.UID == "" && v.PV() != nil && HasIntent(*v.PV(), v.OtherIntents):
 		return Step{Action: Wait} // The PV has an intent after all, which wakes this loop.
 	case reason == "":
 		return v.notDue()
@@ -61,7 +61,7 @@ func (v View) notDue() Step {
 	case standing.Ordered(v.Intent, v1alpha1.ActionRestore):
 	case v.Delay().Invalid && v.PV() != nil:
 		return v.postpone(Step{Action: Warn, Why: "the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d"})
-	case v.HeldAfterWait():
+	case v.HeldAsSharedData():
 		return v.postpone(Step{Action: Warn, Why: "it may share data with another volume, and is held; run: kubectl volumeledger explain " + v.Intent.Name})
 	}
 	if !v.Confirmed || v.Intent.UID == "" {

@@ -100,7 +100,7 @@ func mentioned(v *lifecycle.View) { v.MentionedBy = "folder" }
 func attached(v *lifecycle.View) { v.Attached = true }
 
 func TestReleasedPV(t *testing.T) {
-	only := func(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.Holders = []standing.PV{pv(edits...)} } }
+	only := func(edits ...pvEdit) edit { return func(v *lifecycle.View) { v.PVs = []standing.PV{pv(edits...)} } }
 	decide(t, nextDeletion, all(published, noClaim, only(released)), []decision{
 		{"under Delete", all(), "DeleteVolume"},
 		{"says the cache", cached, "Confirm"},
@@ -123,7 +123,7 @@ func TestReleasedPV(t *testing.T) {
 		{"it has an intent that the cache lacks", all(func(v *lifecycle.View) { v.Intent.UID = "" }, sameHandle(follows())), "Wait"},
 
 		{"recorded", all(discarded, func(v *lifecycle.View) { v.Recorded = true }), "FinishDeletion"},
-		{"marked, and the PV went with no record", all(discarded, func(v *lifecycle.View) { v.Holders = nil }), "WriteSpec DeletionUnconfirmed"},
+		{"marked, and the PV went with no record", all(discarded, func(v *lifecycle.View) { v.PVs = nil }), "WriteSpec DeletionUnconfirmed"},
 	})
 }
 

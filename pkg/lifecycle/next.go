@@ -109,7 +109,7 @@ func (v View) ofOtherNode() Step {
 		return v.supersede("another provisioner has served the claim on this node")
 	}
 	moved := v.ClaimWaits() && (v.Sidecar.Node == "" || v.Claim.SelectedNode == v.Sidecar.Node)
-	if !moved || !standing.HasPlainName(v.Intent) || v.NamedPV != nil || v.Stage().Deleting() || v.Copies >= MaxCopies {
+	if !moved || !standing.NamedAfterVolume(v.Intent) || v.NamedPV != nil || v.Stage().Deleting() || v.Copies >= MaxCopies {
 		return Step{Action: Wait}
 	}
 	return v.supersede("the claim has left the node of its intent")

@@ -62,15 +62,15 @@ func (v View) refusal() string {
 		return "The deletion of this volume has begun, so it cannot be restored."
 	case pv != nil && order.ClaimUID != "" && !standing.OrderCovers(v.Intent, *pv):
 		return changedSinceOrder(*pv)
-	case len(v.Holders) > 0 && (pv == nil || order.ClaimUID == ""):
-		return fmt.Sprintf("PersistentVolume %s has this volume. Deal with that instead.", v.Holders[0].Name)
+	case len(v.PVs) > 0 && (pv == nil || order.ClaimUID == ""):
+		return fmt.Sprintf("PersistentVolume %s has this volume. Deal with that instead.", v.PVs[0].Name)
 	case !restoring && v.MentionedBy != "":
 		return fmt.Sprintf("PersistentVolume %s has this volume's name or ID, and may lead to its data. Delete that first, or forget the intent.", v.MentionedBy)
 	case v.ClaimWaits() && (restoring || !standing.Unusable(spec)):
 		return "The claim still waits, and may get this volume. Order again once it is bound or deleted."
 	case !restoring && spec.Hold:
 		return "The intent is on hold. Release it first."
-	case !restoring && v.OrderCannotWait() && (!v.Stage().Deleting() || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed): // No call is in flight.
+	case !restoring && v.PauseBlocksOrder() && (!v.Stage().Deleting() || v.Intent.Status.Reason == v1alpha1.ReasonDeleteFailed): // No call is in flight.
 		return "Deletions are paused, and by the time they go on, another volume may be sharing this one's data. Order again then."
 	case order.VolumeHandle != "" && v.Stage().HasHandle() && order.VolumeHandle != spec.VolumeHandle:
 		return "The intent has another handle than the order."
@@ -80,8 +80,8 @@ func (v View) refusal() string {
 		return ""
 	case order.VolumeHandle != "":
 		// The handle is written once, so a wrong one must not get that far.
-		if i := slices.IndexFunc(v.Others, standing.Tracked); i >= 0 {
-			return fmt.Sprintf("Intent %s has that handle. Deal with that one instead.", v.Others[i].Name)
+		if i := slices.IndexFunc(v.OtherIntents, standing.Tracked); i >= 0 {
+			return fmt.Sprintf("Intent %s has that handle. Deal with that one instead.", v.OtherIntents[i].Name)
 		}
 		return ""
 	case restoring || !v.replayable() || v.NamedPV != nil || v.replays().Left == 0:

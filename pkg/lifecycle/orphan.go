@@ -19,7 +19,7 @@ func (v View) orphaned() Step {
 	switch {
 	case v.noVolumeCanExist():
 		return closeIntent("the claim was lost before any call could make a volume")
-	case !standing.Tracked(v.Intent) && (slices.ContainsFunc(v.Others, standing.Tracked) || slices.ContainsFunc(v.Holders, reachable)):
+	case !standing.Tracked(v.Intent) && (slices.ContainsFunc(v.OtherIntents, standing.Tracked) || slices.ContainsFunc(v.PVs, reachable)):
 		return v.confirmed(closeIntent("another intent or a PersistentVolume has the volume"))
 	case v.Stage().Open() && v.ClaimWaits() && reason == "" && v.Copies < MaxCopies:
 		return v.supersede("the volume is held, and its claim must get its next try")

@@ -109,10 +109,10 @@ func (s *story) addPV(p standing.PV) {
 }
 
 func (s *story) look() {
-	s.Holders, s.NamedPV = nil, nil
+	s.PVs, s.NamedPV = nil, nil
 	for _, p := range s.pvs {
 		if lifecycle.Handle(s.Intent, s.Memory) != "" {
-			s.Holders = append(s.Holders, p)
+			s.PVs = append(s.PVs, p)
 		}
 		if p.Name == standing.PVName(s.Intent) {
 			s.NamedPV = &p

@@ -29,7 +29,7 @@ func (v View) published() Step {
 	switch reason, _ := v.Due(); {
 	case v.Stage().Deleting() && spec.HeldAs == "":
 		return Step{Action: Wait} // The deletion loop looks for its record.
-	case standing.HasPlainName(v.Intent) && v.NamedPV == nil && v.ClaimWaits():
+	case standing.NamedAfterVolume(v.Intent) && v.NamedPV == nil && v.ClaimWaits():
 		return v.supersede("the PersistentVolume vanished before its claim was bound")
 	case reason != "":
 		status = v.due()
@@ -55,17 +55,17 @@ func (v View) published() Step {
 func (v View) deletedWhileAway() bool {
 	published := v.Intent.Spec.Published
 	return v.Sidecar.AtStart.PVGone.Has(published.UID) && v.Intent.Status.Phase != v1alpha1.PhaseOrphaned &&
-		len(v.Holders) == 0 && (v.Claim == nil || v.Claim.VolumeName != published.Name)
+		len(v.PVs) == 0 && (v.Claim == nil || v.Claim.VolumeName != published.Name)
 }
 
 // followNext hands a volume that has no PV to the next one that is Bound. One that
 // never is, such as a PV from a backup with a stale claim, is ignored.
 func (v View) followNext() (Step, bool) {
 	spec := &v.Intent.Spec
-	for _, pv := range v.Holders {
+	for _, pv := range v.PVs {
 		// A copy's name is that of the request that replaced it.
-		replacement := !v.Stage().HadPV() && !standing.HasPlainName(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
-		taken := replacement || HasIntent(pv, v.Others)
+		replacement := !v.Stage().HadPV() && !standing.NamedAfterVolume(v.Intent) && pv.Dynamic && pv.Name == spec.VolumeName
+		taken := replacement || HasIntent(pv, v.OtherIntents)
 		switch {
 		case !reachable(pv) || pv.Status.Phase != corev1.VolumeBound && !replacement:
 		case !taken:

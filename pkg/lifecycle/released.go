@@ -19,7 +19,7 @@ func (v View) follow(pv standing.PV) (Step, bool) {
 		spec.ReleasedAt = stamp(v.Now)
 	}
 	switch {
-	case spec.HeldAs == "" && v.HeldAfterWait():
+	case spec.HeldAs == "" && v.HeldAsSharedData():
 		spec.HeldAs = v1alpha1.ReasonSharedData
 	case spec.HeldAs == v1alpha1.ReasonSharedData && !pv.ReleasedUnderDelete():
 		spec.HeldAs = ""
@@ -40,7 +40,7 @@ func (v View) follow(pv standing.PV) (Step, bool) {
 
 // bound returns the status of a volume that has its PV. A deletion that does not wait gets none.
 func (v View) bound() Step {
-	state := v.Judge()
+	state := v.Evaluate()
 	if state.Reason == v1alpha1.ReasonDeleting || state.Reason == v1alpha1.ReasonReleasedNotDeleted {
 		state.Reason = ""
 	}

@@ -32,7 +32,7 @@ func anHourAgo(p *standing.PV) {
 func its(edits ...pvEdit) edit {
 	edits = append([]pvEdit{anHourAgo}, edits...)
 	return func(v *lifecycle.View) {
-		v.Holders, v.NamedPV = []standing.PV{pv(edits...)}, new(pv(edits...))
+		v.PVs, v.NamedPV = []standing.PV{pv(edits...)}, new(pv(edits...))
 		all(handled, noClaim, follows(edits...))(v)
 	}
 }
@@ -150,7 +150,7 @@ func TestOrderToRestoreAReleasedPV(t *testing.T) {
 		{"reserved", its(reserved), "WriteSpec"},
 		{"being deleted", its(terminating), "Reserve"},
 		{"being deleted, and reserved", its(terminating, reserved), "Wait Bound Restoring"},
-		{"gone since", all(its(reserved), func(v *lifecycle.View) { v.Holders, v.NamedPV = nil, nil }), "Restore"},
+		{"gone since", all(its(reserved), func(v *lifecycle.View) { v.PVs, v.NamedPV = nil, nil }), "Restore"},
 		{"used again", its(usedAgain), "Refuse"},
 		{"used again under Retain", its(kept, usedAgain), "Refuse"},
 		{"marked", all(its(), discarded), "Refuse"},

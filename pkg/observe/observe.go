@@ -44,12 +44,12 @@ func (o *Observer) Cached(intent *standing.Intent, handle string, seen standing.
 	id, claim := pvspec.IDWith(spec, handle), o.Cluster.Claim(cluster.ClaimKey(spec))
 	f := standing.Facts{
 		Now: clock.Now(), Sidecar: sidecar, Intent: intent, Seen: o.Tracker.add(seen, intent),
-		Claim:    cluster.ClaimFacts(claim),
-		NamedPV:  o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
-		Holders:  o.Cluster.Holders(id),
-		Others:   others(o.Ledger.WithHandle(id), intent, sidecar.Node),
-		Attached: o.Cluster.Attached(standing.PVName(intent)),
-		Paused:   o.Ledger.Paused(),
+		Claim:        cluster.ClaimFacts(claim),
+		NamedPV:      o.Cluster.VolumeFacts(o.Cluster.Volume(standing.PVName(intent))),
+		PVs:          o.Cluster.WithHandle(id),
+		OtherIntents: others(o.Ledger.WithHandle(id), intent, sidecar.Node),
+		Attached:     o.Cluster.Attached(standing.PVName(intent)),
+		Paused:       o.Ledger.Paused(),
 	}
 	if !standing.StageOf(intent).Open() || f.ClaimState() == standing.ClaimGone {
 		claim = nil
@@ -72,8 +72,8 @@ func (o *Observer) Replace(f *standing.Facts, id volumeid.ID, name string, pv *c
 	if name == standing.PVName(f.Intent) {
 		f.NamedPV = facts
 	}
-	f.Holders = slices.DeleteFunc(slices.Clone(f.Holders), func(holder standing.PV) bool { return holder.Name == name })
+	f.PVs = slices.DeleteFunc(slices.Clone(f.PVs), func(holder standing.PV) bool { return holder.Name == name })
 	if pv != nil && id.Same(volumeid.Of(pv)) {
-		f.Holders = append(f.Holders, *facts)
+		f.PVs = append(f.PVs, *facts)
 	}
 }

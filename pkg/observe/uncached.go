@@ -41,14 +41,14 @@ func (o *Observer) Live(ctx context.Context, intent *standing.Intent, handle str
 	handle = cmp.Or(handle, intent.Spec.VolumeHandle)
 	id, f := pvspec.IDWith(&intent.Spec, handle), o.Cached(intent, handle, seen)
 	if search.Intents {
-		f.Others, err = o.Ledger.LiveWithHandle(ctx, id)
+		f.OtherIntents, err = o.Ledger.LiveWithHandle(ctx, id)
 	} else {
-		f.Others, err = o.Ledger.Reread(ctx, f.Others)
+		f.OtherIntents, err = o.Ledger.Reread(ctx, f.OtherIntents)
 	}
 	if err != nil {
 		return standing.Facts{}, err
 	}
-	f.Others = others(f.Others, intent, f.Sidecar.Node)
+	f.OtherIntents = others(f.OtherIntents, intent, f.Sidecar.Node)
 	if f.Stage().Deleting() {
 		if f.Recorded, err = o.Ledger.HasDeletion(ctx, intent); err != nil {
 			return standing.Facts{}, err
@@ -118,11 +118,11 @@ func (o *Observer) reread(ctx context.Context, intent *standing.Intent) (*standi
 // readPVs reads each PV that the cache or a listing, which may be nil, has for a volume.
 func (o *Observer) readPVs(ctx context.Context, f *standing.Facts, id volumeid.ID, listing *cluster.Listing) error {
 	names := sets.New[string]()
-	for _, pv := range f.Holders {
+	for _, pv := range f.PVs {
 		names.Insert(pv.Name)
 	}
 	if listing != nil {
-		names.Insert(listing.Holders[id.Key()]...)
+		names.Insert(listing.PVs[id.Key()]...)
 	}
 	if spec := &f.Intent.Spec; listing != nil && f.Stage().Open() {
 		f.Seen.StaticPV = f.Seen.StaticPV || listing.Rescued.Has(cluster.ClaimKey(spec))

@@ -19,8 +19,8 @@ import (
 // ClaimPatience is how long a claim may wait for its volume before it needs a person.
 const ClaimPatience = 5 * time.Minute
 
-// NamedClaim is what a snapshot needs of a claim.
-type NamedClaim struct {
+// ClaimSummary is what a snapshot needs of a claim.
+type ClaimSummary struct {
 	Claim
 	Key types.NamespacedName
 	// Request is nil unless Kubernetes has handed the claim to a provisioner, and it has no volume yet.
@@ -34,9 +34,9 @@ type ClaimRequest struct {
 	Cloning bool
 }
 
-// NameClaim reduces a claim, which must still have its managed fields.
-func NameClaim(claim *corev1.PersistentVolumeClaim) *NamedClaim {
-	named := &NamedClaim{
+// SummarizeClaim reduces a claim, which must still have its managed fields.
+func SummarizeClaim(claim *corev1.PersistentVolumeClaim) *ClaimSummary {
+	named := &ClaimSummary{
 		Key:   types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name},
 		Claim: Claim{UID: claim.UID, VolumeName: claim.Spec.VolumeName, Bound: metav1.HasAnnotation(claim.ObjectMeta, volumehelpers.AnnBindCompleted)},
 	}
@@ -63,7 +63,7 @@ func handedOverAt(claim *corev1.PersistentVolumeClaim) time.Time {
 // WaitingClaims are those that a CSI driver owes a volume. Many have no intent: their sidecar
 // is down, or their request is refused, or has sent them back to the scheduler.
 // A copy that is under way may be slow, and is left out.
-func (s Snapshot) WaitingClaims() (waiting []*NamedClaim) {
+func (s Snapshot) WaitingClaims() (waiting []*ClaimSummary) {
 	drivers, recorded := sets.New[string](), sets.New[types.UID]()
 	for _, class := range s.Classes {
 		drivers.Insert(classpolicy.DriverOf(class))

@@ -28,8 +28,8 @@ const (
 func (f Facts) data(s State) Data {
 	spec := &f.Intent.Spec
 	_, known := reasons[s.Reason]
-	switch doubt := f.Doubt(); {
-	case f.ServedBy() != nil || len(f.Holders) > 0:
+	switch doubt := f.DataHold(); {
+	case f.CurrentPV() != nil || len(f.PVs) > 0:
 		return Data{DataYes, "it has a PersistentVolume"}
 	case f.Stage().HadPV() || f.ClaimNamesLostPV() || f.HeldFor(v1alpha1.ReasonPersistentVolumeLost):
 		return Data{DataYes, "it has had a PersistentVolume"}
@@ -64,8 +64,8 @@ func (f Facts) storedHolds() []v1alpha1.Reason {
 // HeldFor reports whether the intent has a hold stored, whichever reason it shows.
 func (f Facts) HeldFor(hold v1alpha1.Reason) bool { return slices.Contains(f.storedHolds(), hold) }
 
-// Doubt returns a stored hold that is about the volume's data, if there is one.
-func (f Facts) Doubt() v1alpha1.Reason {
+// DataHold returns a stored hold that is about the volume's data, if there is one.
+func (f Facts) DataHold() v1alpha1.Reason {
 	for _, hold := range f.storedHolds() {
 		if MayHoldData(hold) {
 			return hold

@@ -20,10 +20,10 @@ func (f Facts) ClassDelay() v1alpha1.Delay {
 // Delay is the longest that the class, or any PV or intent of the volume, asks for.
 func (f Facts) Delay() v1alpha1.Delay {
 	delay := f.ClassDelay()
-	for _, pv := range f.Holders {
+	for _, pv := range f.PVs {
 		delay = classpolicy.Longest(delay, pv.Delay)
 	}
-	for _, other := range f.Others {
+	for _, other := range f.OtherIntents {
 		delay = classpolicy.Longest(delay, other.Spec.DeletionDelay)
 	}
 	return delay
@@ -32,7 +32,7 @@ func (f Facts) Delay() v1alpha1.Delay {
 // releasedAt is when the last of the volume's PVs was released. It is zero if
 // one does not say, and no sidecar has noted that yet.
 func (f Facts) releasedAt() (last time.Time) {
-	for _, pv := range f.Holders {
+	for _, pv := range f.PVs {
 		switch at, noted := pv.Status.LastPhaseTransitionTime, f.Intent.Spec.ReleasedAt; {
 		case !pv.Released():
 		case at != nil:
@@ -55,9 +55,9 @@ func (f Facts) delayEnds() time.Time {
 	return from.Add(delay)
 }
 
-// HeldAfterWait reports a Released volume that a delay, a pause or a hold has made wait, and that
+// HeldAsSharedData reports a Released volume that a delay, a pause or a hold has made wait, and that
 // may share data: the next claim of its name may be in the same folder by the time it would go.
-func (f Facts) HeldAfterWait() bool {
+func (f Facts) HeldAsSharedData() bool {
 	if pv := f.PV(); pv == nil || !pv.Reclaimable() {
 		return false
 	}
@@ -65,8 +65,8 @@ func (f Facts) HeldAfterWait() bool {
 	return f.Intent.Spec.HeldAs == v1alpha1.ReasonSharedData || waits && !f.HasOwnData()
 }
 
-// OrderCannotWait reports a volume for which an order to delete is refused during a pause, for the same reason.
-func (f Facts) OrderCannotWait() bool { return f.Paused && !f.HasOwnData() }
+// PauseBlocksOrder reports a volume for which an order to delete is refused during a pause, for the same reason.
+func (f Facts) PauseBlocksOrder() bool { return f.Paused && !f.HasOwnData() }
 
 // MayShareData is for a volume that an operator wants deleted. If nothing is known of the
 // volume's class it is false, unless another claim now has the name of the volume's claim.

@@ -36,9 +36,9 @@ type Facts struct {
 	Class *classpolicy.Terms
 	// NamedPV is the PV called PVName(Intent), if there is one.
 	NamedPV *PV
-	// Holders are the PVs that have the volume's handle, and Others the other intents that do.
-	Holders []PV
-	Others  []*Intent
+	// PVs and OtherIntents are those that have the volume's handle.
+	PVs          []PV
+	OtherIntents []*Intent
 	// MentionedBy is a PV whose source has one of Identifiers(Intent). Only a listing of all PVs sets it.
 	MentionedBy string
 	// Attached means that a VolumeAttachment names the PV that the volume has or last had.
@@ -144,15 +144,15 @@ func (pv PV) HasFinalizer() bool { return slices.Contains(pv.Finalizers, pvspec.
 
 // PV returns the PV that the intent follows, or nil if that is gone or there never was one.
 func (f Facts) PV() *PV {
-	if i := slices.IndexFunc(f.Holders, func(pv PV) bool { return Follows(f.Intent, pv) }); i >= 0 {
-		return &f.Holders[i]
+	if i := slices.IndexFunc(f.PVs, func(pv PV) bool { return Follows(f.Intent, pv) }); i >= 0 {
+		return &f.PVs[i]
 	}
 	return nil
 }
 
 // NamedPVHasVolume reports whether the named PV has the volume's handle.
 func (f Facts) NamedPVHasVolume() bool {
-	return f.NamedPV != nil && slices.ContainsFunc(f.Holders, func(pv PV) bool { return pv.UID == f.NamedPV.UID })
+	return f.NamedPV != nil && slices.ContainsFunc(f.PVs, func(pv PV) bool { return pv.UID == f.NamedPV.UID })
 }
 
 // namedPVIsAnotherVolume reports whether the named PV is of another volume.
@@ -163,7 +163,7 @@ func (f Facts) namedPVIsAnotherVolume() bool {
 // hadStaticPV reports whether a PV leads, or has led, to a volume that is not published.
 func (f Facts) hadStaticPV() bool {
 	ids := f.StaticIDs()
-	return f.Seen.StaticPV || f.NamedPV != nil || len(f.Holders) > 0 || f.MentionedBy != "" ||
+	return f.Seen.StaticPV || f.NamedPV != nil || len(f.PVs) > 0 || f.MentionedBy != "" ||
 		len(ids) >= v1alpha1.MaxStaticIDs || sets.New(ids...).HasAny(Identifiers(f.Intent)...)
 }
 

@@ -40,9 +40,9 @@ func CreatedByOthers(intent *Intent) bool {
 	})
 }
 
-// HasPlainName reports whether an intent is named like its volume, with no suffix. CreateVolume
+// NamedAfterVolume reports whether an intent is named like its volume, with no suffix. CreateVolume
 // is called only for such an intent, so two intents never call for one volume name.
-func HasPlainName(intent *Intent) bool { return intent.Name == intent.Spec.VolumeName }
+func NamedAfterVolume(intent *Intent) bool { return intent.Name == intent.Spec.VolumeName }
 
 // Follows reports whether a PV is the one that an intent follows.
 func Follows(intent *Intent, pv PV) bool {
@@ -52,7 +52,7 @@ func Follows(intent *Intent, pv PV) bool {
 // SameNode is false for another node's copy of a request, which may have the
 // handle of a volume on this node and yet be another volume.
 func SameNode(intent *Intent, node string) bool {
-	return intent.Spec.Node == node || StageOf(intent).HadPV() || HasPlainName(intent)
+	return intent.Spec.Node == node || StageOf(intent).HadPV() || NamedAfterVolume(intent)
 }
 
 // Tracked is false for a volume that the audit found, and that no operator has acted on.

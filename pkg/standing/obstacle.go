@@ -30,7 +30,7 @@ const (
 // Obstacle is the check before every DeleteVolume, whatever made the volume due.
 // It returns nil if there is none.
 func (f Facts) Obstacle() *Obstacle {
-	for _, other := range f.Others {
+	for _, other := range f.OtherIntents {
 		if other.Unreadable != "" {
 			return &Obstacle{Held, other.Unreadable}
 		}
@@ -48,7 +48,7 @@ func (f Facts) Obstacle() *Obstacle {
 		return &Obstacle{OtherPV, "PersistentVolume " + f.MentionedBy + " has the volume's name or ID, and may lead to its data"}
 	}
 	ordered := own != nil && OrderCovers(f.Intent, *own)
-	for _, pv := range f.Holders {
+	for _, pv := range f.PVs {
 		// PVs that are Released under Delete do not keep each other's volume. An order is for one PV alone.
 		dueToo := own != nil && own.Reclaimable() && pv.ReleasedUnderDelete()
 		if ordered {
@@ -58,9 +58,9 @@ func (f Facts) Obstacle() *Obstacle {
 			return &Obstacle{OtherPV, "PersistentVolume " + pv.Name + " has the volume"}
 		}
 	}
-	for _, other := range f.Others {
+	for _, other := range f.OtherIntents {
 		// Every PV is due, or the loop above would have returned. So is an intent that follows one.
-		follows := slices.ContainsFunc(f.Holders, func(pv PV) bool { return Follows(other, pv) })
+		follows := slices.ContainsFunc(f.PVs, func(pv PV) bool { return Follows(other, pv) })
 		dueToo := Ordered(other, v1alpha1.ActionDelete) || follows && other.Spec.HeldAs != v1alpha1.ReasonSharedData && !Ordered(other, v1alpha1.ActionRestore)
 		if other.Spec.Hold || Tracked(other) && !dueToo {
 			return &Obstacle{OtherIntent, "intent " + other.Name + " has the volume"}

@@ -23,7 +23,7 @@ func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 		return "", time.Time{}
 	case Ordered(f.Intent, v1alpha1.ActionDelete) && mayGo && (pv == nil || OrderCovers(f.Intent, *pv)):
 		return v1alpha1.DeletionOrdered, f.Now
-	case pv != nil && pv.Reclaimable() && !f.Delay().Invalid && !f.HeldAfterWait():
+	case pv != nil && pv.Reclaimable() && !f.Delay().Invalid && !f.HeldAsSharedData():
 		return v1alpha1.DeletionReleased, f.delayEnds()
 	case !mayGo || f.Hold() != "":
 		return "", time.Time{}
@@ -58,7 +58,7 @@ func (f Facts) Hold() v1alpha1.Reason {
 		// It is ours: this cluster asked for it, and the intent is no copy.
 		{v1alpha1.ReasonUntracked, spec.Origin != v1alpha1.OriginAudit},
 		{v1alpha1.ReasonImported, !Imported(f.Intent, f.Sidecar.ClusterID)},
-		{v1alpha1.ReasonPossibleDuplicate, spec.Origin == v1alpha1.OriginProvisioned && HasPlainName(f.Intent)},
+		{v1alpha1.ReasonPossibleDuplicate, spec.Origin == v1alpha1.OriginProvisioned && NamedAfterVolume(f.Intent)},
 
 		// Nobody has used it: it never had a PV, and nobody rescued its claim.
 		{v1alpha1.ReasonPersistentVolumeLost, !f.Stage().HadPV() && !f.hadItsPV()},

@@ -44,8 +44,8 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	// The volume has had a PV, and no claim uses it.
 	v1alpha1.ReasonReleased:             {never, "has data, kept by Retain", "The claim is gone, and the reclaim policy keeps the PersistentVolume and its volume."},
 	v1alpha1.ReasonRetained:             {never, "has data, its PV is deleted", "The PersistentVolume was deleted under the policy Retain, so the volume is kept on purpose."},
-	v1alpha1.ReasonDeletionDelayed:      {never, "has data, goes after its delay", "The claim is gone. The volume is deleted when its deletion delay ends."},
-	v1alpha1.ReasonInvalidDeletionDelay: {atOnce, "has data, its delay is no duration", "The claim is gone. The volume is kept, since the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d."},
+	v1alpha1.ReasonDeletionDelayed:      {never, "has data, deleted after its delay", "The claim is gone. The volume is deleted when its deletion delay ends."},
+	v1alpha1.ReasonInvalidDeletionDelay: {atOnce, "has data, its delay is invalid", "The claim is gone. The volume is kept, since the annotation " + v1alpha1.DeletionDelayAnnotation + " on its class or PersistentVolume is not a duration such as 90m, 24h or 7d."},
 	v1alpha1.ReasonReleasedOnHold:       {atOnce, "has data, kept by a hold", "The claim is gone and the reclaim policy is Delete, but an operator holds the volume."},
 	v1alpha1.ReasonReleasedNotDeleted:   {atOnce, "its deletion is late", "The claim is gone and the reclaim policy is Delete, but the volume is still there."},
 	v1alpha1.ReasonReclaimFailed:        {atOnce, "has data, its PV is Failed", "The PersistentVolume is in the phase Failed, so nothing will delete it or its volume."},
@@ -55,10 +55,10 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 
 	// The sidecar is cleaning up.
 	v1alpha1.ReasonResolving:      {ifLate, "being looked for", "The claim went before the driver named a volume. One may exist."},
-	v1alpha1.ReasonGracePeriod:    {ifLate, "never used, about to go", "The claim went before its volume got a PersistentVolume."},
+	v1alpha1.ReasonGracePeriod:    {ifLate, "never used, about to be deleted", "The claim went before its volume got a PersistentVolume."},
 	v1alpha1.ReasonDeleting:       {ifLate, "being deleted", "The volume is due for deletion."},
 	v1alpha1.ReasonDeleteFailed:   {atOnce, "the driver fails to delete it", "The volume is due for deletion, and that has failed."},
-	v1alpha1.ReasonDeletionPaused: {never, "goes on resume", "The volume is to be deleted, and is kept while deletions are paused."},
+	v1alpha1.ReasonDeletionPaused: {never, "deleted after resume", "The volume is to be deleted, and is kept while deletions are paused."},
 
 	// The sidecar holds the volume.
 	v1alpha1.ReasonUntracked:              {atOnce, "may be another cluster's", "The backend lists this volume, and nothing here names it. It may be another cluster's."},
@@ -75,8 +75,8 @@ var reasons = map[v1alpha1.Reason]reasonRow{
 	v1alpha1.ReasonRetainPolicy:           {atOnce, "never used, its class retains", "The volume was never used, but its class says Retain."},
 
 	// Only the exporter and the plugin give these, since no sidecar can write them.
-	v1alpha1.ReasonClaimGone:            {atOnce, "no sidecar has noticed", "The claim is gone or has another volume, and no sidecar has noticed yet."},
-	v1alpha1.ReasonPersistentVolumeGone: {atOnce, "no sidecar has noticed", "The PersistentVolume is gone, and no sidecar has noticed yet."},
+	v1alpha1.ReasonClaimGone:            {atOnce, "claim gone, no sidecar has noticed", "The claim is gone or has another volume, and no sidecar has noticed yet."},
+	v1alpha1.ReasonPersistentVolumeGone: {atOnce, "PV gone, no sidecar has noticed", "The PersistentVolume is gone, and no sidecar has noticed yet."},
 	v1alpha1.ReasonNodeGone:             {atOnce, "its node is gone", "The node is gone, and only its sidecar could reach the volume."},
 	v1alpha1.ReasonUnreadable:           {atOnce, "its intent cannot be read", "The intent has a value that cannot be read."},
 }

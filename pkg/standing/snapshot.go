@@ -24,7 +24,7 @@ type Snapshot struct {
 	Now     time.Time
 	Intents []*Intent
 	PVs     []*corev1.PersistentVolume
-	Claims  []*NamedClaim
+	Claims  []*ClaimSummary
 	Classes []*storagev1.StorageClass
 	Pauses  []*v1alpha1.DeletionPause
 	// Nodes is nil if they were not read.
@@ -86,10 +86,10 @@ func (s Snapshot) Volumes() iter.Seq[*Volume] {
 		index := s.index()
 		for _, intent := range s.Intents {
 			f := index.facts(intent)
-			if pv := f.ServedBy(); pv != nil {
+			if pv := f.CurrentPV(); pv != nil {
 				index.pvs[pv.Name].served = true
 			}
-			if !yield(&Volume{f, f.Judge()}) {
+			if !yield(&Volume{f, f.Evaluate()}) {
 				return
 			}
 		}
@@ -99,14 +99,14 @@ func (s Snapshot) Volumes() iter.Seq[*Volume] {
 				continue
 			}
 			// A second PV of a volume counts only if it asks for the volume's deletion.
-			if f := index.facts(placeholderIntent(pv)); (len(f.Others) == 0 || pv.ReleasedUnderDelete()) && !yield(&Volume{f, f.Judge()}) {
+			if f := index.facts(placeholderIntent(pv)); (len(f.OtherIntents) == 0 || pv.ReleasedUnderDelete()) && !yield(&Volume{f, f.Evaluate()}) {
 				return
 			}
 		}
 	}
 }
 
-// placeholderIntent has what Judge needs of the intent that would adopt a PV.
+// placeholderIntent has what Evaluate needs of the intent that would adopt a PV.
 func placeholderIntent(pv *indexedPV) *Intent {
 	spec := v1alpha1.IntentSpec{
 		Driver: pv.id.Driver, Origin: v1alpha1.OriginAdopted, VolumeName: pv.Name, VolumeHandle: pv.id.Handle,
@@ -128,7 +128,7 @@ type indexedPV struct {
 
 type index struct {
 	Snapshot
-	claims       map[types.NamespacedName]*NamedClaim
+	claims       map[types.NamespacedName]*ClaimSummary
 	classes      map[string]*classpolicy.Terms
 	pvs          map[string]*indexedPV
 	pvsByKey     map[string][]*indexedPV
@@ -141,7 +141,7 @@ var unknownFlags = classpolicy.Flags{ExtraCreateMetadata: true, VolumeNamePrefix
 
 func (s Snapshot) index() index {
 	x := index{
-		Snapshot: s, claims: make(map[types.NamespacedName]*NamedClaim, len(s.Claims)), classes: map[string]*classpolicy.Terms{},
+		Snapshot: s, claims: make(map[types.NamespacedName]*ClaimSummary, len(s.Claims)), classes: map[string]*classpolicy.Terms{},
 		pvs: make(map[string]*indexedPV, len(s.PVs)), pvsByKey: make(map[string][]*indexedPV, len(s.PVs)), intentsByKey: make(map[string][]*Intent, len(s.Intents)),
 	}
 	for _, claim := range s.Claims {
@@ -191,12 +191,12 @@ func (x index) facts(intent *Intent) Facts {
 	}
 	for _, pv := range x.pvsByKey[id.Key()] {
 		if id.Same(pv.id) {
-			f.Holders = append(f.Holders, pv.PV)
+			f.PVs = append(f.PVs, pv.PV)
 		}
 	}
 	for _, other := range x.intentsByKey[id.Key()] {
 		if other != intent && id.Same(pvspec.ID(&other.Spec)) {
-			f.Others = append(f.Others, other)
+			f.OtherIntents = append(f.OtherIntents, other)
 		}
 	}
 	return f

@@ -43,7 +43,7 @@ const (
 // StageOf works out an intent's stage. The CRD allows neither published nor discarded without a handle.
 func StageOf(intent *Intent) Stage {
 	spec := &intent.Spec
-	request := HasPlainName(intent) && spec.Origin == v1alpha1.OriginProvisioned
+	request := NamedAfterVolume(intent) && spec.Origin == v1alpha1.OriginProvisioned
 	switch {
 	case spec.Published != nil && spec.Discarded:
 		return StageDeletingPublished

@@ -41,9 +41,9 @@ func (s State) Unused() bool {
 // Age is how long the state has lasted, as far as anyone can tell.
 func (s State) Age(now time.Time) time.Duration { return max(now.Sub(cmp.Or(s.Since, now)), 0) }
 
-// Judge works out a volume's state. It relies on the intent's status only where the claim
+// Evaluate works out a volume's state. It relies on the intent's status only where the claim
 // and the PVs do not show that to be out of date, as it is when no sidecar runs.
-func (f Facts) Judge() State {
+func (f Facts) Evaluate() State {
 	s := f.phaseAndReason()
 	s.Data = f.data(s)
 	s.Exists = f.exists(s)
@@ -65,7 +65,7 @@ func (f Facts) Judge() State {
 func (f Facts) exists(s State) bool {
 	spec, stage := &f.Intent.Spec, f.Stage()
 	switch {
-	case f.ServedBy() != nil && !stage.Deleting():
+	case f.CurrentPV() != nil && !stage.Deleting():
 		return true
 	case spec.ProbablyDeleted || s.Reason == v1alpha1.ReasonPersistentVolumeGone:
 		return false // Another provisioner may have deleted the volume along with the PV.
@@ -87,7 +87,7 @@ func (f Facts) phaseAndReason() State {
 	if reported.Phase != v1alpha1.PhasePending {
 		reported.Since = cmp.Or(timeOf(status.PhaseChangedAt), created)
 	}
-	switch pv, claim := f.ServedBy(), f.ClaimState(); {
+	switch pv, claim := f.CurrentPV(), f.ClaimState(); {
 	case f.Intent.Unreadable != "":
 		return State{Phase: reported.Phase, Reason: v1alpha1.ReasonUnreadable, Since: reported.Since}
 	case pv != nil:
@@ -107,14 +107,14 @@ func (f Facts) phaseAndReason() State {
 	}
 }
 
-// ServedBy returns the PV that the intent follows or, if its status is behind, is about to.
-func (f Facts) ServedBy() *PV {
+// CurrentPV returns the PV that the intent follows or, if its status is behind, is about to.
+func (f Facts) CurrentPV() *PV {
 	spec, status := &f.Intent.Spec, &f.Intent.Status
 	if pv := f.PV(); pv != nil || status.Phase == v1alpha1.PhaseOrphaned || status.Phase == v1alpha1.PhaseRetained {
 		return pv
 	}
-	if len(f.Holders) > 0 {
-		return &f.Holders[0]
+	if len(f.PVs) > 0 {
+		return &f.PVs[0]
 	}
 	// The PV is written before the handle.
 	if pv := f.NamedPV; pv != nil && !pv.OtherDriver && f.Stage().AwaitsHandle() && spec.Claim != nil && pv.ClaimUID() == spec.Claim.UID {
@@ -128,7 +128,7 @@ func (f Facts) following(pv PV) Facts {
 	if !Follows(f.Intent, pv) {
 		f.Intent = new(*f.Intent)
 		f.Intent.Spec.Published = &v1alpha1.Publication{Name: pv.Name, UID: pv.UID}
-		f.Holders = append([]PV{pv}, f.Holders...)
+		f.PVs = append([]PV{pv}, f.PVs...)
 	}
 	return f
 }
@@ -165,11 +165,11 @@ func (f Facts) afterRelease(pv PV) (v1alpha1.Reason, time.Time) {
 		return v1alpha1.ReasonReclaimFailed, time.Time{}
 	case !pv.ReleasedUnderDelete():
 		return v1alpha1.ReasonReleased, time.Time{}
-	case spec.Hold || slices.ContainsFunc(f.Others, func(other *Intent) bool { return other.Spec.Hold }):
+	case spec.Hold || slices.ContainsFunc(f.OtherIntents, func(other *Intent) bool { return other.Spec.Hold }):
 		return v1alpha1.ReasonReleasedOnHold, time.Time{}
 	case f.Delay().Invalid:
 		return v1alpha1.ReasonInvalidDeletionDelay, time.Time{}
-	case f.HeldAfterWait():
+	case f.HeldAsSharedData():
 		return v1alpha1.ReasonSharedData, time.Time{}
 	case f.Now.Before(at):
 		return v1alpha1.ReasonDeletionDelayed, at

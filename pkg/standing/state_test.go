@@ -45,8 +45,8 @@ func ordered(order ledgerv1.Order) func(*standing.Intent) {
 
 // judge sees one intent, beside a claim called shop/waits that has no volume.
 func judge(in *standing.Intent) standing.State {
-	claim := &standing.NamedClaim{Key: types.NamespacedName{Namespace: "shop", Name: "waits"}, Claim: standing.Claim{UID: "1"}}
-	return slices.Collect(standing.Snapshot{Now: now, Intents: []*standing.Intent{in}, Claims: []*standing.NamedClaim{claim}}.Volumes())[0].State
+	claim := &standing.ClaimSummary{Key: types.NamespacedName{Namespace: "shop", Name: "waits"}, Claim: standing.Claim{UID: "1"}}
+	return slices.Collect(standing.Snapshot{Now: now, Intents: []*standing.Intent{in}, Claims: []*standing.ClaimSummary{claim}}.Volumes())[0].State
 }
 
 func TestOnlyAVolumeWhoseWholeLifeWasSeenIsSaidToHoldNoData(t *testing.T) {
@@ -154,7 +154,7 @@ func TestStateOfAVolumeWithAPV(t *testing.T) {
 		"with no time of release":    {withPV(retain, changed(nil)), ledgerv1.ReasonReleased, 0, false},
 		"delayed":                    {withPV(delay("2h")), ledgerv1.ReasonDeletionDelayed, time.Hour, false},
 		"its delay has just ended":   {withPV(delay("59m")), ledgerv1.ReasonDeleting, time.Hour, false},
-		"its delay is no duration":   {withPV(delay("a week")), ledgerv1.ReasonInvalidDeletionDelay, time.Hour, true},
+		"its delay is invalid":       {withPV(delay("a week")), ledgerv1.ReasonInvalidDeletionDelay, time.Hour, true},
 		"all are paused":             {withPV(pause("all")), ledgerv1.ReasonDeletionPaused, time.Hour, false},
 		"its driver is paused":       {withPV(pause("disk.example.com")), ledgerv1.ReasonDeletionPaused, time.Hour, false},
 		"another driver is paused":   {withPV(pause("other")), ledgerv1.ReasonReleasedNotDeleted, time.Hour, true},
@@ -223,7 +223,7 @@ func TestAClaimWaitsFromWhenItWasHandedToTheDriver(t *testing.T) {
 			ManagedFields:     []metav1.ManagedFieldsEntry{{Time: ago(time.Minute), FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + provisioner + `":{}}}}`)}},
 		}}
 		c.edit(claim)
-		got := standing.Snapshot{Classes: []*storagev1.StorageClass{late}, Claims: []*standing.NamedClaim{standing.NameClaim(claim)}}.WaitingClaims()
+		got := standing.Snapshot{Classes: []*storagev1.StorageClass{late}, Claims: []*standing.ClaimSummary{standing.SummarizeClaim(claim)}}.WaitingClaims()
 		if (len(got) == 1) != c.waits || c.waits && !got[0].Request.Since.Equal(ago(time.Minute).Time) {
 			t.Errorf("%s: got %+v", name, got)
 		}

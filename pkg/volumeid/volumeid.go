@@ -43,10 +43,10 @@ func (id ID) Same(other ID) bool {
 	return id.InTree || other.InTree || location == "" || otherLocation == "" || strings.EqualFold(location, otherLocation)
 }
 
-// AnswersTo reports whether a person who types name may mean this volume: by any
+// MatchesName reports whether a person who types name may mean this volume: by any
 // spelling of its handle, or by the short ID that a cloud's console and bill show.
 // It is for searching. A short ID can be that of several volumes.
-func (id ID) AnswersTo(name string) bool {
+func (id ID) MatchesName(name string) bool {
 	if id.Same(ID{Driver: id.Driver, Handle: name}) {
 		return true
 	}

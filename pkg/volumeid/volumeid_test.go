@@ -86,7 +86,7 @@ func TestIDsInPathsMatchTheWordsOfAHandle(t *testing.T) {
 	}
 }
 
-func TestAVolumeAnswersToItsShortID(t *testing.T) {
+func TestAVolumeMatchesItsShortID(t *testing.T) {
 	for _, c := range []struct {
 		driver, handle, name string
 		want                 bool
@@ -102,8 +102,8 @@ func TestAVolumeAnswersToItsShortID(t *testing.T) {
 		{"other", "pool/vol-1", "VOL-1", false},
 		{"other", "pool/", "", false},
 	} {
-		if got := (volumeid.ID{Driver: c.driver, Handle: c.handle}).AnswersTo(c.name); got != c.want {
-			t.Errorf("%s of %s answers to %q: got %t", c.handle, c.driver, c.name, got)
+		if got := (volumeid.ID{Driver: c.driver, Handle: c.handle}).MatchesName(c.name); got != c.want {
+			t.Errorf("%s of %s matches %q: got %t", c.handle, c.driver, c.name, got)
 		}
 	}
 }

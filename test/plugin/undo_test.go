@@ -168,7 +168,7 @@ func TestAPauseKeepsOrphansAndOrders(t *testing.T) {
 	orphan := o.orphan("lost", ledgerv1.ReasonDeletionPaused)
 	o.run("delete", retained.Name, "--yes").want(1, "deletions are paused; the order stays")
 	o.ofDriver("pause").want(0, orphan.Name, retained.Name)
-	o.ofDriver("status").want(0, "PAUSED for "+o.DriverName, "goes on resume")
+	o.ofDriver("status").want(0, "PAUSED for "+o.DriverName, "deleted after resume")
 	o.ofDriver("resume", "--dry-run").want(0, "would delete 2 volumes")
 
 	more := func() { o.waiting("late", ledgerv1.ReasonDeletionPaused) }

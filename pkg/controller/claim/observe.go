@@ -50,7 +50,7 @@ func (r reconciler) observe(claim *corev1.PersistentVolumeClaim, class *storagev
 
 	name := r.Builder.VolumeName(claim.UID)
 	switch named := r.Ledger.Cached(name); {
-	case slices.ContainsFunc(r.intentsOf(claim), standing.HasPlainName):
+	case slices.ContainsFunc(r.intentsOf(claim), standing.NamedAfterVolume):
 		view.HasIntentOrPV = true // Its name is another if the naming flags have changed since.
 	case named == nil:
 		view.HasIntentOrPV = r.Cluster.Volume(name) != nil || r.Cluster.Reserved(claim.UID)

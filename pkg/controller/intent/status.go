@@ -34,7 +34,7 @@ func (p *pass) writeStatus(ctx context.Context, status *v1alpha1.IntentStatus) e
 	if status.Reason.Held() {
 		p.Events.Warning(stored, events.OrphanHeld, status.Message)
 	}
-	if p.view.ClaimWaits() && (status.Reason.Held() || status.Reason == v1alpha1.ReasonNameTaken || status.Reason == v1alpha1.ReasonClassMissing) && standing.HasPlainName(stored) {
+	if p.view.ClaimWaits() && (status.Reason.Held() || status.Reason == v1alpha1.ReasonNameTaken || status.Reason == v1alpha1.ReasonClassMissing) && standing.NamedAfterVolume(stored) {
 		p.Events.Warning(events.ClaimOf(&stored.Spec), events.ProvisioningFailed, "Waiting for an operator: "+status.Message)
 	}
 	return nil

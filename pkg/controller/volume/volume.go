@@ -50,7 +50,7 @@ func (r *reconciler) watches(mgr manager.Manager) []source.Source {
 		r.WatchDelays(mgr, ofPV),
 		controller.Watch(mgr, &standing.Intent{}, func(intent *standing.Intent) []reconcile.Request {
 			requests := []reconcile.Request{controller.Named(intent.Name)}
-			for _, pv := range r.Cluster.Holders(pvspec.ID(&intent.Spec)) {
+			for _, pv := range r.Cluster.WithHandle(pvspec.ID(&intent.Spec)) {
 				requests = append(requests, controller.Named(pv.Name))
 			}
 			return requests

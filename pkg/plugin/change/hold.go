@@ -85,14 +85,14 @@ func planRelease(v volumes.Volume, _ *volumes.Cluster) (step, error) {
 		return step{}, fmt.Errorf("the sidecar holds it as %s, and `release` lifts only a hold set with `hold`; use `delete`, `restore` or `forget`", reason)
 	case !v.Spec.Hold:
 		return step{done: "it is not held"}, nil
-	case v.Facts.HeldAfterWait() && v.Spec.HeldAs == "":
+	case v.Facts.HeldAsSharedData() && v.Spec.HeldAs == "":
 		return step{}, errors.New("it may share data with another volume, and no sidecar has recorded that yet, so it would be deleted; try again once one runs")
 	}
 	var after string
 	switch open := standing.OpenOrder(v.Intent); {
 	case open != nil:
 		after = fmt.Sprintf("the open %s order is carried out", open.Action)
-	case v.AwaitsReclaim() && v.Facts.HeldAfterWait():
+	case v.AwaitsReclaim() && v.Facts.HeldAsSharedData():
 		after = "it stays held as SharedData until `delete` or `restore`"
 	case v.AwaitsReclaim() && (v.Facts.Paused || v.Facts.Delay() != ledgerv1.Delay{}):
 		after = fmt.Sprintf("the volume is DELETED with its data once no delay or pause keeps it, since PersistentVolume %s is Released under the policy Delete", v.PV.Name)

@@ -58,7 +58,7 @@ runs. These are the reasons, which the flag --reason of other commands takes too
 			if err != nil {
 				return err
 			}
-			list, err := cluster.Find(args[0], c.Namespace, volumeid.ID.AnswersTo)
+			list, err := cluster.Find(args[0], c.Namespace, volumeid.ID.MatchesName)
 			if err != nil {
 				// The deletion records only add detail to the error, so a failure to read them is ignored.
 				if deleted, _ := deletionsOf(cmd.Context(), c, args[0], c.Namespace); len(deleted) > 0 {

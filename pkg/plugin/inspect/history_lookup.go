@@ -52,7 +52,7 @@ func deletionTime(d *ledgerv1.VolumeDeletion) time.Time {
 // can be called pv.
 func refersTo(target, namespace string, d *ledgerv1.VolumeDeletion) bool {
 	spec := &d.Spec
-	if (volumeid.ID{Driver: spec.Driver, Handle: spec.VolumeHandle}).AnswersTo(target) {
+	if (volumeid.ID{Driver: spec.Driver, Handle: spec.VolumeHandle}).MatchesName(target) {
 		return true
 	}
 	prefix, name, qualified := strings.Cut(target, "/")

@@ -84,7 +84,7 @@ func (r *clusterReader) read(ctx context.Context) error {
 	}
 	var claimsErr error
 	if len(cluster.Intents) > 0 {
-		cluster.Claims, claimsErr = volumes.ListAs(ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, standing.NameClaim)
+		cluster.Claims, claimsErr = volumes.ListAs(ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, standing.SummarizeClaim)
 		if err := r.optional(claimsErr, "Claims", "a volume that is on its way to its claim is Recorded too"); err != nil {
 			return err
 		}

@@ -51,8 +51,8 @@ func (c *Client) Read(ctx context.Context) (cluster *Cluster, err error) {
 		return nil, err
 	}
 	core := c.Kube.CoreV1()
-	cluster.Claims, err = ListAs(ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, func(claim *corev1.PersistentVolumeClaim) *standing.NamedClaim {
-		named := standing.NameClaim(claim)
+	cluster.Claims, err = ListAs(ctx, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, func(claim *corev1.PersistentVolumeClaim) *standing.ClaimSummary {
+		named := standing.SummarizeClaim(claim)
 		cluster.ClaimsByName[named.Key] = trimClaim(claim)
 		return named
 	})

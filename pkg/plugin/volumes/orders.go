@@ -25,7 +25,7 @@ func (c *Cluster) CheckDelete(v Volume, handle string) error {
 		return fmt.Errorf("claim %s still names the volume, and a pod may be using it; `restore` gives it back, or delete the claim first", v.ClaimName())
 	case v.Spec.Hold:
 		return errors.New("an operator holds it; `release` it first")
-	case v.Facts.OrderCannotWait():
+	case v.Facts.PauseBlocksOrder():
 		return errors.New("deletions are paused, and by the time they resume, another volume may be sharing this one's data; order it after `resume`")
 	case !v.Released() && v.needsHandle() && cmp.Or(handle, v.OrderedHandle()) == "":
 		return fmt.Errorf("its handle is unknown, and asking the driver could name a volume that is in use; look for %q on the backend and pass --handle, or `forget` it", v.Spec.VolumeName)
@@ -50,7 +50,7 @@ func (v Volume) OrderedHandle() string {
 
 // CheckRetry says why a volume has no call that may be tried again.
 func (v Volume) CheckRetry() error {
-	switch doubt := v.Facts.Doubt(); {
+	switch doubt := v.Facts.DataHold(); {
 	case v.Reason == ledgerv1.ReasonNodeGone:
 		return fmt.Errorf("node %s is gone, and only its sidecar could make the call", v.Spec.Node)
 	case standing.OpenOrder(v.Intent) != nil:
@@ -152,8 +152,8 @@ func (c *Cluster) checkUnused(v Volume, handle string) error {
 	switch {
 	case v.Reason == ledgerv1.ReasonNodeGone:
 		return fmt.Errorf("node %s is gone, and only its sidecar could reach the volume; `explain` says how to delete the intent", v.Spec.Node)
-	case len(v.Facts.Holders) > 1:
-		return fmt.Errorf("PersistentVolumes %s and %s both name its volume; set the one that is not wanted to Retain, and delete it", v.Facts.Holders[0].Name, v.Facts.Holders[1].Name)
+	case len(v.Facts.PVs) > 1:
+		return fmt.Errorf("PersistentVolumes %s and %s both name its volume; set the one that is not wanted to Retain, and delete it", v.Facts.PVs[0].Name, v.Facts.PVs[1].Name)
 	case v.PV != nil && !v.Released():
 		return errors.New(explainPVInTheWay(v))
 	case v.Claimed():

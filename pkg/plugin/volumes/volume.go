@@ -25,9 +25,9 @@ type Volume struct {
 }
 
 func newVolume(volume *standing.Volume) Volume {
-	v := Volume{Intent: volume.Intent, State: &volume.State, Facts: &volume.Facts, PV: volume.ServedBy()}
-	if v.PV == nil && len(volume.Holders) > 0 {
-		v.PV = &volume.Holders[0]
+	v := Volume{Intent: volume.Intent, State: &volume.State, Facts: &volume.Facts, PV: volume.CurrentPV()}
+	if v.PV == nil && len(volume.PVs) > 0 {
+		v.PV = &volume.PVs[0]
 	}
 	return v
 }
