@@ -49,6 +49,12 @@ linters:
             - pkg: io
             - pkg: net
             - pkg: os
+        # What a class, an intent or a PV says does not depend on a volume's state.
+        facts-come-first:
+          list-mode: lax
+          files: ["**/pkg/{classpolicy,pvspec,scope}/**", "!$test"]
+          deny:
+            - pkg: github.com/volume-ledger/volume-ledger/pkg/standing
         # What reads and writes the API server knows neither the next step nor the driver.
         reads-do-not-decide:
           list-mode: lax

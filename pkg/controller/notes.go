@@ -49,7 +49,7 @@ func (n IntentNote) UnrecordedVolume() *v1alpha1.IntentSpec {
 	if n.Seen.OwnPV {
 		return nil
 	}
-	return n.Memory.Made
+	return n.Memory.UnstoredResult
 }
 
 // Intent returns the note on this very object, or an empty one.

@@ -20,8 +20,8 @@ const (
 // for yields to them, since it would compete with them at the API server.
 type Traffic struct{ last atomic.Pointer[time.Time] }
 
-// Note records that a claim has just made progress.
-func (t *Traffic) Note() { t.last.Store(new(time.Now())) }
+// RecordProgress notes that a claim has just made progress.
+func (t *Traffic) RecordProgress() { t.last.Store(new(time.Now())) }
 
 // Yield waits until claims are quiet, or until maxYield after the latest of some times.
 func (t *Traffic) Yield(ctx context.Context, since ...time.Time) {

@@ -13,6 +13,7 @@
 //     show its listing command.
 //  3. Add a sample listing to testdata, and its expected verdicts to samples in backends_test.go.
 //  4. Add its list prices, if it has any, to prices.yaml, and its rows to the tables in docs/report.md.
+//  5. Run make generate, since the reference includes the help.
 //
 // A disk's ID must equal the volume handle of its PV. If it cannot, teach package volumeid
 // which forms mean the same volume.

@@ -96,7 +96,7 @@ func published(v *lifecycle.View) {
 func made(v *lifecycle.View) {
 	spec := v.Intent.Spec
 	spec.VolumeHandle = handle
-	v.Memory = lifecycle.Memory{Called: true, Made: &spec}
+	v.Memory = lifecycle.Memory{Called: true, UnstoredResult: &spec}
 }
 
 func recorded(d time.Duration) edit {

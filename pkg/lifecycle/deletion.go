@@ -17,7 +17,7 @@ func NextDeletion(facts standing.Facts) Step {
 	switch {
 	case reason == "" && spec.Node != v.Sidecar.Node:
 		return Step{Action: Wait}
-	case v.Recorded || v.Intent.Status.UnrecordedDeletion != nil:
+	case v.HasDeletionRecord || v.Intent.Status.UnrecordedDeletion != nil:
 		return v.confirmed(Step{Action: FinishDeletion})
 	case v.Stage().Deleting() && !v.Confirmed && spec.HeldAs != v1alpha1.ReasonDeletionUnconfirmed:
 		return Step{Action: Confirm} // It may have its record.

@@ -122,7 +122,7 @@ func TestReleasedPV(t *testing.T) {
 		{"a retained intent has the volume", sameHandle(follows(second, kept)), "RemovePVAndIntent"},
 		{"it has an intent that the cache lacks", all(func(v *lifecycle.View) { v.Intent.UID = "" }, sameHandle(follows())), "Wait"},
 
-		{"recorded", all(discarded, func(v *lifecycle.View) { v.Recorded = true }), "FinishDeletion"},
+		{"recorded", all(discarded, func(v *lifecycle.View) { v.HasDeletionRecord = true }), "FinishDeletion"},
 		{"marked, and the PV went with no record", all(discarded, func(v *lifecycle.View) { v.PVs = nil }), "WriteSpec DeletionUnconfirmed"},
 	})
 }

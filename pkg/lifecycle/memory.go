@@ -19,10 +19,10 @@ type Memory struct {
 	Called bool
 	// Prepared means that the secret was just read and the source is protected.
 	Prepared bool
-	// Edited means that the claim would now get a volume of another kind than was asked for.
-	Edited bool
-	// Made is the spec with a handle that the driver returned and that is not stored yet.
-	Made *v1alpha1.IntentSpec
+	// RequestOutdated means that the claim would now get a volume of another kind than was asked for.
+	RequestOutdated bool
+	// UnstoredResult is the spec with a handle that the driver returned and that is not stored yet.
+	UnstoredResult *v1alpha1.IntentSpec
 	// FailedTry is a failed try that the status does not show yet.
 	FailedTry *FailedTry
 	// Failures counts the tries in a row that failed.

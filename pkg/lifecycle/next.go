@@ -12,7 +12,7 @@ import (
 func Next(v View) Step {
 	spec := &v.Intent.Spec
 	switch {
-	case v.Memory.Made != nil:
+	case v.Memory.UnstoredResult != nil:
 		return v.storeResult()
 	case spec.Node != v.Sidecar.Node:
 		return v.ofOtherNode()
@@ -60,10 +60,10 @@ func (v View) beingDeleted() bool {
 
 // storeResult makes sure that a handle which only this process knows is stored.
 func (v View) storeResult() Step {
-	made, spec := v.Memory.Made, &v.Intent.Spec
+	made, spec := v.Memory.UnstoredResult, &v.Intent.Spec
 	switch {
 	case spec.VolumeHandle == made.VolumeHandle:
-		// The reply to that write was lost. Repeating it clears Memory.Made.
+		// The reply to that write was lost. Repeating it clears Memory.UnstoredResult.
 		return v.write("the handle is already stored", func(*v1alpha1.IntentSpec) {})
 	case v.Stage().HasHandle():
 		return Step{Action: RecordCopy, Spec: CopyOf(made), Why: "the intent has another handle"}
@@ -75,7 +75,7 @@ func (v View) storeResult() Step {
 		return Step{Action: WriteSpec, Spec: &published, Why: "published"}
 	case v.NamedPV == nil && v.ClaimWaits() && !standing.Unusable(made) && v.Memory.FailedTry == nil:
 		if v.Sidecar.Node != "" && v.Claim.SelectedNode != v.Sidecar.Node {
-			// The claim's new node may have set this intent copied.
+			// The claim's new node may have superseded this intent.
 			return v.confirmed(v.createPV(*made))
 		}
 		return v.createPV(*made)
@@ -103,7 +103,7 @@ func (v View) ofOtherNode() Step {
 		}
 	}
 	if spec.Origin == v1alpha1.OriginSuperseded && v.Intent.Status.Phase == v1alpha1.PhasePending {
-		return v.waitWith(v.held(v.Hold()))
+		return v.waitWith(v.held(v.HoldReason()))
 	}
 	if pv := v.NamedPV; pv != nil && isResultOf(*pv, v.Intent) && !pv.OtherNode && !pv.CreatedByLedger {
 		return v.supersede("another provisioner has served the claim on this node")

@@ -15,7 +15,7 @@ import (
 )
 
 func TestCallForWaitingClaim(t *testing.T) {
-	edited := func(v *lifecycle.View) { v.Memory.Edited = true }
+	edited := func(v *lifecycle.View) { v.Memory.RequestOutdated = true }
 	decide(t, lifecycle.Next, prepared, []decision{
 		{"first call needs no read", all(createdNothing, cached, recorded(0)), "Call"},
 		{"class recreated during the record", all(createdNothing, cached, recorded(0), class(func(c *classpolicy.Terms) { c.ClassUID = "new" })), "Close"},

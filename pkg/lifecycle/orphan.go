@@ -36,7 +36,7 @@ func (v View) orphaned() Step {
 
 // shownHold is the hold for the status. It counts an operator's too, which spec.heldAs does not repeat.
 func (v View) shownHold() v1alpha1.Reason {
-	if reason := v.Hold(); reason != "" || !v.Intent.Spec.Hold {
+	if reason := v.HoldReason(); reason != "" || !v.Intent.Spec.Hold {
 		return reason
 	}
 	return v1alpha1.ReasonPolicyHold
@@ -46,7 +46,7 @@ func (v View) shownHold() v1alpha1.Reason {
 // can leave a loss that looks recent without it.
 func (v View) recordClaimLoss() Step {
 	status := v.status(v1alpha1.PhaseOrphaned, v1alpha1.ReasonResolving, resolving)
-	if reason := v.Hold(); standing.MayHoldData(reason) {
+	if reason := v.HoldReason(); standing.MayHoldData(reason) {
 		status = v.held(reason)
 	}
 	status.ClaimLostAt = &metav1.MicroTime{Time: v.Now.Truncate(time.Microsecond)}

@@ -34,7 +34,7 @@ func (v View) pending() Step {
 		status.SourceIdle = v.sourceIdle()
 		return v.waitWith(status, v.Memory.RetryAt)
 	}
-	switch outdated := v.Class == nil || v.Memory.Edited; {
+	switch outdated := v.Class == nil || v.Memory.RequestOutdated; {
 	case v.Stage() == standing.StageCreated:
 		return v.confirmed(v.createPV(*spec))
 	case v.noVolumeCanExist() && (outdated || v.Class.ClassUID != spec.Class.UID):

@@ -141,7 +141,7 @@ func (s *story) settle(driverAnswers bool) {
 		case lifecycle.Wait, lifecycle.Postpone, lifecycle.Warn:
 			return
 		case lifecycle.WriteSpec:
-			s.Intent.Spec, s.Memory.Made = *step.Spec, nil
+			s.Intent.Spec, s.Memory.UnstoredResult = *step.Spec, nil
 		case lifecycle.Refuse:
 			s.Intent.Spec.Order = nil
 		case lifecycle.Prepare:

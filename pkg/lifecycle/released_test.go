@@ -113,7 +113,7 @@ func TestPause(t *testing.T) {
 		{"an order", all(published, retaining, noClaim, order(v1alpha1.ActionDelete)), "Wait"},
 		{"an order for a Released PV", all(its(kept), orderOnPV(v1alpha1.ActionDelete)), "Wait"},
 		{"a deletion that has failed", all(its(), discarded), "Postpone"},
-		{"one that the driver has confirmed", all(its(), discarded, func(v *lifecycle.View) { v.Recorded = true }), "FinishDeletion"},
+		{"one that the driver has confirmed", all(its(), discarded, func(v *lifecycle.View) { v.HasDeletionRecord = true }), "FinishDeletion"},
 	})
 }
 

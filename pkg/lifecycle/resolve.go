@@ -53,7 +53,7 @@ func (v View) resolve() Step {
 // can destroy a volume that holds data, so where one might, only an order to
 // delete allows it.
 func (v View) replayable() bool {
-	reason := v.Hold()
+	reason := v.HoldReason()
 	unused := !standing.MayHoldData(reason) && v.Intent.Spec.DataSharing == v1alpha1.DataSharingNever
 	return v.Stage().Open() && reason != v1alpha1.ReasonPersistentVolumeLost && (unused || standing.Ordered(v.Intent, v1alpha1.ActionDelete))
 }

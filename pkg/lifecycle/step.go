@@ -10,8 +10,8 @@ import (
 // Action is the kind of a step.
 type Action string
 
-// After any action but Wait and Close, the caller observes and asks again.
-// Each write to the intent, and its deletion, is conditional on the version in the view.
+// After any action but Wait and Close, the intent loop observes and asks again. Each write
+// to the intent is conditional on the version in the view, and so is closing it.
 const (
 	// Wait ends the reconcile: write Status, if set, and come back at Until, if set.
 	Wait Action = "Wait"
@@ -62,7 +62,7 @@ type Step struct {
 	Spec   *v1alpha1.IntentSpec
 	Status *v1alpha1.IntentStatus
 	Until  time.Time
-	// Why is for the log.
+	// Why explains the step in the log and, for a refusal, a wait or a kept volume, in an event.
 	Why string
 }
 
@@ -91,7 +91,7 @@ func (v View) newHold() (Step, bool) {
 	if !v.Stage().Open() {
 		return Step{}, false
 	}
-	reason, spec := v.Hold(), &v.Intent.Spec
+	reason, spec := v.HoldReason(), &v.Intent.Spec
 	if reason == spec.HeldAs || v.ClaimWaits() && !standing.MayHoldData(reason) && !standing.Unusable(spec) {
 		return Step{}, false
 	}

@@ -16,7 +16,7 @@ import (
 type View struct {
 	standing.Facts
 	Memory Memory
-	// Copies counts the other requests of this claim that were set copied.
+	// Copies counts this claim's other superseded requests.
 	Copies int
 }
 
@@ -24,8 +24,8 @@ type View struct {
 // the recorded one, or the one that an operator proposes.
 func Handle(intent *standing.Intent, memory Memory) string {
 	switch {
-	case memory.Made != nil:
-		return memory.Made.VolumeHandle
+	case memory.UnstoredResult != nil:
+		return memory.UnstoredResult.VolumeHandle
 	case !standing.StageOf(intent).HasHandle() && intent.Spec.Order != nil:
 		return intent.Spec.Order.VolumeHandle
 	default:

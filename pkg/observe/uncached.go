@@ -50,7 +50,7 @@ func (o *Observer) Live(ctx context.Context, intent *standing.Intent, handle str
 	}
 	f.OtherIntents = others(f.OtherIntents, intent, f.Sidecar.Node)
 	if f.Stage().Deleting() {
-		if f.Recorded, err = o.Ledger.HasDeletion(ctx, intent); err != nil {
+		if f.HasDeletionRecord, err = o.Ledger.HasDeletion(ctx, intent); err != nil {
 			return standing.Facts{}, err
 		}
 	}

@@ -43,8 +43,8 @@ type Facts struct {
 	MentionedBy string
 	// Attached means that a VolumeAttachment names the PV that the volume has or last had.
 	Attached bool
-	// Recorded means that the intent has its VolumeDeletion. It is set only in confirmed facts.
-	Recorded bool
+	// HasDeletionRecord means that the intent has its VolumeDeletion. It is set only in confirmed facts.
+	HasDeletionRecord bool
 	// Paused means that a DeletionPause covers the driver.
 	Paused bool
 	// NodeGone means that the intent's node does not exist. Only a Snapshot sets it.

@@ -11,7 +11,8 @@ import (
 //
 //   - an operator has ordered it;
 //   - its PersistentVolume is Released under the policy Delete, and its delay is over;
-//   - it is an orphan, and Hold finds no reason to keep it.
+//   - it is an orphan, and HoldReason finds no reason to keep it. An orphan never got its PV,
+//     because its claim was deleted first or because the driver returned it unusable.
 //
 // Any other volume is kept, and the reason is then empty. One that is due is still
 // not deleted during a pause, or while there is an Obstacle.
@@ -25,7 +26,7 @@ func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 		return v1alpha1.DeletionOrdered, f.Now
 	case pv != nil && pv.Reclaimable() && !f.Delay().Invalid && !f.HeldAsSharedData():
 		return v1alpha1.DeletionReleased, f.delayEnds()
-	case !mayGo || f.Hold() != "":
+	case !mayGo || f.HoldReason() != "":
 		return "", time.Time{}
 	case Unusable(spec):
 		// Its claim's next try has to wait for this, so there is no grace period.
@@ -38,12 +39,12 @@ func (f Facts) Due() (v1alpha1.DeletionReason, time.Time) {
 	}
 }
 
-// Hold is the proof that an orphan is safe to delete. It returns the reason of the
+// HoldReason is the proof that an orphan is safe to delete. It returns the reason of the
 // first thing that cannot be shown, the most serious first, or nothing if all can.
 //
 // A reason is stored in spec.heldAs when first seen, and counts from then on, so
 // only an operator ends a hold.
-func (f Facts) Hold() v1alpha1.Reason {
+func (f Facts) HoldReason() v1alpha1.Reason {
 	spec := &f.Intent.Spec
 	// The class counts as it was when the request was recorded, and as it is now.
 	then, now := classpolicy.Recorded(spec), f.classNow()

@@ -3,7 +3,7 @@ package standing
 import "github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 
 // Stage is how far an intent's volume has come, going by the stored intent alone. The spec
-// keeps that in several fields, so that the API server can refuse to take any of them back.
+// keeps that in several fields, so that the API server can guard each against being undone.
 // StageOf is the only code that combines them.
 //
 // A claim's request goes Requested, perhaps InDoubt, Created, Published, and at last

@@ -49,7 +49,7 @@ func (r reconciler) record(ctx context.Context, claim *corev1.PersistentVolumeCl
 			spec.HeldAs = earlier.Spec.HeldAs
 		}
 	}
-	// Reading the secret first spares the ledger an intent that could not be sent.
+	// Reading the secret first avoids storing an intent that could not be sent.
 	secret, err := request.ReadSecret(ctx, r.Client, spec.SecretRef)
 	if err != nil {
 		return err
@@ -57,14 +57,14 @@ func (r reconciler) record(ctx context.Context, claim *corev1.PersistentVolumeCl
 	name, id := r.Builder.VolumeName(claim.UID), ledger.NewWriteID()
 	r.Notes.MarkClaim(claim.UID)
 	r.Notes.HandOver(id, secret)
-	r.Traffic.Note()
+	r.Traffic.RecordProgress()
 
 	switch _, err := r.Ledger.RecordWithID(ctx, id, name, *spec); {
 	case err == nil:
 		klog.FromContext(ctx).V(2).Info("Recorded an intent", "intent", name)
 		return nil
 	case !apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("no volume is created until the ledger can be written: %w", err)
+		return fmt.Errorf("no volume is created until its intent can be stored: %w", err)
 	}
 	existing, err := r.Ledger.Live(ctx, name)
 	if err != nil || existing == nil {

@@ -19,7 +19,7 @@ func Setup(mgr manager.Manager, env *controller.Env) error {
 	return env.Add(mgr, controller.Loop{Name: "claims", Workers: env.Workers, FirstRetry: env.Backoff.Start, Owner: controller.InNamespace}, r,
 		controller.Watch(mgr, &corev1.PersistentVolumeClaim{}, func(claim *corev1.PersistentVolumeClaim) []reconcile.Request {
 			if r.waits(claim) {
-				r.Traffic.Note() // The controller manager is at work on our claims.
+				r.Traffic.RecordProgress() // The controller manager is at work on our claims.
 			}
 			return r.waiting(claim)
 		}),

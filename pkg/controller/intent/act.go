@@ -42,10 +42,10 @@ func (p *pass) act(ctx context.Context, step lifecycle.Step) error {
 	case lifecycle.Supersede:
 		return p.supersede(ctx, step.Spec)
 	case lifecycle.RecordCopy:
-		if err := p.recordCopyOf(ctx, p.Memory.Made); err != nil {
+		if err := p.recordCopyOf(ctx, p.Memory.UnstoredResult); err != nil {
 			return err
 		}
-		p.Memory.Made = nil
+		p.Memory.UnstoredResult = nil
 		return nil
 	case lifecycle.Close:
 		return p.close(ctx)
@@ -60,8 +60,8 @@ func (p *pass) write(ctx context.Context, spec *v1alpha1.IntentSpec) error {
 		return err
 	}
 	p.Latest = stored
-	if made := p.Memory.Made; made != nil && made.VolumeHandle == stored.Spec.VolumeHandle {
-		p.Memory.Made = nil
+	if made := p.Memory.UnstoredResult; made != nil && made.VolumeHandle == stored.Spec.VolumeHandle {
+		p.Memory.UnstoredResult = nil
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ const slowCall = time.Second
 // prepare checks that the request is still wanted, reads the secret and protects the source.
 func (p *pass) prepare(ctx context.Context) {
 	spec := &p.Latest.Spec
-	if p.Memory.Edited = p.view.ClaimWaits() && !p.Memory.CreatedNothing && p.edited(ctx); p.Memory.Edited {
+	if p.Memory.RequestOutdated = p.view.ClaimWaits() && !p.Memory.CreatedNothing && p.edited(ctx); p.Memory.RequestOutdated {
 		return
 	}
 	secret, err := request.ReadSecret(ctx, p.Client, spec.SecretRef)
@@ -86,7 +86,7 @@ func (p *pass) call(ctx context.Context) error {
 	}
 	made := *spec
 	made.VolumeHandle, made.Size, made.Volume = result.Handle, result.Size, result.Volume
-	p.Memory = lifecycle.Memory{Called: true, Made: &made}
+	p.Memory = lifecycle.Memory{Called: true, UnstoredResult: &made}
 	p.VolumeChanged(cluster.ClassName(spec), controller.Topology(&made))
 	klog.FromContext(ctx).V(2).Info("The driver has the volume", "handle", made.VolumeHandle)
 	if standing.Unusable(&made) && p.view.ClaimWaits() {

@@ -1,7 +1,7 @@
 // Package intent drives each intent to Bound, Orphaned or Retained.
 //
-// It is the only caller of CreateVolume and the only creator of PVs. It never
-// deletes a volume.
+// It is the only caller of CreateVolume, and creates every PV but the deleter's
+// temporary ones. It never deletes a volume.
 package intent
 
 import (

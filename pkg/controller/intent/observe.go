@@ -37,7 +37,7 @@ func (p *pass) confirm(ctx context.Context) error {
 	if errors.Is(err, observe.ErrGone) {
 		p.gone = true
 		if err = p.recordCopyOf(ctx, p.UnrecordedVolume()); err == nil {
-			p.Memory.Made = nil
+			p.Memory.UnstoredResult = nil
 		}
 		return err
 	} else if err != nil {

@@ -72,12 +72,12 @@ func (p *pass) save() {
 	if standing.StageOf(p.Latest).HadPV() {
 		// Should the intent ever be open again, etcd has been restored.
 		p.Secret, p.Seen = nil, standing.Seen{OwnPV: true}
-		if p.Latest == p.cached && p.Memory.Made == nil {
+		if p.Latest == p.cached && p.Memory.UnstoredResult == nil {
 			p.Notes.Intents.Delete(p.cached.Name)
 			return
 		}
 	}
 	// A secret read for a call that was then not made is read afresh for the next.
-	p.Memory.Prepared, p.Memory.Edited = false, false
+	p.Memory.Prepared, p.Memory.RequestOutdated = false, false
 	p.Notes.Intents.Set(p.cached.Name, p.IntentNote)
 }

@@ -25,7 +25,7 @@ func (p *pass) createPV(ctx context.Context, spec *v1alpha1.IntentSpec) {
 	switch {
 	case err == nil:
 		p.livePV, p.Seen.OwnPV = pv, true
-		p.Traffic.Note()
+		p.Traffic.RecordProgress()
 		p.Metrics.Provisioned(cluster.ClassName(spec), sourceKind(spec), time.Since(p.started))
 		klog.FromContext(ctx).V(1).Info("Provisioned", "claim", cluster.ClaimKey(spec), "handle", spec.VolumeHandle)
 		return

@@ -50,7 +50,7 @@ driver sent any secret that the sidecar may read.`,
   # Delete one orphan
   kubectl volumeledger delete pvc-0b1c5e0e-7d3a-4c59-9d55-3f6a1e2b8c47
 
-  # Delete a volume that you found on the backend, where the ledger never learnt its ID
+  # Delete a volume that you found on the backend, if the sidecar never learned its ID
   kubectl volumeledger delete pvc/data -n shop --handle vol-0a1b2c3d
 
   # See which held orphans of a week or more would be deleted

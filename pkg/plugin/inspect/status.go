@@ -47,7 +47,7 @@ These need attention: held volumes, unreadable intents, failing calls, a claim t
 that is a day old, a volume whose node is gone, and a lost claim or PersistentVolume that no sidecar
 has noticed. The help of explain lists the reasons.
 
-The ledger is deleted with its cluster, so run this with --exit-code before a teardown. The exit
+Intents are deleted with their cluster, so run this with --exit-code before a teardown. The exit
 status then says what would be left on the backend:
 
   0  nothing that was provisioned for this cluster or has an intent
