@@ -56,7 +56,7 @@ type Capacity struct {
 }
 
 // CreateVolume sends a request that package request has built. It returns a volume
-// that has a handle, or an error for Sort.
+// that has a handle, or an error.
 func (c *Client) CreateVolume(ctx context.Context, target Target, req *csi.CreateVolumeRequest) (Volume, error) {
 	ctx, done, err := c.begin(ctx, target)
 	if err != nil {

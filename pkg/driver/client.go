@@ -1,5 +1,5 @@
-// Package driver talks to a CSI driver and classifies its answers. Only this package and
-// package request use the types of the CSI specification.
+// Package driver talks to a CSI driver. Only this package and package request
+// use the types of the CSI specification.
 //
 // Every call has a deadline, at most one call is in flight for a volume name,
 // and no error that leaves this package contains a secret or unbounded text.

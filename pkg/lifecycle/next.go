@@ -130,9 +130,8 @@ func (v View) supersede(why string) Step {
 func CopyOf(spec *v1alpha1.IntentSpec) *v1alpha1.IntentSpec {
 	copied := *spec
 	copied.Order = nil
-	if copied.Published == nil {
-		copied.Origin = v1alpha1.OriginSuperseded
-		copied.InDoubt = copied.VolumeHandle == ""
+	if stage := standing.StageOf(&standing.Intent{Spec: copied}); !stage.HadPV() {
+		copied.Origin, copied.InDoubt = v1alpha1.OriginSuperseded, !stage.HasHandle()
 	}
 	return &copied
 }

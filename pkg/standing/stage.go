@@ -22,7 +22,7 @@ const (
 	StageUnusable Stage = "Unusable"
 )
 
-// The stages of an intent for which CreateVolume is never called.
+// The stages of an intent for which CreateVolume is not called, now or later.
 const (
 	// StageSuperseded is the copy of a request that was replaced before its handle was known.
 	StageSuperseded Stage = "Superseded"

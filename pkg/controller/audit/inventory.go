@@ -14,6 +14,7 @@ import (
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/cluster"
 	"github.com/volume-ledger/volume-ledger/pkg/pvspec"
+	"github.com/volume-ledger/volume-ledger/pkg/standing"
 	"github.com/volume-ledger/volume-ledger/pkg/volumeid"
 )
 
@@ -82,13 +83,13 @@ func (a *auditor) liveInventory(ctx context.Context) (*inventory, error) {
 
 func (all *inventory) addIntents(intents []v1alpha1.VolumeProvisioningIntent, inFlight func(volumeName string) bool) {
 	for i := range intents {
-		spec := &intents[i].Spec
-		if spec.VolumeHandle != "" {
+		spec, stage := &intents[i].Spec, standing.StageOf(&intents[i])
+		if stage.HasHandle() {
 			all.named.Insert(pvspec.ID(spec).Key())
 		} else if spec.Origin == v1alpha1.OriginProvisioned && intents[i].Status.Reason != v1alpha1.ReasonUnresolved {
 			all.unanswered = append(all.unanswered, unansweredRequest{spec.RecordedAt.Time, inFlight(spec.VolumeName)})
 		}
-		if spec.Origin == v1alpha1.OriginAudit && spec.Published == nil {
+		if spec.Origin == v1alpha1.OriginAudit && !stage.HadPV() {
 			all.untracked++
 			if spec.Node == all.node {
 				all.untrackedHere++
