@@ -38,6 +38,13 @@ func (w world) wantCallsOnlyFor(h harness.Host, claims ...*corev1.PersistentVolu
 	}
 }
 
+// newQuietWorld has a cluster of its own, for tests that call waitIdle. On the shared one, the wait can last until the other tests end.
+func newQuietWorld(t *testing.T) world {
+	t.Helper()
+	t.Parallel()
+	return world{harness.StartCluster(t, harness.Options{}).NewWorld(t), t}
+}
+
 // waitIdle returns once a sidecar has queued no work and asked the API server nothing for a while.
 func (w world) waitIdle(sidecar *harness.Sidecar) {
 	w.t.Helper()
@@ -60,7 +67,7 @@ func (w world) plugin(args ...string) string {
 }
 
 func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
-	w := newWorld(t)
+	w := newQuietWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()
 	onA, pv := w.Claim("on-a", class).On(a.Node).Bind()
@@ -87,7 +94,7 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 }
 
 func TestClaimMovesOnFromADeadNode(t *testing.T) {
-	w := newWorld(t)
+	w := newQuietWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	claim, _ := a.Sidecar.DieCreating(w.Claim("data", w.Class("local").WaitForConsumer().Create()).On(a.Node))
 
@@ -112,7 +119,7 @@ func TestClaimMovesOnFromADeadNode(t *testing.T) {
 }
 
 func TestRemovedNodesIntentsAreVisibleCheapAndCanBeForgotten(t *testing.T) {
-	w := newWorld(t)
+	w := newQuietWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
 	class := w.Class("local").WaitForConsumer().Create()
 	used, pv := w.Claim("used", class).On(a.Node).Bind()
