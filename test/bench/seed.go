@@ -19,7 +19,7 @@ func (r *run) seedBound(n int) {
 	claims := r.createClaims(n, r.plain)
 	r.inParallel(n, func(ctx context.Context, i int) error {
 		name := harness.VolumeName(claims[i])
-		volume, err := r.Driver.PlantVolume(sampledriver.Volume{Name: name})
+		volume, err := r.Driver.InsertVolume(sampledriver.Volume{Name: name})
 		if err != nil {
 			return err
 		}

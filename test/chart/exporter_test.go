@@ -78,7 +78,7 @@ func TestAnOrphanShowsWithNoSidecarRunning(t *testing.T) {
 		return fmt.Sprintf(`class=%q,driver="DRIVER",held="%t",phase=%q,reason=%q}`, class.Name, held, phase, reason)
 	}
 
-	claim, _ := sidecar.DieCreating(w.Claim("data", class).Size("1Ki"))
+	claim, _ := sidecar.KillDuringCreate(w.Claim("data", class).Size("1Ki"))
 	e.waitFor("intents{" + labels(false, "Pending", "") + " 1")
 
 	w.DeleteAndWait(claim)

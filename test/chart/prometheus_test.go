@@ -69,7 +69,7 @@ func TestAnOverdueOrphanFiresAnAlertThatClearsWithTheCleanup(t *testing.T) {
 	rules := renderRuleFile(t, "prometheusRule: {enabled: true, overrides: {VolumeIntentOrphaned: {for: 1s}}}")
 	p := startPrometheus(t, w, rules, e.address)
 
-	claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("fast").Create()))
+	claim, _ := sidecar.KillDuringCreate(w.Claim("data", w.Class("fast").Create()))
 	w.DeleteAndWait(claim)
 	sidecar = sidecar.Restart()
 	orphan := w.WaitReason(claim, ledgerv1.ReasonGracePeriod)

@@ -68,7 +68,7 @@ func TestAnUnreadableIntentIsNamedAndStopsNothingElse(t *testing.T) {
 	lostClaim, lostVolume := sidecar.LeakVolume(w.Claim("lost", class))
 	sidecar = w.StartSidecar("--orphan-grace-period=1h")
 	orphan := w.WaitIntentWhere(lostClaim, "is due for deletion", func(in *harness.Intent) bool { return in.Status.Reason == ledgerv1.ReasonGracePeriod })
-	waitingClaim, waitingVolume := sidecar.DieCreating(w.Claim("waiting", class))
+	waitingClaim, waitingVolume := sidecar.KillDuringCreate(w.Claim("waiting", class))
 	pending := w.WaitIntent(waitingClaim, ledgerv1.PhasePending)
 	calls := len(w.Driver.Calls(sampledriver.CreateVolume, pending.Name))
 

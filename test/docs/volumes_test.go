@@ -197,7 +197,7 @@ func dealWithOrphans(r *reader) {
 // releasedVolume makes a volume with data whose claim was deleted some time ago under the policy Retain, and returns its ID.
 func (r *reader) releasedVolume(namespace, claim string, age time.Duration) string {
 	r.t.Helper()
-	volume, err := r.Driver.PlantVolume(sampledriver.Volume{})
+	volume, err := r.Driver.InsertVolume(sampledriver.Volume{})
 	must(r.t, err)
 	r.Driver.Fill(volume.ID)
 	pv := r.CreateStaticPV(claim, volume.ID, func(pv *corev1.PersistentVolume) {

@@ -1,7 +1,7 @@
 // Package dropin_test checks that the sidecar can take csi-provisioner's place, and give it back,
 // with each of that program's features kept under the ledger's promises.
 //
-// A test that needs another project's binary skips without it; see docs/compatibility.md.
+// A test that needs another project's binary skips without it; see CONTRIBUTING.md.
 package dropin_test
 
 import (

@@ -26,7 +26,7 @@ func TestUpstreamDeletesTheVolumesThatWeMade(t *testing.T) {
 	snapshot, _ := w.CreateSnapshot("snapshot", source)
 	restore, _ := w.Claim("restore", class).RestoreOf(snapshot).Bind()
 	w.WaitFinalizer(source, ledgerv1.SourceFinalizer, false)
-	halfDone, _ := ours.DieCreating(w.Claim("half-done", class))
+	halfDone, _ := ours.KillDuringCreate(w.Claim("half-done", class))
 
 	theirs := w.StartSidecarWith(harness.SidecarOptions{Binary: binary})
 	w.WaitBound(halfDone)
@@ -72,7 +72,7 @@ func TestWeLeaveOnlyFinalizersThatUpstreamRemovesExceptForACloneInFlight(t *test
 	clone, _ := w.clone("clone").Bind()
 	restore, _ := w.claim("restore").RestoreOf(snapshot).Bind()
 	w.WaitFinalizer(w.source, ledgerv1.SourceFinalizer, false)
-	inFlight, _ := w.sidecar.DieCreating(w.claim("in-flight").CloneOf(clone))
+	inFlight, _ := w.sidecar.KillDuringCreate(w.claim("in-flight").CloneOf(clone))
 
 	objects := []client.Object{w.source, snapshot, clone, restore, inFlight}
 	for _, pv := range w.PVs() {
@@ -108,7 +108,7 @@ func TestComingBackKeepsWhatTheOtherProvisionerBoundOrRetained(t *testing.T) {
 		ours := w.StartSidecar()
 		dropped, droppedPV := w.Claim("dropped", class).Bind()
 		w.WaitIntent(dropped, ledgerv1.PhaseBound)
-		released, _ := ours.DieCreating(w.Claim("released", class))
+		released, _ := ours.KillDuringCreate(w.Claim("released", class))
 
 		other.start(false)
 		releasedPV := other.serve(released)
@@ -139,7 +139,7 @@ func TestComingBackHoldsAVolumeWhoseWholeLifeWeMissed(t *testing.T) {
 			withEachOtherProvisioner(t, func(w world, other otherProvisioner) {
 				class := w.Class("standard").Create()
 				ours := w.StartSidecar(electionFlags(elected)...)
-				claim, _ := ours.DieCreating(w.Claim("data", class))
+				claim, _ := ours.KillDuringCreate(w.Claim("data", class))
 
 				other.start(elected)
 				pv := other.serve(claim)

@@ -75,7 +75,7 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 	w.Want(w.WaitIntent(onA, ledgerv1.PhaseBound).Spec.Node == a.Node.Name, "the intent does not name its node")
 
 	// While a's sidecar is down it has an orphan, a Released PV and a waiting claim.
-	lost, _ := a.Sidecar.DieCreating(w.Claim("lost", class).On(a.Node))
+	lost, _ := a.Sidecar.KillDuringCreate(w.Claim("lost", class).On(a.Node))
 	w.DeleteAndWait(lost, onA)
 	waiting := w.Claim("waiting", class).On(a.Node).Create()
 	onB, _ := w.Claim("on-b", class).On(b.Node).Bind()
@@ -96,7 +96,7 @@ func TestEachNodeCallsOnlyForItsOwnIntents(t *testing.T) {
 func TestClaimMovesOnFromADeadNode(t *testing.T) {
 	w := newQuietWorld(t)
 	a, b := w.startHost("a"), w.startHost("b")
-	claim, _ := a.Sidecar.DieCreating(w.Claim("data", w.Class("local").WaitForConsumer().Create()).On(a.Node))
+	claim, _ := a.Sidecar.KillDuringCreate(w.Claim("data", w.Class("local").WaitForConsumer().Create()).On(a.Node))
 
 	w.SelectNode(claim, b.Node)
 	pv := w.WaitBound(claim)
@@ -124,7 +124,7 @@ func TestRemovedNodesIntentsAreVisibleCheapAndCanBeForgotten(t *testing.T) {
 	class := w.Class("local").WaitForConsumer().Create()
 	used, pv := w.Claim("used", class).On(a.Node).Bind()
 	w.WaitIntent(used, ledgerv1.PhaseBound)
-	lost, _ := a.Sidecar.DieCreating(w.Claim("lost", class).On(a.Node))
+	lost, _ := a.Sidecar.KillDuringCreate(w.Claim("lost", class).On(a.Node))
 	a.Driver.Kill()
 	w.RemoveNode(a.Node)
 	w.DeleteAndWait(used, lost)
@@ -150,7 +150,7 @@ func TestOtherNodesLeaveTheSourceOfARunningCloneProtected(t *testing.T) {
 	class := w.Class("local").WaitForConsumer().Create()
 	source, _ := w.Claim("source", class).On(a.Node).Bind()
 	b.Sidecar.WaitLog(started)
-	clone, _ := a.Sidecar.DieCreating(w.Claim("clone", class).CloneOf(source).On(a.Node))
+	clone, _ := a.Sidecar.KillDuringCreate(w.Claim("clone", class).CloneOf(source).On(a.Node))
 	w.Delete(source, clone)
 	w.WantFinalizerKept(source, ledgerv1.SourceFinalizer)
 

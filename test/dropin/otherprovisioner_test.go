@@ -68,7 +68,7 @@ func (u *upstream) serve(claim *corev1.PersistentVolumeClaim) *corev1.Persistent
 }
 
 func (u *upstream) crashWhileServing(claim harness.ClaimBuilder) *corev1.PersistentVolumeClaim {
-	stored, _ := u.sidecar.DieCreating(claim)
+	stored, _ := u.sidecar.KillDuringCreate(claim)
 	return stored
 }
 

@@ -67,7 +67,7 @@ func TestOrphanedRestoreIsDeletedSoThatItsSnapshotCanGo(t *testing.T) {
 	w := withSource(newWorld(t))
 	w.Driver.SetModes(sampledriver.Modes{KeepSnapshotsInUse: true})
 	snapshot, content := w.CreateSnapshot("snapshot", w.source)
-	restore, _ := w.sidecar.DieCreating(w.claim("restore").RestoreOf(snapshot))
+	restore, _ := w.sidecar.KillDuringCreate(w.claim("restore").RestoreOf(snapshot))
 	w.DeleteAndWait(restore, snapshot, content)
 	w.Want(w.Driver.RemoveSnapshot(*content.Status.SnapshotHandle) != nil, "the backend deleted a snapshot that is in use")
 
@@ -175,7 +175,7 @@ func TestNamespaceWithACloneInFlightGoesWithAllItsVolumes(t *testing.T) {
 func TestCloneWhoseSourceWasForcedAwayStaysOnTheLedger(t *testing.T) {
 	w := withSource(newWorld(t), "--orphan-resolve-timeout=3s")
 	w.Driver.SetModes(sampledriver.Modes{SourceFirst: true})
-	clone, _ := w.sidecar.DieCreating(w.clone("clone"))
+	clone, _ := w.sidecar.KillDuringCreate(w.clone("clone"))
 	w.Delete(clone, w.source)
 	w.StripFinalizers(w.source)
 	w.WaitGone(clone, w.source)

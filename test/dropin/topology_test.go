@@ -210,7 +210,7 @@ func TestIntentStoresFiveThousandSegmentsAndRefusesFarMore(t *testing.T) {
 		}).Create()
 	}
 	sidecar := w.StartSidecar("--timeout=5m")
-	claim, _ := sidecar.DieCreating(w.Claim("fits", allowing("fits", "europe-north1-a")))
+	claim, _ := sidecar.KillDuringCreate(w.Claim("fits", allowing("fits", "europe-north1-a")))
 
 	// The next process has only the stored intent to go by.
 	sidecar.Restart()

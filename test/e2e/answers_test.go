@@ -133,7 +133,7 @@ func TestRefusalDoesNotEndDoubt(t *testing.T) {
 	t.Run("after a crash", func(t *testing.T) {
 		t.Parallel()
 		w, sidecar := harness.Start(t)
-		claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("standard").Create()))
+		claim, _ := sidecar.KillDuringCreate(w.Claim("data", w.Class("standard").Create()))
 		refusal := refuseCreates(w)
 		sidecar.Restart()
 		wantDoubtToLast(t, w, claim, refusal)

@@ -126,7 +126,7 @@ func TestClassThatIsRecreatedWithOnlyAnotherPolicyDecides(t *testing.T) {
 
 func TestFlagsThatChangeWhileAClaimWaitsDecide(t *testing.T) {
 	s := startScenario(t, "--default-fstype=ext4")
-	claim, _ := s.sidecar.DieCreating(s.standardClaim("data"))
+	claim, _ := s.sidecar.KillDuringCreate(s.standardClaim("data"))
 	s.restart("--default-fstype=xfs")
 	if got := s.WaitBound(claim).Spec.CSI.FSType; got != "xfs" {
 		t.Errorf("the PV has the file system %q, want the new flag's", got)

@@ -34,7 +34,7 @@ func TestVolumeThatWasUsedDuringAShortRollbackIsHeld(t *testing.T) {
 	s := startScenario(t)
 	class := s.Class("standard").Create()
 	ordinary, unused, outage := s.Claim("ordinary", class).CreateStuck()
-	claim, volume := s.sidecar.DieCreating(s.Claim("data", class))
+	claim, volume := s.sidecar.KillDuringCreate(s.Claim("data", class))
 	outage.Release()
 
 	// What csi-provisioner does when it runs without --leader-election.

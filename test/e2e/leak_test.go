@@ -38,7 +38,7 @@ func TestCrashDuringCreateLeaksNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, sidecar := harness.Start(t)
-			claim, _ := sidecar.DieCreating(w.Claim("data", w.Class("standard").Parameter("type", "gold").Create()))
+			claim, _ := sidecar.KillDuringCreate(w.Claim("data", w.Class("standard").Parameter("type", "gold").Create()))
 			lose(w, claim)
 			w.WaitIntent(claim, ledgerv1.PhasePending)
 
@@ -52,7 +52,7 @@ func TestCrashDuringCreateLeaksNothing(t *testing.T) {
 func TestCrashDuringCreateEndsWithOneVolumeForAWaitingClaim(t *testing.T) {
 	t.Parallel()
 	w, sidecar := harness.Start(t)
-	claim, volume := sidecar.DieCreating(w.Claim("data", w.Class("standard").Create()))
+	claim, volume := sidecar.KillDuringCreate(w.Claim("data", w.Class("standard").Create()))
 	sidecar.Restart()
 	if got := w.WaitBound(claim).Spec.CSI.VolumeHandle; got != volume {
 		t.Errorf("the PV names %s, want the first call's volume %s", got, volume)

@@ -33,7 +33,7 @@ func withAndWithoutElection(t *testing.T, test func(t *testing.T, flags []string
 func TestSidecarThatRestartsInPlaceLeadsAtOnce(t *testing.T) {
 	withAndWithoutElection(t, func(t *testing.T, flags []string) {
 		s := startScenarioWith(t, sampledriver.Config{}, flags...)
-		claim, volume := s.sidecar.DieCreating(s.standardClaim("data"))
+		claim, volume := s.sidecar.KillDuringCreate(s.standardClaim("data"))
 		s.restart(flags...)
 		if got := s.WaitBound(claim).Spec.CSI.VolumeHandle; got != volume {
 			t.Errorf("the PV names %s, want the first call's volume %s", got, volume)

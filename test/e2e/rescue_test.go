@@ -50,7 +50,7 @@ func TestStuckClaimThatIsBoundByHandKeepsItsData(t *testing.T) {
 
 func TestClaimThatIsBoundByHandWhileTheSidecarIsDownKeepsItsData(t *testing.T) {
 	s := startScenario(t)
-	claim, volume := s.sidecar.DieCreating(s.standardClaim("data"))
+	claim, volume := s.sidecar.KillDuringCreate(s.standardClaim("data"))
 	s.rescue(claim, volume, hostPath("/mnt/rescued"))
 	s.Driver.SetModes(sampledriver.Modes{DestructiveReplay: true})
 	s.restart()

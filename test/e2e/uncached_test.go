@@ -286,7 +286,7 @@ func TestAnotherProvisionersPVInAnotherZoneLeavesOurVolumeOnTheLedger(t *testing
 	w := harness.New(t)
 	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}})
 	sidecar := w.StartSidecar()
-	claim, volume := sidecar.DieCreating(w.Claim("data", w.Class("standard").AllowedZones("a").Create()))
+	claim, volume := sidecar.KillDuringCreate(w.Claim("data", w.Class("standard").AllowedZones("a").Create()))
 	w.Driver.Fill(volume)
 	w.CreateStaticPV("theirs", addUnrecordedVolume(w), harness.ProvisionedBy(w.DriverName), func(pv *corev1.PersistentVolume) {
 		pv.Name = harness.VolumeName(claim)

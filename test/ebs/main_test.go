@@ -1,5 +1,5 @@
 // Package ebs_test runs the sidecar, and csi-provisioner, against the real AWS EBS CSI driver and an
-// emulated EC2. See docs/ebs.md.
+// emulated EC2. See docs/verification.md.
 //
 // Invariant: the driver and the AWS CLI can reach nothing but this package's own servers, and see
 // none of the user's AWS settings.

@@ -106,7 +106,7 @@ func (d *Driver) WaitVolumeOf(claim *corev1.PersistentVolumeClaim) (id string) {
 // AddVolume puts a volume on the backend with no CSI call. An empty ID, Name or Size is filled in.
 func (d *Driver) AddVolume(volume sampledriver.Volume) sampledriver.Volume {
 	d.world.t.Helper()
-	volume, err := d.PlantVolume(volume)
+	volume, err := d.InsertVolume(volume)
 	d.world.Must(err)
 	return volume
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/volume-ledger/volume-ledger/test/sampledriver"
 )
 
-// DieCreating stores the claim, and kills the sidecar after its driver has made the volume
+// KillDuringCreate stores the claim, and kills the sidecar after its driver has made the volume
 // and before the reply. It returns the claim and the volume's ID.
-func (s *Sidecar) DieCreating(b ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
+func (s *Sidecar) KillDuringCreate(b ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 	s.world.t.Helper()
 	driver := s.driver()
 	gate := driver.Hold(sampledriver.Gate{Method: sampledriver.CreateVolume, Stage: sampledriver.AfterEffect})
@@ -42,7 +42,7 @@ func (s *Sidecar) driver() *Driver {
 // LeakVolume leaves a filled volume whose claim is gone, and the sidecar dead. It returns the claim and the volume's ID.
 func (s *Sidecar) LeakVolume(b ClaimBuilder) (*corev1.PersistentVolumeClaim, string) {
 	s.world.t.Helper()
-	claim, volume := s.DieCreating(b)
+	claim, volume := s.KillDuringCreate(b)
 	s.driver().Fill(volume)
 	s.world.DeleteAndWait(claim)
 	return claim, volume

@@ -15,7 +15,7 @@ import (
 func (w *World) CreateSnapshot(name string, source *corev1.PersistentVolumeClaim) (*snapshotv1.VolumeSnapshot, *snapshotv1.VolumeSnapshotContent) {
 	w.t.Helper()
 	pv := w.WaitBound(source)
-	taken, err := w.Driver.PlantSnapshot(sampledriver.Snapshot{VolumeID: pv.Spec.CSI.VolumeHandle})
+	taken, err := w.Driver.InsertSnapshot(sampledriver.Snapshot{VolumeID: pv.Spec.CSI.VolumeHandle})
 	w.Must(err)
 	size := pv.Spec.Capacity.Storage().Value()
 

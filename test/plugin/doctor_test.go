@@ -91,7 +91,7 @@ func TestDoctorSaysForEachClassWhetherOrphansAreDeleted(t *testing.T) {
 	o.Class("kept").Retain().Create()
 	o.Class("careful").Annotate(ledgerv1.OrphanPolicyAnnotation, "Hold").Create()
 	folder := o.Class("folder").Parameter("path", "/team").Create()
-	claim, _ := o.sidecar.DieCreating(o.Claim("first", folder))
+	claim, _ := o.sidecar.KillDuringCreate(o.Claim("first", folder))
 	o.DeleteAndWait(claim)
 	o.sidecar = o.sidecar.Restart()
 	shared := o.WaitReason(claim, ledgerv1.ReasonSharedData)

@@ -60,7 +60,7 @@ func TestStatusIsRightWhileTheSidecarIsDown(t *testing.T) {
 	o := start(t)
 	o.retained("kept")
 	user, pv, _ := o.inUse("released")
-	claim, _ := o.sidecar.DieCreating(o.Claim("lost", o.class).Size("5Gi"))
+	claim, _ := o.sidecar.KillDuringCreate(o.Claim("lost", o.class).Size("5Gi"))
 	o.DeleteAndWait(claim, user)
 	o.WaitReleased(pv)
 	o.CreateStaticPV("foreign", "made-by-another", harness.ProvisionedBy(o.DriverName))

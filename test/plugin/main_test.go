@@ -51,7 +51,7 @@ func startWith(t *testing.T, driver sampledriver.Config, sidecarFlags ...string)
 // orphan deletes a claim while the sidecar is down, after the driver has created its volume.
 func (o *operator) orphan(name string, reason ledgerv1.Reason) *harness.Intent {
 	o.t.Helper()
-	claim, _ := o.sidecar.DieCreating(o.Claim(name, o.class))
+	claim, _ := o.sidecar.KillDuringCreate(o.Claim(name, o.class))
 	o.DeleteAndWait(claim)
 	o.sidecar = o.sidecar.Restart()
 	return o.WaitIntentWhere(claim, "is an orphan with a handle", func(in *harness.Intent) bool {

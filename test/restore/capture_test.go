@@ -140,7 +140,7 @@ func TestCaptureFixtures(t *testing.T) {
 	w.StartDriver(sampledriver.Config{Capabilities: sampledriver.Capabilities{Topology: true}, NodeTopology: map[string]string{w.ZoneKey(): "a"}})
 	sidecar = w.StartSidecarWith(harness.SidecarOptions{Flags: []string{"--node-deployment"}, Env: []string{"NODE_NAME=" + node.Name}})
 	class = w.Class("local").WaitForConsumer().Parameter("path", "${.pvc.name}").Create()
-	lost, _ := sidecar.DieCreating(claim("data"))
+	lost, _ := sidecar.KillDuringCreate(claim("data"))
 	w.DeleteAndWait(lost)
 	successor := claim("data").Create()
 	sidecar.Restart()

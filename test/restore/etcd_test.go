@@ -26,7 +26,7 @@ func TestEtcdRestoredFromASnapshot(t *testing.T) {
 	class := w.Class("more").Create()
 	regretted, regrettedPV := w.Claim("regretted", class).BindAndFill()
 	w.WaitIntent(regretted, ledgerv1.PhaseBound)
-	inFlight, inFlightVolume := sidecar.DieCreating(w.Claim("in-flight", class))
+	inFlight, inFlightVolume := sidecar.KillDuringCreate(w.Claim("in-flight", class))
 	backup, err := w.Cluster.BackUp(t.Context())
 	harness.Must(t, err)
 
@@ -63,7 +63,7 @@ func TestOrphanThatWasUsedAfterTheSnapshotSurvivesTheRestore(t *testing.T) {
 	w, sidecar := onOwnCluster(t, "--orphan-grace-period="+grace.String())
 	class := w.Class("standard").Create()
 	orphan := func(name string) *harness.Intent {
-		claim, _ := sidecar.DieCreating(w.Claim(name, class))
+		claim, _ := sidecar.KillDuringCreate(w.Claim(name, class))
 		w.DeleteAndWait(claim)
 		sidecar = sidecar.Restart()
 		return w.WaitReason(claim, ledgerv1.ReasonGracePeriod)

@@ -39,7 +39,7 @@ type volumeSet struct {
 func createVolumeSet(w *harness.World, sidecar *harness.Sidecar) (volumeSet, *harness.Sidecar) {
 	var e volumeSet
 	var volume string
-	e.held, volume = sidecar.DieCreating(w.Claim("held", w.Class("keep").Retain().Create()))
+	e.held, volume = sidecar.KillDuringCreate(w.Claim("held", w.Class("keep").Retain().Create()))
 	w.DeleteAndWait(e.held)
 	sidecar = sidecar.Restart()
 	w.WaitIntentWhere(e.held, "has its handle", func(intent *harness.Intent) bool { return intent.Spec.VolumeHandle == volume })

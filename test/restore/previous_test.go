@@ -151,7 +151,7 @@ func (l *oldInstall) leaveHoldsOfAnOutage() {
 	lost, imported := l.use("lost"), l.retained("imported")
 	l.keep(lost)
 	l.keep(imported)
-	stale, volume := l.sidecar.DieCreating(l.Claim("stale", l.class))
+	stale, volume := l.sidecar.KillDuringCreate(l.Claim("stale", l.class))
 	l.keepVolume(volume)
 
 	claim, pv := l.objectsOf(lost)

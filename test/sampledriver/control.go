@@ -112,9 +112,9 @@ func (d *Driver) ForgetNames() error { return send(d, "ForgetNames", server.None
 // behind a volume name is gone; see Modes.NeedsClaim.
 func (d *Driver) LoseClaim(volumeName string) error { return send(d, "LoseClaim", volumeName) }
 
-// PlantVolume adds a volume with no CSI call. An empty ID, Name or Size is filled in.
-func (d *Driver) PlantVolume(v Volume) (Volume, error) {
-	v, err := ask[Volume](context.Background(), d, "PlantVolume", v)
+// InsertVolume adds a volume with no CSI call. An empty ID, Name or Size is filled in.
+func (d *Driver) InsertVolume(v Volume) (Volume, error) {
+	v, err := ask[Volume](context.Background(), d, "InsertVolume", v)
 	if err != nil {
 		return Volume{}, err
 	}
@@ -124,10 +124,10 @@ func (d *Driver) PlantVolume(v Volume) (Volume, error) {
 // RemoveVolume destroys a volume with no CSI call.
 func (d *Driver) RemoveVolume(id string) error { return send(d, "RemoveVolume", id) }
 
-// PlantSnapshot adds a snapshot with no CSI call: of the volume VolumeID, or
+// InsertSnapshot adds a snapshot with no CSI call: of the volume VolumeID, or
 // else an empty one. An empty ID, Name or Size is filled in.
-func (d *Driver) PlantSnapshot(s Snapshot) (Snapshot, error) {
-	return ask[Snapshot](context.Background(), d, "PlantSnapshot", s)
+func (d *Driver) InsertSnapshot(s Snapshot) (Snapshot, error) {
+	return ask[Snapshot](context.Background(), d, "InsertSnapshot", s)
 }
 
 // RemoveSnapshot destroys a snapshot with no CSI call. It fails while

@@ -166,9 +166,9 @@ func TestForgetNamesAndLoseClaimLast(t *testing.T) {
 
 func TestClonesAndSnapshotsCopyData(t *testing.T) {
 	r := start(t, Config{Capabilities: everything})
-	source := must(r.PlantVolume(Volume{ID: "projects/p/disks/old"}))
+	source := must(r.InsertVolume(Volume{ID: "projects/p/disks/old"}))
 	check(r.WriteData(source.ID, []byte("monday")))
-	snapshot := must(r.PlantSnapshot(Snapshot{VolumeID: source.ID}))
+	snapshot := must(r.InsertSnapshot(Snapshot{VolumeID: source.ID}))
 	check(r.WriteData(source.ID, []byte("tuesday")))
 	clone := r.create(cloneRequest("clone", source.ID), codes.OK)
 	check(r.RemoveVolume(source.ID))

@@ -23,7 +23,7 @@ func TestMalformedReplies(t *testing.T) {
 	} {
 		t.Run(string(reply), func(t *testing.T) {
 			r := start(t, Config{Capabilities: everything, Backend: Backend{Modes: Modes{Reply: reply}}})
-			clone := cloneRequest("x", must(r.PlantVolume(Volume{})).ID)
+			clone := cloneRequest("x", must(r.InsertVolume(Volume{})).ID)
 			for _, call := range []string{"first call", "replay"} {
 				if v := must(r.csi.CreateVolume(r.ctx, clone)).GetVolume(); !malformed(v) {
 					t.Errorf("%s answered %.300v", call, v)
@@ -53,7 +53,7 @@ func TestMalformedErrors(t *testing.T) {
 
 func TestCallsNeedTheirCapability(t *testing.T) {
 	r := start(t, Config{})
-	r.create(cloneRequest("x", must(r.PlantVolume(Volume{})).ID), codes.InvalidArgument)
+	r.create(cloneRequest("x", must(r.InsertVolume(Volume{})).ID), codes.InvalidArgument)
 	if _, err := r.csi.ListVolumes(r.ctx, &csi.ListVolumesRequest{}); status.Code(err) != codes.Unimplemented {
 		t.Errorf("ListVolumes: %v", err)
 	}

@@ -186,7 +186,7 @@ func TestModes(t *testing.T) {
 			}
 		}},
 		"KeepSnapshotsInUse": {Modes{KeepSnapshotsInUse: true}, func(f *fixture, on bool) {
-			s, _, _ := f.PlantSnapshot(Snapshot{}, f.now)
+			s, _, _ := f.InsertSnapshot(Snapshot{}, f.now)
 			v := f.create(Request{Name: "x", Source: Source{SnapshotID: s.ID}}, codes.OK, 1)
 			if _, err := f.DeleteSnapshot(s.ID); status.Code(err) != pick(on, codes.FailedPrecondition, codes.OK) {
 				f.Fatalf("delete a snapshot in use: %v", err)

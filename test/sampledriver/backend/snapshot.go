@@ -15,12 +15,12 @@ func (b *Backend) CreateSnapshot(name, volumeID string, now time.Time) (Snapshot
 	if s, ok := b.snapshots[b.snapshotNames[name]]; ok && s.VolumeID == volumeID {
 		return s, nil, nil
 	}
-	return b.PlantSnapshot(Snapshot{Name: name, VolumeID: volumeID}, now)
+	return b.InsertSnapshot(Snapshot{Name: name, VolumeID: volumeID}, now)
 }
 
-// PlantSnapshot adds a snapshot: of the volume VolumeID, or else an empty one.
+// InsertSnapshot adds a snapshot: of the volume VolumeID, or else an empty one.
 // An empty ID, Name or Size is filled in.
-func (b *Backend) PlantSnapshot(s Snapshot, now time.Time) (Snapshot, []Change, error) {
+func (b *Backend) InsertSnapshot(s Snapshot, now time.Time) (Snapshot, []Change, error) {
 	if _, taken := b.snapshots[s.ID]; taken || b.snapshotNames[s.Name] != "" {
 		return Snapshot{}, nil, status.Errorf(codes.AlreadyExists, "another snapshot has the ID or the name of %q", s.Name)
 	}

@@ -89,8 +89,8 @@ func (c *Control) LoseClaim(name string, _ *None) error {
 	return c.s.change(0, func() ([]backend.Change, error) { return c.s.backend.LoseClaim(name), nil })
 }
 
-// PlantVolume calls the backend's Plant.
-func (c *Control) PlantVolume(v backend.Volume, planted *backend.Volume) error {
+// InsertVolume calls the backend's Plant.
+func (c *Control) InsertVolume(v backend.Volume, planted *backend.Volume) error {
 	return c.s.change(0, func() (changes []backend.Change, err error) {
 		*planted, changes, err = c.s.backend.Plant(v, time.Now())
 		return changes, err
@@ -102,10 +102,10 @@ func (c *Control) RemoveVolume(id string, _ *None) error {
 	return c.s.change(0, func() ([]backend.Change, error) { return c.s.backend.Remove(id) })
 }
 
-// PlantSnapshot calls the backend's PlantSnapshot.
-func (c *Control) PlantSnapshot(s backend.Snapshot, planted *backend.Snapshot) error {
+// InsertSnapshot calls the backend's InsertSnapshot.
+func (c *Control) InsertSnapshot(s backend.Snapshot, planted *backend.Snapshot) error {
 	return c.s.change(0, func() (changes []backend.Change, err error) {
-		*planted, changes, err = c.s.backend.PlantSnapshot(s, time.Now())
+		*planted, changes, err = c.s.backend.InsertSnapshot(s, time.Now())
 		return changes, err
 	})
 }
