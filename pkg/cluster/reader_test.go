@@ -164,7 +164,7 @@ func TestOtherProvisionerUntil(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		edit  func(*corev1.PersistentVolume)
-		rival bool
+		other bool
 	}{
 		"another provisioner's":     {func(*corev1.PersistentVolume) {}, true},
 		"theirs, which we patched":  {wrote(`{"f:metadata":{}}`), true},
@@ -176,7 +176,7 @@ func TestOtherProvisionerUntil(t *testing.T) {
 		pv.CreationTimestamp = metav1.NewTime(created)
 		c.edit(pv)
 		var want time.Time
-		if c.rival {
+		if c.other {
 			want = created.Add(time.Second) // The end of the second that the PV was made in.
 		}
 		if got := readerOf(t, ours, pv).OtherProvisionerUntil(func(pv string) bool { return pv == "recorded" }); !got.Equal(want) {

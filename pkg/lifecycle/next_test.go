@@ -26,7 +26,7 @@ func TestCallForWaitingClaim(t *testing.T) {
 		{"second call of the recorder reads uncached", all(createdNothing, called, cached, recorded(0)), "Confirm"},
 		{"doubt of another process ends certainty", all(createdNothing, inDoubt, cached, recorded(0)), "Confirm"},
 		{"backoff", all(inDoubt, backingOff), "Wait"},
-		{"mended class ends the backoff", all(inDoubt, backingOff, prepared, class(func(c *classpolicy.Terms) { c.ClassUID = "new" })), "Call"},
+		{"fixed class ends the backoff", all(inDoubt, backingOff, prepared, class(func(c *classpolicy.Terms) { c.ClassUID = "new" })), "Call"},
 		{"name has a provisioned PV", all(inDoubt, named()), "Publish"},
 		{"name has a static PV", all(inDoubt, named(static)), "WriteSpec StaticPersistentVolume"},
 		{"name has another driver's PV", all(inDoubt, named(otherDriver), heldAs(v1alpha1.ReasonStaticPersistentVolume)), "Wait Pending NameTaken"},
@@ -88,7 +88,7 @@ func TestLosingTheClaim(t *testing.T) {
 		{"bound elsewhere", boundTo("another"), "WriteSpec ClaimBoundElsewhere"},
 		{"bound to another volume of the name", all(handled, boundTo(name), named(otherVolume)), "WriteSpec ClaimBoundElsewhere"},
 		{"unattended for long", recorded(2 * time.Hour), "WriteSpec Stale"},
-		{"rival provisioner", func(v *lifecycle.View) { v.Sidecar.AtStart.OtherProvisionerUntil = now }, "WriteSpec Stale"},
+		{"other provisioner", func(v *lifecycle.View) { v.Sidecar.AtStart.OtherProvisionerUntil = now }, "WriteSpec Stale"},
 		{"seen by this process", all(recorded(2*time.Hour), func(v *lifecycle.View) { v.Seen.ClaimWaiting = true }), "WriteStatus Orphaned Resolving"},
 		{"tried of late", all(recorded(2*time.Hour), func(v *lifecycle.View) {
 			v.Intent.Status.LastError = &v1alpha1.Failure{Time: metav1.NewTime(now)}

@@ -77,7 +77,7 @@ type Modes struct {
 	// are expanded. It is "vol-{unique}" if empty.
 	IDFormat string
 	// ImportID makes every create return the volume with that ID, such as a
-	// planted one, or answer NotFound.
+	// inserted one, or answer NotFound.
 	ImportID string
 	// DeleteReadsPV makes a delete depend on the PersistentVolume that has the
 	// volume's name. The backend has no cluster: whoever drives it looks.

@@ -171,7 +171,7 @@ func TestModes(t *testing.T) {
 			}
 		}},
 		"ImportID": {Modes{ImportID: "old"}, func(f *fixture, on bool) {
-			_, _, _ = f.Plant(Volume{ID: "old"}, f.now)
+			_, _, _ = f.Insert(Volume{ID: "old"}, f.now)
 			if v := f.create(x, codes.OK, pick(on, 1, 2)); (v.ID == "old") != on {
 				f.Errorf("the ID is %q", v.ID)
 			}

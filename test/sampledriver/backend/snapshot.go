@@ -30,7 +30,7 @@ func (b *Backend) InsertSnapshot(s Snapshot, now time.Time) (Snapshot, []Change,
 	}
 	s.Folder, s.Serial = b.nextID("snap")
 	s.ID = cmp.Or(s.ID, s.Folder)
-	s.Name = cmp.Or(s.Name, "planted-"+s.Folder)
+	s.Name = cmp.Or(s.Name, "inserted-"+s.Folder)
 	s.Size = cmp.Or(s.Size, size, DefaultSize)
 	s.Created = now
 	return s, b.commit(Change{Kind: SnapshotCreated, Snapshot: &s}), nil

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Plant adds a volume as if someone else had made it, whatever the modes and
+// Insert adds a volume as if someone else had made it, whatever the modes and
 // the capacity. An empty ID, Name or Size is filled in.
-func (b *Backend) Plant(v Volume, now time.Time) (Volume, []Change, error) {
+func (b *Backend) Insert(v Volume, now time.Time) (Volume, []Change, error) {
 	if _, taken := b.volumes[v.ID]; taken {
 		return Volume{}, nil, status.Errorf(codes.AlreadyExists, "volume %q exists", v.ID)
 	}
@@ -20,7 +20,7 @@ func (b *Backend) Plant(v Volume, now time.Time) (Volume, []Change, error) {
 	}
 	v.Folder, v.Serial = b.nextID("vol")
 	v.ID = cmp.Or(v.ID, v.Folder)
-	v.Name = cmp.Or(v.Name, "planted-"+v.Folder)
+	v.Name = cmp.Or(v.Name, "inserted-"+v.Folder)
 	v.Size = cmp.Or(v.Size, DefaultSize)
 	v.AskedSize, v.AskedSource, v.Created = v.Size, v.Source, now
 	return v, b.commit(Change{Kind: VolumeCreated, Volume: &v}), nil

@@ -89,10 +89,10 @@ func (c *Control) LoseClaim(name string, _ *None) error {
 	return c.s.change(0, func() ([]backend.Change, error) { return c.s.backend.LoseClaim(name), nil })
 }
 
-// InsertVolume calls the backend's Plant.
-func (c *Control) InsertVolume(v backend.Volume, planted *backend.Volume) error {
+// InsertVolume calls the backend's Insert.
+func (c *Control) InsertVolume(v backend.Volume, inserted *backend.Volume) error {
 	return c.s.change(0, func() (changes []backend.Change, err error) {
-		*planted, changes, err = c.s.backend.Plant(v, time.Now())
+		*inserted, changes, err = c.s.backend.Insert(v, time.Now())
 		return changes, err
 	})
 }
@@ -103,9 +103,9 @@ func (c *Control) RemoveVolume(id string, _ *None) error {
 }
 
 // InsertSnapshot calls the backend's InsertSnapshot.
-func (c *Control) InsertSnapshot(s backend.Snapshot, planted *backend.Snapshot) error {
+func (c *Control) InsertSnapshot(s backend.Snapshot, inserted *backend.Snapshot) error {
 	return c.s.change(0, func() (changes []backend.Change, err error) {
-		*planted, changes, err = c.s.backend.InsertSnapshot(s, time.Now())
+		*inserted, changes, err = c.s.backend.InsertSnapshot(s, time.Now())
 		return changes, err
 	})
 }
