@@ -76,7 +76,7 @@ type Modes struct {
 	// IDFormat is the ID of a new volume, in which {unique}, {name} and {zone}
 	// are expanded. It is "vol-{unique}" if empty.
 	IDFormat string
-	// ImportID makes every create return the volume with that ID, such as a
+	// ImportID makes every create return the volume with that ID, such as an
 	// inserted one, or answer NotFound.
 	ImportID string
 	// DeleteReadsPV makes a delete depend on the PersistentVolume that has the
