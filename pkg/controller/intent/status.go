@@ -18,7 +18,7 @@ func (p *pass) writeStatus(ctx context.Context, status *v1alpha1.IntentStatus) e
 		return nil
 	}
 	before := p.Latest.Status
-	if status.Phase == v1alpha1.PhaseBound && before.Phase == v1alpha1.PhasePending {
+	if status.Phase == v1alpha1.PhaseBound && lifecycle.StatusIsBehindPV(p.Latest) {
 		return nil // Package bound writes this one.
 	}
 	stored, err := p.Ledger.WriteStatus(ctx, p.Latest, status)
