@@ -38,6 +38,8 @@ func (e *Env) Add(mgr manager.Manager, loop Loop, r reconcile.Reconciler, watche
 			return workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[request]{DelayingQueue: delays})
 		},
 		Reconciler: reconcile.Func(func(ctx context.Context, req request) (reconcile.Result, error) {
+			// The first call scans the intents and PVs that are there at start-up. No loop may change them before.
+			e.Observer.Sidecar()
 			return r.Reconcile(fair.WithCaller(ctx, loop.Name+"/"+loop.Owner(req).Namespace), req)
 		}),
 	})

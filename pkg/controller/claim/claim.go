@@ -23,7 +23,6 @@ type reconciler struct {
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	r.Observer.Sidecar() // It looks at the intents that are there at start-up, so none may be recorded before.
 	claim := r.Cluster.Claim(req.NamespacedName)
 	class := r.classFor(claim)
 	if class == nil {

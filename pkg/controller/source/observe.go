@@ -49,7 +49,7 @@ func (r reconciler) settled(key types.NamespacedName, claim *corev1.PersistentVo
 // an intent in its cache, so only those of other nodes need a listing. So does a terminating
 // source, which could not get the finalizer again if a suspended former leader removed it.
 func (r reconciler) clonesOf(ctx context.Context, source *corev1.PersistentVolumeClaim) ([]*standing.Intent, error) {
-	if r.Observer.Sidecar().Node == "" && source.DeletionTimestamp == nil {
+	if r.Scope.Node == "" && source.DeletionTimestamp == nil {
 		return r.Ledger.OfSource(client.ObjectKeyFromObject(source)), nil
 	}
 	return r.Ledger.Select(ctx, v1alpha1.FieldSourceUID, string(source.UID))

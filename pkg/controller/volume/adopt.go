@@ -15,12 +15,11 @@ import (
 
 // adoptLater adopts a PV whose finalizer keeps it meanwhile, when no claim is being provisioned.
 func (r *reconciler) adoptLater(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	started := r.Observer.Sidecar().AtStart.Time
 	view, ok := r.observe(r.Cluster.Volume(req.Name))
 	if !ok || lifecycle.NextForVolume(view) != lifecycle.AdoptLater {
 		return reconcile.Result{}, nil
 	}
-	r.Traffic.Yield(ctx, started, view.PV.CreationTimestamp.Time)
+	r.Traffic.Yield(ctx, r.Observer.Sidecar().AtStart.Time, view.PV.CreationTimestamp.Time)
 	if err := r.adoptionRate.Wait(ctx); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -63,7 +63,6 @@ func (r *reconciler) owner(req reconcile.Request) fair.Owner {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	r.Observer.Sidecar() // It looks at the PVs that are there at start-up, so none may go before.
 	view, ok := r.observe(r.Cluster.Volume(req.Name))
 	for range controller.MaxSteps {
 		if !ok {
