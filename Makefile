@@ -108,9 +108,11 @@ upgrade: tools build ## Upgrade a cluster from the commit PREVIOUS, which must b
 	$(MAKE) -C .bin/previous build VERSION=$(PREVIOUS)
 	PREVIOUS_RELEASE=$(CURDIR)/.bin/previous $(GOTEST) -count=1 -v $(TESTFLAGS) ./test/restore -run TestUpgradeFromThePreviousRelease
 
+# Each checkout has its own cache. The shared one would replay findings with another checkout's
+# file names, which the exclusions in .golangci.yml do not match.
 lint: ## Run the linters
 	$(INSTALL) golangci-lint
-	.bin/golangci-lint run ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.bin/lint-cache' .bin/golangci-lint run ./...
 
 vet: ## Run go vet
 	go vet ./...
