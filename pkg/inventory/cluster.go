@@ -39,6 +39,8 @@ type Class struct {
 // Reference is a PersistentVolume or an intent: something in a cluster that names a volume.
 type Reference struct {
 	Name string
+	// UID is empty for a PV from a manifest.
+	UID types.UID
 	// ID has no handle if an intent does not know it yet, and is empty for a PV with no driver.
 	ID volumeid.ID
 	// Claim is the present claim, or else the last one.
@@ -61,7 +63,6 @@ type Reference struct {
 	// may be another cluster's.
 	Untracked bool
 
-	uid   types.UID
 	phase corev1.PersistentVolumePhase
 	// claimed is true for a PV that has a claim, or may have.
 	claimed bool
@@ -75,8 +76,8 @@ type Reference struct {
 // FromPV keeps what the report needs of a PV, and nothing that can be large.
 func FromPV(pv *corev1.PersistentVolume) *Reference {
 	ref := &Reference{
-		Name: pv.Name, ID: volumeid.Of(pv), Class: volumehelpers.GetPersistentVolumeClass(pv),
-		Bytes: max(pv.Spec.Capacity.Storage().Value(), 0), Created: pv.CreationTimestamp.Time, uid: pv.UID, phase: pv.Status.Phase,
+		Name: pv.Name, UID: pv.UID, ID: volumeid.Of(pv), Class: volumehelpers.GetPersistentVolumeClass(pv),
+		Bytes: max(pv.Spec.Capacity.Storage().Value(), 0), Created: pv.CreationTimestamp.Time, phase: pv.Status.Phase,
 	}
 	var claimUID types.UID
 	if claim := pv.Spec.ClaimRef; claim != nil {

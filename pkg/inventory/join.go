@@ -126,7 +126,7 @@ func (j *joiner) addReference(c *Cluster, ref *Reference, level use) {
 	}
 	if id.Handle == "" {
 		// With no handle, two references are the same volume only if they are the same object.
-		id = volumeid.ID{Handle: cmp.Or(string(ref.uid), c.Name+"/"+ref.Name)}
+		id = volumeid.ID{Handle: cmp.Or(string(ref.UID), c.Name+"/"+ref.Name)}
 	}
 	found := j.find(id)
 	if ref.ID.Handle == "" {

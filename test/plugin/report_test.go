@@ -228,3 +228,13 @@ func TestReportShowsWhatOnlyTheLedgerKnows(t *testing.T) {
 	}
 	o.wantVolumes(4)
 }
+
+// A kubeconfig often has a context for each namespace or user of one cluster.
+func TestReportCountsAVolumeOnceThatTwoContextsShow(t *testing.T) {
+	o, withoutHandle, _ := unresolved(t)
+	o.useContexts("admin", map[string]string{"admin": o.Cluster.Kubeconfig(), "shop": o.Cluster.Kubeconfig()})
+
+	for _, contexts := range []string{"admin", "admin,shop"} {
+		o.run("report", "--contexts", contexts, "-n", o.Namespace).want(0, "2 disks, 2Gi.", withoutHandle.Name)
+	}
+}

@@ -159,7 +159,7 @@ func (r *clusterReader) addIntents(cluster *volumes.Cluster, withReasons bool) {
 		}
 		last := pvspec.Last(&v.Spec)
 		ref := &inventory.Reference{
-			Name: v.Name, ID: v.ID(), VolumeName: v.Spec.VolumeName, Class: last.StorageClassName, Reason: reason,
+			Name: v.Name, UID: v.UID, ID: v.ID(), VolumeName: v.Spec.VolumeName, Class: last.StorageClassName, Reason: reason,
 			Bytes: max(v.Spec.Size.Value(), 0), Created: v.Spec.RecordedAt.Time, UnusedSince: v.Since,
 			MayNotExist: !v.Exists, Awaited: v.Claimed(), Untracked: !standing.Tracked(v.Intent),
 		}
