@@ -105,6 +105,11 @@ func ClassName(claim *corev1.PersistentVolumeClaim) string {
 	return volumehelpers.GetPersistentVolumeClaimClass(claim)
 }
 
+// WaitsForConsumer reports whether the scheduler selects the node for a class's claims.
+func WaitsForConsumer(class *storagev1.StorageClass) bool {
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
 // SelectedNode is the node that was chosen for the claim, or empty.
 func SelectedNode(claim *corev1.PersistentVolumeClaim) string {
 	if node, ok := claim.Annotations[SelectedNodeAnnotation]; ok {

@@ -9,11 +9,11 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
+	"github.com/volume-ledger/volume-ledger/pkg/scope"
 	"github.com/volume-ledger/volume-ledger/pkg/topology"
 )
 
@@ -95,8 +95,7 @@ func goals(driver string, forImmediate bool, classes []storagev1.StorageClass, s
 	all := map[target]goal{}
 	for _, class := range classes {
 		// The scheduler does not choose where an Immediate volume goes.
-		immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
-		if class.Provisioner != driver || immediate && !forImmediate {
+		if class.Provisioner != driver || !scope.WaitsForConsumer(&class) && !forImmediate {
 			continue
 		}
 		for _, segment := range segments {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/pkg/lifecycle"
@@ -49,7 +48,7 @@ func (w nodeWaits) waited(s selection, longestRetry time.Duration) time.Duration
 // The node of an Immediate claim was chosen by hand, and nothing would select another.
 func waitsForNode(class *storagev1.StorageClass, err error) bool {
 	_, ofNode := errors.AsType[request.NodeError](err)
-	return ofNode && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	return ofNode && scope.WaitsForConsumer(class)
 }
 
 // waitForNode has the claim retried until the grace is over, and then hands it back to the scheduler.

@@ -28,7 +28,7 @@ func (r reconciler) classFor(claim *corev1.PersistentVolumeClaim) *storagev1.Sto
 	switch {
 	case class == nil || !r.Scope.ServesClass(class):
 		return nil
-	case node == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
+	case node == "" && scope.WaitsForConsumer(class):
 		return nil
 	case r.Scope.Node != "" && node != r.Scope.Node:
 		return nil

@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -96,8 +95,7 @@ func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*corev1
 
 // mayTake reports whether this sidecar may select its own node for a claim.
 func mayTake(s request.Settings, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
-	immediate := ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate
-	return needsNode(s, claim) && immediate && s.Scope().ServesClass(class) && s.AllowsThisNode(class)
+	return needsNode(s, claim) && !scope.WaitsForConsumer(class) && s.Scope().ServesClass(class) && s.AllowsThisNode(class)
 }
 
 func needsNode(s request.Settings, claim *corev1.PersistentVolumeClaim) bool {
