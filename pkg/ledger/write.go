@@ -40,25 +40,26 @@ func (l *Ledger) RecordWithID(ctx context.Context, id WriteID, name string, spec
 
 // WriteSpec replaces an intent's spec.
 func (l *Ledger) WriteSpec(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
-	annotations := intent.Annotations
-	if standing.StageOf(&standing.Intent{Spec: *spec}) == standing.StagePublished {
-		annotations = WriteID("").on(annotations)
+	next := *intent
+	next.Spec = *spec
+	if standing.StageOf(&next) == standing.StagePublished {
+		next.Annotations = WriteID("").on(intent.Annotations)
 	}
-	return l.write(ctx, intent, spec, annotations)
+	return l.write(ctx, next)
 }
 
 // Rewrite is WriteSpec, but makes a new version even of a spec that is stored already.
 func (l *Ledger) Rewrite(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec) (*standing.Intent, error) {
-	return l.write(ctx, intent, spec, NewWriteID().on(intent.Annotations))
+	next := *intent
+	next.Spec, next.Annotations = *spec, NewWriteID().on(intent.Annotations)
+	return l.write(ctx, next)
 }
 
-func (l *Ledger) write(ctx context.Context, intent *standing.Intent, spec *v1alpha1.IntentSpec, annotations map[string]string) (*standing.Intent, error) {
-	next := *intent
-	next.Spec, next.Annotations = *spec, annotations
+func (l *Ledger) write(ctx context.Context, next standing.Intent) (*standing.Intent, error) {
 	// This clears the managed fields, which would double the size of an intent.
 	next.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	stored, err := l.api.Update(ctx, &next, updateOptions)
-	return stored, wrap("writing intent "+intent.Name, err)
+	return stored, wrap("writing intent "+next.Name, err)
 }
 
 // WriteStatus replaces an intent's status.

@@ -3,8 +3,8 @@ package intent
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/volume-ledger/volume-ledger/apis/ledger/v1alpha1"
 	"github.com/volume-ledger/volume-ledger/pkg/ledger"
@@ -34,10 +34,7 @@ func (r *reconciler) recordCopy(ctx context.Context, copied *v1alpha1.IntentSpec
 	if !imported {
 		spec.RecordedAt = metav1.MicroTime{} // Or the copy would be taken for a restored one.
 	}
-	if err := r.Ledger.Record(ctx, copyName(&spec), spec); !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	return nil
+	return client.IgnoreAlreadyExists(r.Ledger.Record(ctx, copyName(&spec), spec))
 }
 
 // copyName is the same for the same request, so that each is superseded once.
