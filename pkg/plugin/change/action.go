@@ -180,8 +180,8 @@ func (a *actionRun) choose(ctx context.Context, c *volumes.Client, cluster *volu
 	}
 	var items []item
 	var onHold []volumes.Volume
+	byNamespace := len(targets) == 0 && !a.filter.isSet()
 	for _, v := range list {
-		byNamespace := len(targets) == 0 && !a.filter.isSet()
 		if byNamespace && (!v.Unused() || v.Data.Verdict != standing.DataYes) {
 			continue
 		}

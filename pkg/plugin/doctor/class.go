@@ -68,10 +68,11 @@ func (f *findings) checkClass(d *volumes.Driver, class *storagev1.StorageClass, 
 
 func (f *findings) checkDelay(d *volumes.Driver, class *storagev1.StorageClass, invocation cli.Invocation) {
 	flags, _ := sidecarFlags(d)
+	support := d.PauseSupport(time.Now())
 	switch terms := classpolicy.Of(d.Name, class, nil, flags); {
 	case terms.Delay == ledgerv1.Delay{}:
-	case d.LeaseErr == nil && d.PauseSupport(time.Now()).Lacking():
-		f.add(topicDelay, class.Name, severityFailed, "its deletion delay is not obeyed: %s", d.PauseSupport(time.Now()).Why)
+	case support.Lacking():
+		f.add(topicDelay, class.Name, severityFailed, "its deletion delay is not obeyed: %s", support.Why)
 	case terms.Delay.Invalid:
 		f.addInvalidDelay(class.Name, class.Annotations)
 	case terms.Shares():
