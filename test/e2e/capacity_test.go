@@ -213,13 +213,15 @@ func TestCapacityObjectsOfUpstreamAreAdoptedUnchanged(t *testing.T) {
 			config.NodeTopology = map[string]string{w.ZoneKey(): "a"}
 			w.StartDriver(config)
 			w.Node("a").Zone("a").Create()
-			w.Class("late").WaitForConsumer().Create()
 			options := harness.SidecarOptions{
 				Binary: upstream,
 				Flags:  capacityFlags("--capacity-ownerref-level=2", fmt.Sprint("--node-deployment=", length > 0)),
 				Env:    []string{"POD_NAME=" + w.CreateSidecarPod()[0].GetName(), "NODE_NAME=" + strings.Repeat("n", length)},
 			}
 			theirs := w.StartSidecarWith(options)
+			// For a class that is there at its start, csi-provisioner sometimes creates two objects.
+			theirs.WaitLog("Started Capacity Controller")
+			w.Class("late").WaitForConsumer().Create()
 			before := waitCapacities(w, "late a 10Gi")
 			theirs.Kill()
 
